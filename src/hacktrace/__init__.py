@@ -1,0 +1,1 @@
+"""Follow stolen bitcoin, name the deposits to freeze, and compare cash-out behaviour."""

@@ -1,0 +1,3 @@
+from hacktrace.cli.app import main
+
+main()

@@ -1,0 +1,83 @@
+"""Writing a result so that it appears whole or not at all, and replaces nothing unasked."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from hacktrace.errors import InputError, StoreError
+
+
+def refuse_existing(path: Path, *, overwrite: bool) -> None:
+    """Fail before the work starts if its result could not be saved. An empty folder is free."""
+    taken = any(path.iterdir()) if path.is_dir() else path.exists()
+    if taken and not overwrite:
+        raise InputError(f"{path} already exists. Choose another --out, or add --overwrite.")
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Create or replace one file."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = _draft_in(path.parent)
+        try:
+            _write_durably(draft, content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Put files into a folder, leaving its other files alone.
+
+    Nothing changes until every byte is on disk, and a new folder appears in one step.
+    """
+    with writing(folder):
+        exists = folder.is_dir()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with staged(folder if exists else folder.parent, files) as draft:
+            if not exists:
+                draft.rename(folder)
+                return
+            for name in files:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).replace(folder / name)
+
+
+@contextmanager
+def staged(parent: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
+    """Write files to a hidden folder, and remove it afterwards unless it was renamed."""
+    draft = _draft_in(parent)
+    draft.mkdir()
+    try:
+        for name, content in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            _write_durably(draft / name, content)
+        yield draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a full disk or a read-only folder into a message that says what to do."""
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Free some space or choose a folder that you can write to, then run again."
+        ) from error
+
+
+def _draft_in(parent: Path) -> Path:
+    return parent / f".hacktrace-draft-{secrets.token_hex(6)}"
+
+
+def _write_durably(path: Path, content: bytes) -> None:
+    with path.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

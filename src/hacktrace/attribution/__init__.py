@@ -1,0 +1,1 @@
+"""Many thefts: distances, communities, grouping, and scoring against a library."""

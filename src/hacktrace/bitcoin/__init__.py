@@ -1,0 +1,1 @@
+"""Pure decoding: networks, scripts, addresses, blocks and CoinJoin shapes."""

@@ -1,0 +1,48 @@
+"""One transaction, in the same shape whichever ledger it came from."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Outpoint(NamedTuple):
+    """An output's name. A txid is lower-case hex, in the byte order that explorers show."""
+
+    txid: str
+    vout: int
+
+    def __str__(self) -> str:
+        return f"{self.txid}:{self.vout}"
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    value: int
+    script: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """What is None lies before the indexed window, and no feed supplied it."""
+
+    outpoint: Outpoint | None
+    value: int | None
+    script: bytes | None
+    """The script of the spent output."""
+
+
+@dataclass(frozen=True, slots=True)
+class BlockRef:
+    height: int
+    hash: str
+    time: int
+    """Unix seconds as the miner stamped them, which can be earlier than the parent's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Transaction:
+    txid: str
+    inputs: tuple[Input, ...]
+    """Empty for a coinbase."""
+    outputs: tuple[Output, ...]
+    block: BlockRef | None
+    """None while unconfirmed."""

@@ -1,0 +1,1 @@
+"""One investigation on disk, and the workflows on it."""

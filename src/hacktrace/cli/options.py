@@ -1,0 +1,25 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of text.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing --out.")]
+Case = Annotated[Path, typer.Argument(help="A case folder, or a file of transfers.")]
+Cases = Annotated[list[Path], typer.Argument(help="Case folders, or files of transfers.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+]
+OutsideFunds = Annotated[
+    Literal["cap", "add", "stop"],
+    typer.Option(
+        help="When a node sends more than it holds: cap the transfer at its stolen balance, add "
+        "the difference to the theft, or stop at the node."
+    ),
+]
+AmountInPlay = Annotated[
+    Literal["net", "gross"],
+    typer.Option(help="Subtract what terminal nodes keep (net), or all that they receive (gross)."),
+]

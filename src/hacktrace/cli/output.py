@@ -1,0 +1,107 @@
+"""Printing: results on standard output, notices and progress on standard error."""
+
+import re
+import sys
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+from hacktrace.progress import Progress
+
+CUT_SHORT = 3
+"""The exit status of work that finished, but was cut short by a budget or a failing source."""
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LOG_SECONDS = 2
+
+
+def say(text: str = "") -> None:
+    print(_harmless(text))
+
+
+def notice(text: str) -> None:
+    print(_harmless(text), file=sys.stderr)
+
+
+def print_json(document: Any) -> None:
+    """One JSON document. Takes numpy arrays, dataclasses, times, and decimals as exact numbers."""
+    import orjson
+
+    def exact(value: Any) -> Any:
+        if isinstance(value, Decimal):
+            return orjson.Fragment(f"{value:f}")
+        return value.tolist()
+
+    print(orjson.dumps(document, default=exact, option=orjson.OPT_SERIALIZE_NUMPY).decode())
+
+
+def say_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, right: Collection[int] = ()
+) -> None:
+    """Aligned columns that are never wrapped or shortened, so an address can be copied whole."""
+    lines = [list(header)]
+    lines += [["" if c is None else " ".join(str(c).split()) for c in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (
+            cell.rjust(width) if at in right else cell.ljust(width)
+            for at, (cell, width) in enumerate(zip(line, widths, strict=True))
+        )
+        say(("  " + "  ".join(cells)).rstrip())
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    """Rate and time left: a live bar on a terminal, elsewhere a line every few seconds."""
+    if not sys.stderr.isatty():
+        yield _Pace().log
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, SpinnerColumn, TextColumn
+    from rich.progress import Progress as Bars
+
+    pace = _Pace()
+    columns = SpinnerColumn(), BarColumn(20), TextColumn("{task.description}", markup=False)
+    with Bars(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bars:
+        task = bars.add_task("Starting", total=None)
+
+        def show(stage: str, done: int, total: int | None) -> None:
+            text = _harmless(pace.describe(stage, done, total))
+            bars.update(task, description=text, completed=done, total=total or done + 1)
+
+        yield show
+
+
+class _Pace:
+    def __init__(self) -> None:
+        self._starts: dict[str, tuple[float, int]] = {}
+        self._logged = time.monotonic()
+
+    def describe(self, stage: str, done: int, total: int | None) -> str:
+        now = time.monotonic()
+        started, done_then = self._starts.setdefault(stage, (now, done))
+        if not done and not total:
+            return stage
+        text = f"{stage}: {done:,}" + (f" of {total:,}" if total else "")
+        if done > done_then and now > started:
+            rate = (done - done_then) / (now - started)
+            text += f", {rate:,.{0 if rate >= 10 else 1}f} a second"
+            if total:
+                minutes, seconds = divmod(round(max(0, total - done) / rate), 60)
+                text += f", {minutes}:{seconds:02} left"
+        return text
+
+    def log(self, stage: str, done: int, total: int | None) -> None:
+        text = self.describe(stage, done, total)
+        if time.monotonic() - self._logged >= _LOG_SECONDS:
+            self._logged = time.monotonic()
+            notice(text)
+
+
+def _harmless(text: str) -> str:
+    # A label from a stranger's file must not be able to drive the terminal.
+    return _CONTROL.sub("\ufffd", text)

@@ -1,0 +1,1 @@
+"""Claims about who controls an address, and what to do when they disagree."""

@@ -1,0 +1,1 @@
+"""Where a trace gets its answers: the local index, or an Esplora server."""

@@ -1,0 +1,1 @@
+"""Sources of blocks that fill the index."""

@@ -1,0 +1,79 @@
+"""What the method says about one theft."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hacktrace.subnetwork.model import Subnetwork
+
+Floats = NDArray[np.float64]
+Counts = NDArray[np.int64]
+OutsideFunds = Literal["cap", "add", "stop"]
+AmountInPlay = Literal["net", "gross"]
+
+STEPS = 50
+RHO = tuple(step / STEPS for step in range(1, STEPS))
+"""The 49 thresholds, 0.02 to 0.98."""
+NEVER = len(RHO)
+"""The `terminal_from` of a node that is terminal at no threshold."""
+
+STATIC_FEATURES = ("log_balance", "in_degree", "out_degree", "terminals_by_rho")
+TEMPORAL_FEATURES = ("ttn", "lda", "second_diff", "ldst")
+FEATURES = STATIC_FEATURES + TEMPORAL_FEATURES
+
+
+@dataclass(frozen=True)
+class ProfileSettings:
+    outside_funds: OutsideFunds = "cap"
+    amount_in_play: AmountInPlay = "net"
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One column a UTC day from day 0 and, where there are rows, one row a threshold."""
+
+    aip: Floats
+    """Amount in play, as a share of the theft."""
+    aip_mean: Floats
+    aip_std: Floats
+    ttn: Counts
+    """Transfers to terminal nodes."""
+    ttn_mean: Floats
+    transfers: Counts
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    subnetwork: Subnetwork
+    settings: ProfileSettings
+    stolen: int
+    """H, the hack amount, as an integer of the subnetwork's unit."""
+    first_day: date
+    nodes: pl.DataFrame
+    """The nodes that stolen money touched: the subnetwork's columns, then `received`, `sent` and
+    `balance` (Int128), `rho` (null for a source) and `terminal_from`, the position in RHO of the
+    first threshold at which the node is terminal."""
+    transfers: pl.DataFrame
+    """The transfers that carry stolen money, in time order, with the stolen part as `amount`, a
+    `day`, and rows of `nodes` as sender and receiver. Fees are not among them."""
+    fees: pl.DataFrame
+    """The stolen money paid in fees, with the same columns."""
+    terminal_nodes: Counts
+    """How many nodes are terminal at each threshold."""
+    series: Series
+    features: dict[str, Floats]
+    dropped_terms: dict[str, int]
+    """For each feature, the terms left out because they are undefined."""
+    notices: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.subnetwork.name
+
+    @property
+    def days(self) -> int:
+        return len(self.series.aip_mean)

@@ -1,0 +1,1 @@
+"""Figures, the HTML report and freeze requests. Nothing is computed here."""

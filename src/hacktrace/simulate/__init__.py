@@ -1,0 +1,1 @@
+"""Seeded thefts and chains with known answers."""

@@ -1,0 +1,99 @@
+"""A theft's subnetwork. Tracing, importing and simulating all produce one."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+import polars as pl
+
+from hacktrace.errors import InputError
+from hacktrace.subnetwork.unit import Unit
+
+MAX_SPAN_DAYS = 50 * 366
+
+
+class Role(StrEnum):
+    """What a node means to the method."""
+
+    SOURCE = "source"  # stolen money enters here
+    WALLET = "wallet"  # terminal or not, as its ρ decides
+    SERVICE = "service"  # always terminal; what it sends on is not followed
+    MIXED = "mixed"  # a CoinJoin: an exit like a service, but with nobody to write to
+    SEIZED = "seized"  # seized or returned: out of play, but not the thief's doing
+    ABANDONED = "abandoned"  # tracing gave up here, so it is never terminal
+
+
+ROLE = pl.Enum([role.value for role in Role])
+TIME = pl.Datetime("us", "UTC")
+
+NODE_SCHEMA = pl.Schema(
+    {
+        "node": pl.String(),  # unique
+        "role": ROLE,
+        "label": pl.String(),
+        "reason": pl.String(),  # why it has this role
+    }
+)
+TRANSFER_SCHEMA = pl.Schema(
+    {
+        "time": TIME,
+        "sender": pl.UInt32(),  # a row of the node table
+        "receiver": pl.UInt32(),  # null for a fee
+        "amount": pl.Int128(),
+        "txid": pl.String(),
+    }
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Subnetwork:
+    """Transfers between nodes, in any order. `build_subnetwork` makes one from names."""
+
+    name: str
+    unit: Unit
+    nodes: pl.DataFrame
+    transfers: pl.DataFrame
+    declared_amount: int | None = None
+    theft_time: datetime | None = None
+    observed_until: datetime | None = None
+    """How far the data is known to reach, if that is past the last transfer."""
+    traced: bool = False
+    """Amounts are already stolen parts, so there are no outside funds to treat."""
+    simulated: bool = False
+    notices: tuple[str, ...] = ()
+    """What a reader of any result should know about how the data was read."""
+
+    def __post_init__(self) -> None:
+        for table, schema in ((self.nodes, NODE_SCHEMA), (self.transfers, TRANSFER_SCHEMA)):
+            if table.schema != schema:
+                raise InputError(f"{self.name}: expected columns {schema}, not {table.schema}.")
+        time, amount, size = pl.col("time"), pl.col("amount"), self.nodes.height
+        faults = self.transfers.select(
+            time.is_null().any().alias("a transfer has no time"),
+            (amount.is_null() | (amount < 0)).any().alias("an amount is missing or negative"),
+            (pl.col("sender").is_null() | (pl.max_horizontal("sender", "receiver") >= size))
+            .any()
+            .alias("a transfer names a node that is not in the node table"),
+            (amount.cast(pl.Float64).sum() >= 1e38).alias("the amounts add up to over 38 digits"),
+        )
+        for fault, found in faults.row(0, named=True).items():
+            if found:
+                raise InputError(f"{self.name}: {fault}.")
+        self._check_span()
+
+    def _check_span(self) -> None:
+        first, last = self.transfers.select(first=pl.min("time"), last=pl.max("time")).row(0)
+        known = [time for time in (first, last, self.theft_time) if time is not None]
+        if known and (max(known) - min(known)).days > MAX_SPAN_DAYS:
+            raise InputError(
+                f"{self.name}: the dates run from {min(known).date()} to {max(known).date()}, "
+                f"past the limit of {MAX_SPAN_DAYS // 366} years. Is a year mistyped?"
+            )
+
+    def named_transfers(self) -> pl.DataFrame:
+        """The transfers with the names of their sender and receiver in place of row numbers."""
+        names = self.nodes["node"]
+        return self.transfers.with_columns(
+            sender=names.gather(self.transfers["sender"]),
+            receiver=names.gather(self.transfers["receiver"]),
+        )

@@ -1,0 +1,1 @@
+"""From a theft's outputs to the places where the coins stopped."""

@@ -1,0 +1,133 @@
+"""Where independent tasks run: threads on this machine, or an existing Dask cluster."""
+
+import os
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from hacktrace.errors import InputError, SourceError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CONNECT_SECONDS = 5
+
+
+class Workers(Protocol):
+    """Runs tasks that can be pickled, and can safely run twice if a worker dies."""
+
+    @property
+    def count(self) -> int:
+        """How many tasks run at once."""
+
+    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Results in the order of the items, with only a few tasks running ahead."""
+
+    def require_visible(self, paths: Iterable[Path]) -> None:
+        """Fail unless every worker can read these absolute paths."""
+
+    def require_shared(self, folder: Path) -> None:
+        """Fail unless what is written to this folder here is seen by every worker."""
+
+
+class Threads:
+    """This machine's cores. Kernels, numpy and polars release the GIL."""
+
+    def __init__(self, count: int | None = None) -> None:
+        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+        self.count = count or usable or os.cpu_count() or 1
+
+    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        with ThreadPoolExecutor(self.count) as pool:
+            yield from _in_order(lambda item: pool.submit(task, item), items, self.count + 1)
+
+    def require_visible(self, paths: Iterable[Path]) -> None:
+        """Threads see what their process sees."""
+
+    def require_shared(self, folder: Path) -> None:
+        """Threads see what their process sees."""
+
+
+class DaskWorkers:
+    """The workers behind a `distributed.Client`, which must share storage with this machine."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self.count: int = sum(self._client.nthreads().values())
+        if not self.count:
+            raise SourceError("The Dask scheduler has no workers. Start some with `dask worker`.")
+
+    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        from distributed import KilledWorker
+
+        try:
+            # In a closure, Dask cannot mistake a tuple or a string for a task of its own.
+            yield from _in_order(
+                lambda item: self._client.submit(lambda: task(item), pure=False),
+                items,
+                2 * self.count,
+            )
+        except KilledWorker as error:
+            raise SourceError(
+                "One task killed several Dask workers in turn. Give the workers more memory."
+            ) from error
+
+    def require_visible(self, paths: Iterable[Path]) -> None:
+        for worker, missing in sorted(self._client.run(_missing, list(paths)).items()):
+            if missing:
+                raise InputError(
+                    f"The Dask worker {worker} cannot see {missing[0]}. "
+                    "Put it on storage that every worker mounts at the same path."
+                )
+
+    def require_shared(self, folder: Path) -> None:
+        # A folder of the same name on a worker's own disk must not pass for this one.
+        probe = folder / f".hacktrace-probe-{secrets.token_hex(6)}"
+        probe.touch()
+        try:
+            self.require_visible([folder, probe])
+        finally:
+            probe.unlink()
+
+
+@contextmanager
+def connect(scheduler: str | None) -> Iterator[Workers]:
+    """The cluster at this address, or local threads if there is none."""
+    if scheduler is None:
+        yield Threads()
+        return
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError(
+            "--scheduler needs Dask. Install hacktrace with its `cluster` extra."
+        ) from error
+    open_client: Any = distributed.Client
+    try:
+        client = open_client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SourceError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
+    with client:
+        yield DaskWorkers(client)
+
+
+def _in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iterator[Any]:
+    running: deque[Any] = deque()
+    try:
+        for item in items:
+            running.append(submit(item))
+            if len(running) >= ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _missing(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if not os.access(path, os.R_OK)]
