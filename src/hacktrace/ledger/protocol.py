@@ -1,9 +1,14 @@
 """The questions that every ledger answers."""
 
-from typing import Protocol
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from hacktrace.bitcoin.networks import Network
 from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
+from hacktrace.errors import SourceError
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Ledger(Protocol):
@@ -28,3 +33,24 @@ class Ledger(Protocol):
 
     def outputs_to(self, script: bytes) -> list[Outpoint]:
         """Every output that pays this script's owner, oldest first."""
+
+
+class Spend(NamedTuple):
+    txid: str
+    block: BlockRef | None
+    """The spender's block, None while it is unconfirmed and so can still be replaced."""
+
+
+@runtime_checkable
+class RemoteLedger(Ledger, Protocol):
+    """A ledger whose every answer costs a request, and which also sees unconfirmed spends."""
+
+    @property
+    def parallel(self) -> int:
+        """How many questions it puts at once."""
+
+    def spends(self, txid: str) -> tuple[Spend | None, ...]:
+        """`spenders` with each spender's block, from the same single request."""
+
+    def each(self, question: Callable[[T], R], items: Iterable[T]) -> list[R | SourceError]:
+        """Ask several things at a time. A failure takes the place of its answer."""
