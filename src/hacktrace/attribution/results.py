@@ -1,0 +1,181 @@
+"""What comparing and attributing thefts return. Cases always come in the order of their names."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hacktrace.profile.model import Floats
+
+Groups = tuple[tuple[str, ...], ...]
+"""Case names: sorted within a group, and the groups by their first name."""
+Algorithm = Literal["walktrap", "modularity"]
+
+CAVEAT = (
+    "Timing is a lead, not proof: thefts that resemble each other may share a launderer, a tool "
+    "or nothing at all."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ExitCurve:
+    """How much of a theft had been cashed out by when: a step curve of at most 200 points."""
+
+    days: Floats
+    """Days since the theft, rising and above zero. Best drawn on a logarithmic axis."""
+    by_value: Floats
+    """The share of the cashed-out value that had left by then. The last is 1."""
+    by_count: Floats
+
+
+@dataclass(frozen=True)
+class Partition:
+    """One algorithm's cut of one feature's similarity graph."""
+
+    feature: str
+    algorithm: Algorithm
+    with_anchor: tuple[bool, ...]
+    """For each case, whether it fell on the side of the anchor of the all-features verdict."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One of the paper's two consensus verdicts."""
+
+    p: dict[str, float]
+    """The share of partitions that put each case with the anchor."""
+    groups: Groups
+    anchor: str
+    partitions: int
+    """How many partitions voted. With none, the cases are left in one group."""
+
+
+@dataclass(frozen=True, eq=False)
+class PaperComparison:
+    names: tuple[str, ...]
+    order: float
+    """The p of the Wasserstein distance."""
+    distances: dict[str, Floats]
+    """For each of the eight features, a matrix over `names`."""
+    partitions: tuple[Partition, ...]
+    """Up to 16: a feature whose distances are all equal casts no vote."""
+    all: Verdict
+    temporal: Verdict
+
+    def similarity(self, feature: str) -> Floats:
+        return similarity(self.distances[feature])
+
+
+def similarity(distances: Floats) -> Floats:
+    """1 − d / max d, floored at 1e-6, with zeros on the diagonal."""
+    weights: Floats = np.maximum(1 - distances / (distances.max(initial=0) or 1), 1e-6)
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+@dataclass(frozen=True)
+class Membership:
+    """How firmly one case sits where it was put. Each share is from 0 to 1."""
+
+    group: int
+    """Its position in `Comparison.groups`."""
+    under_resampling: float
+    """The share of resamplings of every case's exits in which it kept its place."""
+    across_rho: float
+    """The share of the tried ρ thresholds at which it kept its place."""
+    by_chance: float
+    """How often it would keep its place if the same groups were dealt out at random."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """A grouping against the known groups, over the cases that have one."""
+
+    adjusted_rand: float
+    """1 for a perfect match, about 0 for a guess."""
+    exact: bool
+
+
+@dataclass(frozen=True)
+class SharedEvidence:
+    """Addresses or clusters that two cases have in common: harder evidence than timing."""
+
+    cases: tuple[str, str]
+    kind: Literal["wallet", "deposit", "service", "exit"]
+    """A `wallet` passed stolen coins on in both cases; a `deposit` is a customer's address at a
+    service; a `service` may be used by anyone; an `exit` only received, and is unidentified."""
+    nodes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    names: tuple[str, ...]
+    groups: Groups
+    """Our verdict. It leaves out the cases in `undecided`."""
+    group_labels: tuple[str | None, ...]
+    """For each group, the label of its known cases, if it has any."""
+    descriptions: tuple[str, ...]
+    """For each group, its habits in a sentence."""
+    memberships: dict[str, Membership]
+    undecided: dict[str, str]
+    """Cases that it is too early to place, each with the reason."""
+    distances: Floats
+    """How unlike the cases behave, over `names`; about 1 is usual inside a group. NaN where a case
+    is undecided."""
+    curves: dict[str, ExitCurve]
+    """Only the cases that have an exit."""
+    shared: tuple[SharedEvidence, ...]
+    paper: PaperComparison
+    scores: dict[str, Score]
+    """With known groups: `ours` (found without the labels), `paper.all` and `paper.temporal`."""
+    verdict: str
+    """The answer in a sentence."""
+    notices: tuple[str, ...]
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    name: str
+    group: str
+    distance: float
+    """About 1 is usual inside a group."""
+
+
+@dataclass(frozen=True)
+class Reason:
+    trait: str
+    fits: bool
+    """Whether this habit agrees with the closest group."""
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Attribution:
+    name: str
+    group: str | None
+    """The group that the theft resembles; None for none of them, or if it is too early to say."""
+    probabilities: dict[str, float]
+    """For each group of the library, likeliest first. Empty if it is too early to say."""
+    none_probability: float | None
+    """That it belongs to none of them. With `probabilities` it adds up to 1."""
+    too_early: str | None
+    """Why nothing can be said yet."""
+    window_days: float | None
+    """For a theft that is still unfolding, the first days of every case that were compared."""
+    nearest: tuple[Neighbour, ...]
+    reasons: tuple[Reason, ...]
+    curves: dict[str, ExitCurve]
+    """This theft's and every library case's, to overlay; only those that have an exit."""
+    library: dict[str, str]
+    """Each library case's group."""
+    shared: tuple[SharedEvidence, ...]
+    verdict: str
+    """The answer in a sentence."""
+    notices: tuple[str, ...]
+    simulated: bool
+
+
+Labels = NDArray[np.int64]
+"""A group number for each case."""
