@@ -6,9 +6,12 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hacktrace.progress import Progress
+
+if TYPE_CHECKING:
+    import polars as pl
 
 CUT_SHORT = 3
 """The exit status of work that finished, but was cut short by a budget or a failing source."""
@@ -26,15 +29,26 @@ def notice(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    """One JSON document. Takes numpy arrays, dataclasses, times, and decimals as exact numbers."""
+    """One JSON document. Takes arrays, tables, dataclasses and times; decimals stay exact."""
     import orjson
 
     def exact(value: Any) -> Any:
         if isinstance(value, Decimal):
             return orjson.Fragment(f"{value:f}")
-        return value.tolist()
+        return orjson.Fragment(_rows_json(value)) if hasattr(value, "schema") else value.tolist()
 
     print(orjson.dumps(document, default=exact, option=orjson.OPT_SERIALIZE_NUMPY).decode())
+
+
+def _rows_json(table: "pl.DataFrame") -> str:
+    """A list of objects. Left to itself, polars would quote the decimals."""
+    import polars as pl
+
+    decimals = [name for name, kind in table.schema.items() if kind.is_decimal()]
+    opening = pl.struct(pl.exclude(decimals)).struct.json_encode().str.strip_suffix("}")
+    numbers = [f',"{name}":' + pl.col(name).cast(pl.String).fill_null("null") for name in decimals]
+    rows = table.select(pl.concat_str(opening, *numbers, pl.lit("}")).str.join(","))
+    return f"[{rows.item()}]"
 
 
 def say_table(

@@ -52,6 +52,8 @@ class Profile:
     settings: ProfileSettings
     stolen: int
     """H, the hack amount, as an integer of the subnetwork's unit."""
+    unseen: int
+    """The part of a declared amount that no transfer shows. It stays in play."""
     first_day: date
     nodes: pl.DataFrame
     """The nodes that stolen money touched: the subnetwork's columns, then `received`, `sent` and

@@ -74,7 +74,7 @@ class Subnetwork:
             (pl.col("sender").is_null() | (pl.max_horizontal("sender", "receiver") >= size))
             .any()
             .alias("a transfer names a node that is not in the node table"),
-            (amount.cast(pl.Float64).sum() >= 1e38).alias("the amounts add up to over 38 digits"),
+            (amount.cast(pl.Float64).sum() >= 1e34).alias("the amounts add up to over 34 digits"),
         )
         for fault, found in faults.row(0, named=True).items():
             if found:
