@@ -1,0 +1,80 @@
+"""Consecutive blocks as columns: the shape in which every feed hands them to the index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint8]
+"""One row of 32 bytes a hash, in stored order: the reverse of what explorers show."""
+
+
+def hashes_from_hex(shown: Sequence[str]) -> Hashes:
+    rows = np.frombuffer(bytes.fromhex("".join(shown)), np.uint8).reshape(len(shown), 32)
+    return np.ascontiguousarray(rows[:, ::-1])
+
+
+def hashes_to_hex(hashes: Hashes) -> list[str]:
+    text = hashes[:, ::-1].tobytes().hex()
+    return [text[at : at + 64] for at in range(0, len(text), 64)]
+
+
+@dataclass(frozen=True)
+class Scripts:
+    """Script i is data[starts[i] : starts[i] + lengths[i]]. A length of -1 means unknown."""
+
+    data: NDArray[np.uint8]
+    starts: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, scripts: Sequence[bytes | None]) -> Self:
+        lengths = np.array([-1 if s is None else len(s) for s in scripts], np.int64)
+        sizes = np.maximum(lengths, 0)
+        data = np.frombuffer(bytearray().join(filter(None, scripts)), np.uint8)
+        return cls(data, np.cumsum(sizes) - sizes, lengths)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def pick(self, rows: NDArray[np.int64]) -> list[bytes]:
+        """The scripts in these rows, which must be known."""
+        view = self.data.data
+        places = zip(self.starts[rows].tolist(), self.lengths[rows].tolist(), strict=True)
+        return [view[start : start + length].tobytes() for start, length in places]
+
+
+@dataclass(frozen=True)
+class SpentOutputs:
+    """For each input, what it spends. A value of -1 means unknown."""
+
+    values: NDArray[np.int64]
+    scripts: Scripts
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Whole blocks at consecutive heights. A transaction comes after those that it spends."""
+
+    first_height: int
+    hashes: Hashes
+    parents: Hashes | None
+    """None if the source does not give each block's parent."""
+    times: NDArray[np.int64]
+    transaction_counts: NDArray[np.int64]
+
+    txids: Hashes
+    input_counts: NDArray[np.int64]
+    """0 for a coinbase, whose input is left out."""
+    output_counts: NDArray[np.int64]
+
+    spent_txids: Hashes
+    spent_vouts: NDArray[np.uint32]
+
+    values: NDArray[np.int64]
+    scripts: Scripts
+
+    spent: SpentOutputs | None = None
+    """Used only for inputs whose parent lies before the window."""
