@@ -8,6 +8,7 @@ import polars as pl
 
 from hacktrace.profile.model import Counts, Floats, Series
 from hacktrace.profile.series import Moments
+from hacktrace.profile.sums import narrowed
 from hacktrace.subnetwork.model import Role
 from hacktrace.subnetwork.unit import Unit
 
@@ -28,7 +29,8 @@ def eight_features(
 
     def in_unit(amounts: pl.Series) -> Floats:
         # Sorted, so that the names of the nodes leave no mark on a sample.
-        return np.sort(amounts.cast(pl.Float64).to_numpy()) / 10.0**unit.decimals
+        values: Floats = np.sort(narrowed(amounts).cast(pl.Float64).to_numpy())
+        return values / 10.0**unit.decimals
 
     downstream = nodes.select("received", "sent").filter(nodes["role"] != Role.SOURCE.value)
     lda = _log_ratios([moments.mean_before_theft, *moments.means])

@@ -39,7 +39,8 @@ def find_leads(profile: Profile, rho: float = DEFAULT_RHO) -> Leads:
     terminal = profile.nodes.with_row_index("row").filter(
         ALWAYS_TERMINAL | (TERMINAL_BY_RHO & within), pl.col("balance") > 0
     )
-    arrivals = profile.transfers.group_by(row="receiver").agg(
+    received = profile.transfers.filter(pl.col("receiver").is_in(terminal["row"].implode()))
+    arrivals = received.group_by(row="receiver").agg(
         deposits=pl.len(), first_received=pl.min("time"), last_received=pl.max("time")
     )
     ranked = terminal.join(arrivals, on="row").sort("balance", "node", descending=[True, False])

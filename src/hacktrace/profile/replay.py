@@ -7,6 +7,7 @@ import polars as pl
 
 from hacktrace.profile.model import OutsideFunds
 from hacktrace.profile.order import in_replay_order
+from hacktrace.profile.sums import narrowed
 from hacktrace.subnetwork.model import ROLE, Role, Subnetwork
 
 _ROWS_AT_ONCE = 1 << 14
@@ -77,16 +78,13 @@ def _followed(subnetwork: Subnetwork) -> tuple[pl.DataFrame, tuple[str, ...]]:
 def _stolen_parts(ordered: pl.DataFrame, may_bring_in: list[bool]) -> tuple[pl.Series, int]:
     """Python's integers keep wei exact, and a small case does not wait for a compiler."""
     fees = len(may_bring_in)
+    amounts = narrowed(ordered["amount"])
+    width = amounts.dtype
     running = pl.col("amount").cum_sum()
     ends_batch = pl.col("batch").ne_missing(pl.col("batch").shift(-1))
     rest_of_batch = pl.when(ends_batch).then(running).backward_fill() - running + pl.col("amount")
-    # Narrow integers turn into Python's several times faster.
-    width = pl.Int64 if ordered["amount"].sum() < 2**63 else pl.Int128
-    rows = ordered.select(
-        "sender",
-        pl.col("receiver").fill_null(fees),
-        pl.col("amount").cast(width),
-        rest_of_batch.cast(width).alias("due"),
+    rows = ordered.with_columns(amounts).select(
+        "sender", pl.col("receiver").fill_null(fees), "amount", due=rest_of_batch
     )
     balances = [0] * (fees + 1)
     brought_in = 0

@@ -3,6 +3,7 @@
 import polars as pl
 
 from hacktrace.profile.model import NEVER, STEPS
+from hacktrace.profile.sums import totals
 from hacktrace.subnetwork.model import Role
 
 ALWAYS_TERMINAL = pl.col("role").is_in([Role.SERVICE.value, Role.MIXED.value, Role.SEIZED.value])
@@ -36,5 +37,5 @@ def with_rho(nodes: pl.DataFrame, transfers: pl.DataFrame) -> pl.DataFrame:
 
 
 def _totals(transfers: pl.DataFrame, side: str, size: int) -> pl.Series:
-    sums = transfers.group_by(side).agg(pl.sum("amount")).drop_nulls()
-    return pl.zeros(size, pl.Int128, eager=True).scatter(sums[side], sums["amount"])
+    sums = totals(transfers["amount"], transfers[side].fill_null(size).to_numpy(), size + 1)[:size]
+    return pl.Series(sums.tolist() if sums.dtype == object else sums, dtype=pl.Int128)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from hacktrace.profile.model import NEVER, RHO, AmountInPlay, Series
+from hacktrace.profile.model import NEVER, RHO, AmountInPlay, Counts, Series
+from hacktrace.profile.sums import totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,22 +30,21 @@ def daily_series(
     nodes received, which counts a coin again each time it passes between two of them.
     """
     days = transfers.select(pl.max("day").fill_null(0)).item() + 1
-    bucket = pl.lit(nodes["terminal_from"])
-    flows = transfers.select(
-        "day",
-        "amount",
-        into=bucket.gather("receiver").fill_null(0),  # a fee leaves play at every threshold
-        out_of=bucket.gather("sender"),
-        counted=pl.col("receiver").is_not_null(),
-    )
-    day, into, amount, count = flows.group_by("day", "into").agg(pl.sum("amount", "counted"))
-    gone = np.zeros((NEVER + 1, days), dtype=object)
-    gone[into.to_numpy(), day.to_numpy()] = _exact(amount)
-    arrivals = np.zeros((NEVER + 1, days), dtype=np.int64)
-    arrivals[into.to_numpy(), day.to_numpy()] = count.to_numpy()
+    day, amounts = transfers["day"], transfers["amount"]
+    shape, cells = (NEVER + 1, days), (NEVER + 1) * days
+
+    def cell(side: str) -> Counts:
+        # A fee has no receiver, and leaves play at every threshold.
+        bucket = nodes["terminal_from"].gather(transfers[side]).fill_null(0)
+        return (bucket.cast(pl.Int64) * days + day).to_numpy()
+
+    into = cell("receiver")
+    is_transfer = transfers["receiver"].is_not_null().to_numpy()
+    arrivals = np.bincount(into[is_transfer], minlength=cells).reshape(shape)
+    gone = totals(amounts, into, cells)
     if form == "net":
-        day, out_of, amount = flows.group_by("day", "out_of").agg(pl.sum("amount"))
-        gone[out_of.to_numpy(), day.to_numpy()] -= _exact(amount)
+        gone -= totals(amounts, cell("sender"), cells)
+    gone = gone.astype(object).reshape(shape)
     in_play = np.clip(stolen - gone[:NEVER].cumsum(axis=0).cumsum(axis=1), 0, stolen)
     means = in_play.sum(axis=0)
     variances = len(RHO) * (in_play * in_play).sum(axis=0) - means * means
@@ -60,7 +59,3 @@ def daily_series(
         transfers=arrivals.sum(axis=0),
     )
     return series, Moments(whole, means.tolist(), variances.tolist())
-
-
-def _exact(amounts: pl.Series) -> NDArray[np.object_]:
-    return np.array(amounts.to_list(), dtype=object)

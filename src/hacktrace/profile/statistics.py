@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import polars as pl
+import numpy as np
 
-from hacktrace.profile.model import Profile
+from hacktrace.profile.model import Counts, Profile
 
 
 @dataclass(frozen=True)
@@ -21,19 +21,50 @@ class Statistics:
 
 
 def table_one(profile: Profile) -> Statistics:
-    import igraph
-
-    size = profile.nodes.height
-    edges = profile.transfers.select("sender", "receiver").unique()
-    links = edges.select(
-        low=pl.min_horizontal("sender", "receiver"), high=pl.max_horizontal("sender", "receiver")
-    ).unique()
-    graph = igraph.Graph(size, zip(*(c.to_list() for c in links), strict=True))
+    size = max(1, profile.nodes.height)
+    senders, receivers = (profile.transfers[side].to_numpy() for side in ("sender", "receiver"))
+    edges = _distinct(senders, receivers)
     return Statistics(
-        nodes=size,
-        edges=edges.height,
-        mean_degree=edges.height / size if size else 0.0,
-        clustering=graph.transitivity_avglocal_undirected(mode="zero") if size else 0.0,
+        nodes=profile.nodes.height,
+        edges=len(edges),
+        mean_degree=len(edges) / size,
+        clustering=_mean_clustering(*_ends(edges), size),
         amount=profile.stolen,
         days=profile.days,
     )
+
+
+def _mean_clustering(senders: Counts, receivers: Counts, size: int) -> float:
+    """Counted on arrays, because building a graph object takes longer than the whole profile."""
+    low, high = _ends(_distinct(np.minimum(senders, receivers), np.maximum(senders, receivers)))
+    degree = np.bincount(low, minlength=size) + np.bincount(high, minlength=size)
+    # Seen from its quieter end, no link has many siblings, even at an exchange's hot wallet.
+    flip = degree[low] > degree[high]
+    corner, far = _ends(_distinct(np.where(flip, high, low), np.where(flip, low, high)))
+    links = _pair(low, high)
+    sieve = np.zeros(16 * len(links) + 1, dtype=np.bool_)
+    sieve[links % len(sieve)] = True
+    triangles = np.zeros(size, dtype=np.int64)
+    corner = np.append(corner, -1)
+    first, gap = np.arange(len(far)), 1
+    while len(first := first[corner[first + gap] == corner[first]]):
+        closing = _pair(far[first], far[first + gap])
+        likely = np.flatnonzero(sieve[closing % len(sieve)])
+        found = links.take(np.searchsorted(links, closing[likely]), mode="clip")
+        closed = first[likely[found == closing[likely]]]
+        np.add.at(triangles, np.concatenate([corner[closed], far[closed], far[closed + gap]]), 1)
+        gap += 1
+    return float((2 * triangles / np.maximum(1, degree * (degree - 1))).mean())
+
+
+def _pair(first: Counts, second: Counts) -> Counts:
+    return first.astype(np.int64) << 32 | second
+
+
+def _ends(pairs: Counts) -> tuple[Counts, Counts]:
+    return pairs >> 32, pairs & 0xFFFFFFFF
+
+
+def _distinct(first: Counts, second: Counts) -> Counts:
+    pairs = np.sort(_pair(first, second))
+    return np.compress(np.diff(pairs, prepend=-1), pairs)

@@ -1,0 +1,79 @@
+"""The method written slowly and obviously, with no code shared with the product."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+
+import networkx as nx
+import polars as pl
+
+from hacktrace.subnetwork.build import build_subnetwork
+from hacktrace.subnetwork.unit import Unit
+
+START = datetime(2021, 3, 1, tzinfo=UTC)
+THRESHOLDS = [Fraction(step, 50) for step in range(1, 50)]
+
+
+def subnetwork_of(rows, sources=("s",), services=(), **options):
+    """Rows are (hours after START, sender, receiver, amount); a fee has no receiver."""
+    transfers = pl.DataFrame(
+        [(START + timedelta(hours=hour), *rest) for hour, *rest in rows],
+        schema={
+            "time": pl.Datetime("us", "UTC"),
+            "sender": pl.String,
+            "receiver": pl.String,
+            "amount": pl.Int128,
+        },
+        orient="row",
+    )
+    return build_subnetwork(
+        "theft", Unit("", 0), transfers, sources=sources, services=services, **options
+    )
+
+
+def stolen_parts(rows, sources, services):
+    rows = [r for r in rows if r[3] and r[1] != r[2] and r[1] not in services - sources]
+    held, brought_in, parts = Counter(), 0, []
+    for hour in sorted({row[0] for row in rows}):
+        now = [row for row in rows if row[0] == hour]
+        graph = nx.DiGraph((row[1], row[2] or "") for row in now)
+        cycles = nx.condensation(graph)
+        for cycle in nx.topological_sort(cycles):
+            for sender in sorted(cycles.nodes[cycle]["members"]):
+                batch = sorted((r for r in now if r[1] == sender), key=lambda r: (r[3], r[2] or ""))
+                due = sum(row[3] for row in batch)
+                if sender in sources and due > held[sender]:
+                    brought_in += due - held[sender]
+                    held[sender] = due
+                for _, _, receiver, amount in batch:
+                    part = min(amount, held[sender] * amount // due)
+                    due -= amount
+                    held[sender] -= part
+                    held[receiver] += part
+                    if part:
+                        parts.append((hour, sender, receiver, part))
+    return parts, brought_in
+
+
+def series(rows, sources, services, form="net"):
+    """For each threshold: the number of terminals, and AIP and TTN on each day."""
+    parts, stolen = stolen_parts(rows, sources, services)
+    days = range(parts[0][0] // 24, parts[-1][0] // 24 + 1)
+    results = []
+    for threshold in THRESHOLDS:
+        terminal = set()
+        for node in {part[2] for part in parts} - sources - {None}:
+            received = sum(part[3] for part in parts if part[2] == node)
+            sent = sum(part[3] for part in parts if part[1] == node)
+            if Fraction(sent, received) <= threshold:
+                terminal.add(node)
+        aip, ttn = [], []
+        for day in days:
+            so_far = [part for part in parts if part[0] // 24 <= day]
+            gone = sum(part[3] for part in so_far if part[2] in terminal or part[2] is None)
+            if form == "net":
+                gone -= sum(part[3] for part in so_far if part[1] in terminal)
+            aip.append(max(Fraction(0), 1 - Fraction(gone, stolen)))
+            ttn.append(sum(part[0] // 24 == day and part[2] in terminal for part in parts))
+        results.append((len(terminal), aip, ttn))
+    return stolen, results
