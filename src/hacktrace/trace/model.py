@@ -1,0 +1,191 @@
+"""What a trace found. Amounts are satoshis."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from hacktrace.bitcoin.transaction import BlockRef
+from hacktrace.subnetwork.model import TIME
+from hacktrace.trace.settings import CONSERVING, Decision, Policy, Seeds, TraceSettings
+
+
+class Cut(StrEnum):
+    """Why stolen coins were not followed."""
+
+    DUST = "dust"
+    DILUTED = "diluted"
+    BUDGET = "budget"
+    SOURCE_ERROR = "source error"
+    UNKNOWN_INPUTS = "unknown inputs"
+    DECISION = "decision"
+    RHO = "rho"
+
+
+OUTPUT_SCHEMA = pl.Schema(
+    {
+        "txid": pl.String(),
+        "vout": pl.Int64(),
+        "address": pl.String(),  # for a script without one, "script:" and its hex
+        "node": pl.String(),  # in the subnetwork
+        "value": pl.Int64(),  # the whole amount, which is also what poison gives
+        "stolen": pl.Int64(),  # under `TraceSettings.accounting`; may be 0
+        "lower": pl.Int64(),
+        "upper": pl.Int64(),
+        **dict.fromkeys(CONSERVING, pl.Int64()),
+        "estimated": pl.Boolean(),  # an input's value was unknown on the way here
+        "height": pl.Int64(),
+        "block_hash": pl.String(),
+        "time": TIME,  # as the block is stamped
+        "hops": pl.Int64(),  # the fewest spends since a seed
+        "fate": pl.String(),  # "moved", or a field of `Balance` other than fees
+        "reason": pl.String(),  # a `Cut`, a CoinJoin's kind, "seized", "returned", or for a
+        # service "label", "cluster label", "sweep", "behaviour" or "decision"
+        "detail": pl.String(),  # the reason in a sentence
+        "spent_by": pl.String(),
+        "service": pl.String(),  # the same for all deposits to one service, labelled or not
+        "label": pl.String(),  # for a deposit the service's, otherwise any label on the address
+        "category": pl.String(),
+        "label_address": pl.String(),  # the address that bears the label
+        "label_source": pl.String(),
+        "label_date": pl.String(),
+        "label_confidence": pl.String(),
+        "conflicts": pl.String(),  # what other labels say
+        "change": pl.String(),  # why it is likely change
+        "peel_chain": pl.Int64(),  # the number of the peel chain that made it, from 1
+    }
+)
+SPEND_SCHEMA = pl.Schema(
+    {
+        "txid": pl.String(),
+        "height": pl.Int64(),
+        "block_hash": pl.String(),
+        "time": TIME,
+        "stolen": pl.Int64(),  # what came in
+        "fee": pl.Int64(),  # the stolen part of the fee
+        "estimated": pl.Boolean(),  # the value of one of its inputs is unknown
+        "peel_chain": pl.Int64(),
+    }
+)
+SEED_SCHEMA = pl.Schema(
+    {
+        "seed": pl.String(),  # as given
+        "txid": pl.String(),
+        "vout": pl.Int64(),
+        "address": pl.String(),
+        "value": pl.Int64(),
+        "stolen": pl.Int64(),  # what it adds to the theft; 0 if it was left out
+        "note": pl.String(),  # why that is less than its value, or a doubt
+    }
+)
+CLAIM_SCHEMA = pl.Schema(
+    {
+        "txid": pl.String(),  # the output after the mix
+        "vout": pl.Int64(),
+        "from_txid": pl.String(),  # an output that went into a mix
+        "from_vout": pl.Int64(),
+        "stolen": pl.Int64(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Balance:
+    """Where the theft is now. The classes add up to it exactly."""
+
+    unspent: int
+    services: int
+    mixed: int
+    seized: int
+    fees: int
+    not_followed: int
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The ledger that was read."""
+
+    kind: Literal["index", "server", "memory"]
+    description: str
+    network: str
+    tip: BlockRef
+
+
+class Part(NamedTuple):
+    value: int
+    stolen: int
+
+
+@dataclass(frozen=True)
+class WorkedExample:
+    """A transaction of this trace in which stolen and clean coins met."""
+
+    txid: str
+    inputs: tuple[Part, ...]
+    outputs: tuple[Part, ...]
+    fee: Part
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    seeds: Seeds
+    settings: TraceSettings
+    decisions: tuple[Decision, ...]
+    origin: Origin
+    stolen: int
+    policies: dict[Policy, Balance]
+    """The balance under each conserving policy. All of them follow the same transactions."""
+    not_followed: dict[Cut, int]
+    """The parts of `balance.not_followed` that are above zero."""
+    seed_outputs: pl.DataFrame
+    """SEED_SCHEMA: each output that a seed names, taken as stolen or not."""
+    outputs: pl.DataFrame
+    """OUTPUT_SCHEMA: each output that could hold stolen coins, in chain order."""
+    spends: pl.DataFrame
+    """SPEND_SCHEMA: each transaction that was followed, in chain order."""
+    claims: pl.DataFrame
+    """CLAIM_SCHEMA: what the analyst's `claim` decisions took back out of `mixed`."""
+    labels: pl.DataFrame
+    """The labels on the addresses and clusters that the trace met, with the labels' columns."""
+    labelled: bool
+    """Whether any labels were there to consult."""
+    example: WorkedExample | None
+    notices: tuple[str, ...]
+
+    @property
+    def balance(self) -> Balance:
+        return self.policies[self.settings.accounting]
+
+    @property
+    def transactions(self) -> int:
+        """How many spends carried stolen coins under the chosen policy."""
+        if self.settings.policy == "poison":
+            return self.spends.height
+        return self.spends.filter(pl.col("stolen") > 0).height
+
+    @property
+    def cut_short(self) -> bool:
+        """A budget or a failing ledger left coins unfollowed."""
+        return Cut.BUDGET in self.not_followed or Cut.SOURCE_ERROR in self.not_followed
+
+    @property
+    def ends(self) -> pl.DataFrame:
+        """The outputs at which stolen coins came to rest or were lost sight of, largest first."""
+        held = "value" if self.settings.policy == "poison" else "stolen"
+        ends = self.outputs.filter(pl.col("fate") != "moved", pl.col(held) > 0)
+        return ends.sort("stolen", descending=True, maintain_order=True)
+
+    @property
+    def deposits(self) -> pl.DataFrame:
+        return self.ends.filter(pl.col("fate") == "services")
+
+    @property
+    def unspent(self) -> pl.DataFrame:
+        """The watch list, as of `origin.tip`."""
+        return self.ends.filter(pl.col("fate") == "unspent")
+
+    @property
+    def members(self) -> pl.DataFrame:
+        """Each `node` with each `address` at which stolen coins reached it."""
+        return self.outputs.select("node", "address").unique(maintain_order=True)
