@@ -1,0 +1,185 @@
+"""Addresses by the million: the results of `addresses`, computed a column at a time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from hashlib import sha256
+
+import numpy as np
+from embit import base58, bech32
+from numpy.typing import NDArray
+
+from hacktrace.bitcoin.addresses import owner_name, script_of
+from hacktrace.bitcoin.networks import MAINNET, Network
+from hacktrace.bitcoin.scripts import owner_script, p2pkh_script, p2sh_script
+from hacktrace.errors import InputError
+
+Rows = NDArray[np.uint8]
+
+_BATCH = 32_768
+_BASE58 = np.frombuffer(base58.B58_DIGITS.encode(), np.uint8)
+_BECH32 = np.frombuffer(bech32.CHARSET.encode(), np.uint8)
+# The checksum is linear, so this is what each five bits shifted out at the top feed back.
+_FEEDBACK = np.array(
+    [bech32.bech32_polymod([top, *[0] * 6]) ^ bech32.bech32_polymod([0] * 7) for top in range(32)],
+    np.uint32,
+)
+
+
+def owner_names(scripts: Sequence[bytes], network: Network) -> list[str]:
+    """`addresses.owner_name` of every script."""
+    names: list[str] = []
+    for start in range(0, len(scripts), _BATCH):
+        names += _owner_names(scripts[start : start + _BATCH], network)
+    return names
+
+
+def scripts_of(addresses: Sequence[str], network: Network | None = None) -> list[bytes | None]:
+    """`addresses.script_of` of every address, with None where that raises."""
+    # Unchecked decoding is quick, and a guess that encodes to the same text is right.
+    likely = network or MAINNET
+    guesses = _guess_scripts(addresses, likely)
+    return [
+        guess if address == name else _script_or_none(address, network)
+        for address, guess, name in zip(
+            addresses, guesses, owner_names(guesses, likely), strict=True
+        )
+    ]
+
+
+def _script_or_none(address: str, network: Network | None) -> bytes | None:
+    try:
+        return script_of(address, network)
+    except InputError:
+        return None
+
+
+def _owner_names(scripts: Sequence[bytes], network: Network) -> list[str]:
+    sizes = np.fromiter(map(len, scripts), np.int64, len(scripts))
+    if np.isin(sizes, (35, 67)).any():
+        scripts = [owner_script(script) for script in scripts]
+        sizes = np.fromiter(map(len, scripts), np.int64, len(scripts))
+    flat, starts = np.frombuffer(b"".join(scripts), np.uint8), np.cumsum(sizes) - sizes
+    names = np.full(len(scripts), None, object)
+
+    def matching(head: str, size: int, tail: str) -> tuple[NDArray[np.intp], Rows]:
+        before, after = list(bytes.fromhex(head)), list(bytes.fromhex(tail))
+        width, end = len(before) + size + len(after), len(before) + size
+        at = np.flatnonzero(sizes == width)
+        rows = flat[starts[at, None] + np.arange(width)]
+        fits = (rows[:, : len(before)] == before).all(1) & (rows[:, end:] == after).all(1)
+        return at[fits], rows[fits, len(before) : end]
+
+    for head, tail, version in (
+        ("76a914", "88ac", network.p2pkh_version),
+        ("a914", "87", network.p2sh_version),
+    ):
+        at, hashes = matching(head, 20, tail)
+        if len(at):
+            names[at] = _base58_check(version, hashes)
+    for head, size, version in (("0014", 20, 0), ("0020", 32, 0), ("5120", 32, 1)):
+        at, programs = matching(head, size, "")
+        if len(at):
+            names[at] = _bech32(network.bech32_prefix, version, programs)
+    return [
+        name or owner_name(script, network)
+        for name, script in zip(names.tolist(), scripts, strict=True)
+    ]
+
+
+def _base58_check(version: int, hashes: Rows) -> list[str]:
+    rows = np.zeros((len(hashes), 28), np.uint8)
+    rows[:, 3], rows[:, 4:24] = version, hashes
+    payloads = rows[:, 3:24].tobytes()
+    checks = b"".join(
+        [
+            sha256(sha256(payloads[at : at + 21]).digest()).digest()
+            for at in range(0, len(payloads), 21)
+        ]
+    )
+    rows[:, 24:] = np.frombuffer(checks, np.uint8).reshape(-1, 32)[:, :4]
+    limbs = np.ascontiguousarray(rows.view(">u4").T, np.uint64)
+    digits = np.empty((35, len(rows)), np.uint8)
+    for end in range(35, 0, -5):  # long division by 58^5 gives five digits a round
+        rest = np.zeros(len(rows), np.uint64)
+        for limb in limbs:
+            rest = (rest << np.uint64(32)) | limb
+            limb[:] = rest // np.uint64(58**5)
+            rest -= limb * np.uint64(58**5)
+        for place in range(end - 1, end - 6, -1):
+            digits[place], rest = rest % np.uint64(58), rest // np.uint64(58)
+    # One leading "1" stays for each leading zero byte.
+    padding = (digits != 0).argmax(0) - (rows[:, 3:] != 0).argmax(1)
+    text = _BASE58[digits.T].tobytes().decode()
+    return [text[35 * row + skip : 35 * row + 35] for row, skip in enumerate(padding.tolist())]
+
+
+def _bech32(prefix: str, version: int, programs: Rows) -> list[str]:
+    count = -(-8 * programs.shape[1] // 5)
+    padded = np.zeros((programs.shape[1] + 1, len(programs)), np.uint16)
+    padded[:-1] = programs.T
+    values = np.zeros((1 + count + 6, len(programs)), np.uint8)
+    values[0] = version
+    for place in range(count):
+        byte, bit = divmod(5 * place, 8)
+        values[1 + place] = ((padded[byte] << 8 | padded[byte + 1]) >> (11 - bit)) & 31
+    check = np.full(len(programs), bech32.bech32_polymod(bech32.bech32_hrp_expand(prefix)), "u4")
+    for value in values:
+        check = ((check & 0x1FFFFFF) << 5) ^ value ^ _FEEDBACK[check >> 25]
+    check ^= bech32.BECH32M_CONST if version else bech32.BECH32_CONST
+    for place in range(6):
+        values[-1 - place] = (check >> 5 * place) & 31
+    text, width, head = _BECH32[values.T].tobytes().decode(), len(values), prefix + "1"
+    return [head + text[at : at + width] for at in range(0, len(text), width)]
+
+
+def _guess_scripts(addresses: Sequence[str], network: Network) -> list[bytes]:
+    head = network.bech32_prefix + "1"
+    groups: defaultdict[tuple[bool, int], list[int]] = defaultdict(list)
+    for at, address in enumerate(addresses):
+        groups[address.startswith(head), len(address)].append(at)
+    guesses = [b""] * len(addresses)
+    for (witness, size), group in groups.items():
+        if not (size - len(head) in (39, 59) if witness else 25 <= size <= 35):
+            continue
+        for start in range(0, len(group), _BATCH):
+            batch = group[start : start + _BATCH]
+            text = "".join([addresses[at] for at in batch]).encode("ascii", "replace")
+            rows = np.frombuffer(text, np.uint8).reshape(-1, size)
+            found = _read_bech32(rows[:, len(head) :]) if witness else _read_base58(rows, network)
+            for at, script in zip(batch, found, strict=True):
+                guesses[at] = script
+    return guesses
+
+
+def _read_bech32(text: Rows) -> list[bytes]:
+    values = _digits(text, _BECH32)
+    bits = np.unpackbits(values[:, 1:-6, None], axis=2)[:, :, 3:].reshape(len(text), -1)
+    size = bits.shape[1] // 8
+    scripts = np.full((len(text), size + 2), size, np.uint8)
+    scripts[:, 0] = np.where(values[:, 0], 0x50 + values[:, 0], 0)
+    scripts[:, 2:] = np.packbits(bits[:, : 8 * size], axis=1)
+    flat = scripts.tobytes()
+    return [flat[at : at + size + 2] for at in range(0, len(flat), size + 2)]
+
+
+def _read_base58(text: Rows, network: Network) -> list[bytes]:
+    digits = np.zeros((35, len(text)), np.uint64)
+    digits[35 - text.shape[1] :] = _digits(text, _BASE58).T
+    limbs = np.zeros((7, len(text)), np.uint64)
+    for five in digits.reshape(7, 5, -1):
+        carry = 58 ** np.arange(4, -1, -1, dtype=np.uint64) @ five
+        for limb in limbs[::-1]:
+            carry += limb * np.uint64(58**5)
+            limb[:] = carry & np.uint64(0xFFFFFFFF)
+            carry >>= np.uint64(32)
+    flat = limbs.T.astype(">u4").tobytes()
+    return [
+        (p2sh_script if flat[at - 1] == network.p2sh_version else p2pkh_script)(flat[at : at + 20])
+        for at in range(4, len(flat), 28)
+    ]
+
+
+def _digits(text: Rows, alphabet: Rows) -> Rows:
+    table = np.zeros(256, np.uint8)
+    table[alphabet] = np.arange(len(alphabet))
+    return table[text]
