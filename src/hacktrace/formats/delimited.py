@@ -1,0 +1,95 @@
+"""CSV and its relatives: any usual separator, perhaps with a title above the header."""
+
+import csv
+import io
+import re
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from hacktrace.errors import InputError
+from hacktrace.formats.grid import (
+    HEAD_ROWS,
+    MAX_COLUMNS,
+    Grid,
+    HeaderScore,
+    text_cells,
+    text_schema,
+)
+from hacktrace.formats.text import INVISIBLE
+
+_SEPARATORS = ",;\t|"
+_HEAD_BYTES = 2**16
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+
+
+def read_delimited(path: Path, content: bytes, score: HeaderScore) -> Grid:
+    """`content` is UTF-8. The header is the first line with the most known names."""
+    lines = [found[0] for found in islice(_LINE.finditer(content[:_HEAD_BYTES]), HEAD_ROWS)]
+    candidates = [
+        (header, at, separator)
+        for at, line in enumerate(lines)
+        for separator in _SEPARATORS
+        if separator == "," or separator.encode() in line
+        if any(header := _split(line.decode(errors="ignore"), separator))
+    ]
+    if not candidates:
+        raise InputError(f"{path} is empty, or its first {HEAD_ROWS} lines are.")
+    header, at, separator = max(candidates, key=lambda c: (score(c[0]), -c[1], len(c[0])))
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns.")
+    cells = _read_regular(content, lines[: at + 1], separator, len(header))
+    if cells is None:
+        body = content[sum(map(len, lines[: at + 1])) :].decode()
+        cells = _read_irregular(path, body, separator, len(header), at + 2)
+    return Grid(header, cells, at + 2, separator)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip(INVISIBLE) for cell in cells]
+
+
+def _read_regular(
+    content: bytes, above: list[bytes], separator: str, width: int
+) -> pl.DataFrame | None:
+    """The cells, read at speed, if the file keeps strictly to the CSV standard."""
+    if not all(line.endswith(b"\n") for line in above):
+        return None
+    if b'"' in content and f'{separator} "'.encode() in content:
+        return None
+    try:
+        cells = pl.read_csv(
+            content,
+            has_header=False,
+            skip_lines=len(above),
+            separator=separator,
+            schema=text_schema(width + 1),
+            missing_columns="insert",
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    beyond = cells.drop_in_place(str(width))
+    return cells if beyond.null_count() == cells.height else None
+
+
+def _read_irregular(path: Path, body: str, separator: str, width: int, first: int) -> pl.DataFrame:
+    """Takes stray quotes and old line ends as a spreadsheet does, and can say where a fault is."""
+    lines = io.StringIO(body, newline="")
+    rows: list[list[str | None]] = []
+    try:
+        for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            if any(map(str.strip, cells[width:])) and not cells[0].startswith("#"):
+                raise InputError(
+                    f"{path}, row {first + len(rows)}: it has {len(cells)} cells and the header "
+                    f"has {width}; the first too many is {cells[width][:80]!r}. A value that "
+                    f"holds {separator!r} must be in double quotes."
+                )
+            rows.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {first + len(rows)}: a double quote is misplaced or never closed "
+            f"({error})."
+        ) from error
+    return text_cells(rows, width)

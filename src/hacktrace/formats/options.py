@@ -1,0 +1,49 @@
+"""What a user can say about a file when the file itself does not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal[".", ","]
+TimeUnit = Literal["seconds", "milliseconds", "hours", "days", "excel"]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a table or a list is written. Whatever is `None` must be plain from the file."""
+
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Headers by what they hold, such as `{"amount": "Value_in_USD"}`."""
+    unit: str | None = None
+    """What the amounts count. It names them and converts nothing."""
+    asset: str | None = None
+    """The one currency, token symbol or token contract to keep."""
+    decimal_mark: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    time_zone: str | None = None
+    """Of times that carry no offset. They are UTC otherwise."""
+    time_unit: TimeUnit | None = None
+    """Of times that are plain numbers."""
+
+
+@dataclass(frozen=True)
+class ReadingOptions:
+    """How files of transfers become a subnetwork."""
+
+    sources: Sequence[str | Path] = ()
+    """Nodes, or files of nodes, where the stolen money enters."""
+    services: Sequence[str | Path] = ()
+    labels: Sequence[Path] = ()
+    declared_amount: str | None = None
+    """What was stolen, in the file's unit."""
+    declared_date: str | None = None
+    """When. It is also the time of every transfer in a file that has no times."""
+    dialect: Dialect = field(default_factory=Dialect)
+
+
+PLAIN = Dialect()
+AS_WRITTEN = ReadingOptions()

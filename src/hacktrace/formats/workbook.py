@@ -1,0 +1,72 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import zipfile
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from hacktrace.errors import InputError
+from hacktrace.formats.grid import HEAD_ROWS, Grid, HeaderScore
+from hacktrace.formats.text import INVISIBLE, check_expansion
+
+
+def read_workbook(path: Path, content: bytes, score: HeaderScore, sheet: str | None) -> Grid:
+    """The named sheet, or the one whose header has the most known names."""
+    try:
+        if zipfile.is_zipfile(io.BytesIO(content)):
+            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+            check_expansion(path, len(content), sum(part.file_size for part in parts))
+        book = fastexcel.read_excel(content)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"{path} has no sheet {sheet!r}, only {book.sheet_names}.")
+        sheets = {
+            name: _load(book, name, "string") for name in book.sheet_names if sheet in (None, name)
+        }
+        name, header, at = _choose(path, sheets, score)
+        cells = _with_all_digits(sheets[name][at + 1 :], _load(book, name, "float")[at + 1 :])
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{path} is not a workbook that can be read ({cause}). If it is a zip archive, unpack "
+            "it; if it has a password, save a copy without one."
+        ) from error
+    return Grid(header, cells, at + 2, sheet=name if len(book.sheet_names) > 1 else None)
+
+
+def _load(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> pl.DataFrame:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+
+
+def _choose(
+    path: Path, sheets: dict[str, pl.DataFrame], score: HeaderScore
+) -> tuple[str, list[str], int]:
+    found = []
+    for name, cells in sheets.items():
+        rows = [[(c or "").strip(INVISIBLE) for c in row] for row in cells.head(HEAD_ROWS).rows()]
+        if filled := [row for row in rows if any(row)]:
+            header = max(filled, key=score)
+            found.append((score(header), name, header, rows.index(header)))
+    if not found:
+        raise InputError(f"{path} is empty.")
+    best = max(found, key=lambda candidate: candidate[0])
+    alike = [name for points, name, _, _ in found if points == best[0] > 0]
+    if len(alike) > 1:
+        raise InputError(
+            f"{path}: the sheets {', '.join(map(repr, alike))} could each hold the table. "
+            f'Choose one, such as --sheet "{alike[0]}".'
+        )
+    return best[1:]
+
+
+def _with_all_digits(texts: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
+    """Numbers read as text stop at nine decimals, while a cell holds fifteen digits."""
+    columns = []
+    for text, number in zip(texts, numbers, strict=True):
+        whole = number.round_sig_figs(15)
+        cut = text.str.contains(r"^-?\d{1,6}(\.\d{1,9})?$") & (
+            text.cast(pl.Float64, strict=False).round_sig_figs(15) != whole
+        )
+        columns.append(whole.cast(pl.String).zip_with(cut.fill_null(False), text).alias(text.name))
+    return pl.DataFrame(columns)
