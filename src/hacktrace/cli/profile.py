@@ -1,0 +1,97 @@
+"""`hacktrace profile`: the paper's method on one theft."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hacktrace.cli.options import AmountInPlay, Case, Json, OutsideFunds, Overwrite
+from hacktrace.cli.output import notice, print_json, say, say_table
+from hacktrace.cli.reading import with_reading
+from hacktrace.formats.options import ReadingOptions
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from hacktrace.profile.leads import Leads
+    from hacktrace.profile.model import Profile
+
+
+@with_reading
+def command(
+    case: Case,
+    reading: ReadingOptions,
+    rho: Annotated[
+        float, typer.Option(help="A lead is a node that sent on at most this share.")
+    ] = 0.98,
+    top: Annotated[int, typer.Option(min=1, help="How many leads of each kind to print.")] = 10,
+    outside_funds: OutsideFunds = "cap",
+    amount_in_play: AmountInPlay = "net",
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the HTML report.")
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Profile one theft's cash-out, and list its leads.
+
+    \b
+    Example:
+      hacktrace profile transfers.csv --sources sources.txt --services exchanges.txt
+    """
+    from hacktrace.case.load import load_subnetwork
+    from hacktrace.profile.build import profile_theft
+    from hacktrace.profile.document import profile_document
+    from hacktrace.profile.leads import find_leads
+    from hacktrace.profile.model import ProfileSettings
+
+    settings = ProfileSettings(outside_funds, amount_in_play)
+    profile = profile_theft(load_subnetwork(case, reading), settings)
+    leads = find_leads(profile, rho)
+    for text in profile.notices:
+        notice(text)
+    if out is not None:
+        from hacktrace.case.reporting import write_report
+
+        write_report(out, profiles=[profile], overwrite=overwrite)
+    if as_json:
+        print_json(profile_document(profile, leads))
+        return
+    _summarise(profile, leads, top)
+    say()
+    say(f"Report: {out}" if out else "Add --out report.html for the figures and every lead.")
+
+
+def _summarise(profile: "Profile", leads: "Leads", top: int) -> None:
+    from hacktrace.profile.leads import whereabouts
+    from hacktrace.report.wording import PLACES, counted, digits, exact, percent
+
+    unit = profile.subnetwork.unit
+    simulated = " (simulated)" if profile.subnetwork.simulated else ""
+    say(f"{profile.name}{simulated}: {exact(profile.stolen, unit)} stolen")
+    say(
+        f"{counted(profile.transfers.height, 'transfer')} among "
+        f"{counted(profile.nodes.height, 'node')}, over {counted(profile.days, 'day')} "
+        f"from {profile.first_day}\n"
+    )
+    places = [
+        (PLACES[place], digits(held, unit), percent(held / profile.stolen))
+        for place, held in whereabouts(profile).items()
+        if held
+    ]
+    say_table(["Where it is", unit.name or "Amount", "Share"], places, right=(1, 2))
+
+    def list_leads(title: str, nodes: "pl.DataFrame") -> None:
+        if nodes.is_empty():
+            return
+        more = f", the largest {top} of {nodes.height:,}" if nodes.height > top else ""
+        say(f"\n{title}{more}:")
+        rows = [
+            (n["node"], digits(n["balance"], unit), n["last_received"].date(), n["label"])
+            for n in nodes.head(top).iter_rows(named=True)
+        ]
+        say_table(["Node", "Stolen balance", "Last received", "Label"], rows, right=(1,))
+
+    list_leads("Services to contact", leads.services)
+    list_leads(f"Wallets to watch (ρ ≤ {leads.rho:g})", leads.wallets)
+    list_leads("CoinJoins and seizures", leads.other)
