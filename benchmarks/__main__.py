@@ -5,10 +5,12 @@ simulated inputs in the folder `work` between runs.
 """
 
 import argparse
+import compileall
 import os
 from importlib import import_module
 from pathlib import Path
 
+import hacktrace
 from benchmarks.measure import default_work_folder
 
 AREAS = sorted(
@@ -47,6 +49,8 @@ def main():
     if unknown := set(options.areas) - set(AREAS):
         parser.error(f"no such area: {', '.join(sorted(unknown))}")
     options.work.mkdir(parents=True, exist_ok=True)
+    # An installed package has its bytecode; a checkout may not.
+    compileall.compile_dir(Path(hacktrace.__file__).parent, quiet=1)
     os.environ["HACKTRACE_HOME"] = str(options.work / "home")
     for area in options.areas or AREAS:
         print(f"\n### {area}\n")
