@@ -47,9 +47,7 @@ def parse_dates(table: Table, key: str) -> tuple[pl.Series, pl.Series | None]:
             if _parse_as(cells.head(1), pattern).has_nulls():
                 continue
             if not (local := _parse_as(cells, pattern)).has_nulls():
-                return local, pl.zeros(
-                    len(local), pl.Duration("us"), eager=True
-                ) if is_utc else None
+                return local, local - local if is_utc else None
     parts = table.text(key).str.normalize("NFKC").str.to_lowercase().str.extract_groups(_PARTS)
     fields = parts.struct.unnest()
     table.refuse(

@@ -85,7 +85,12 @@ def tidy(cells: pl.Series) -> pl.Series:
 
 def read_table(path: Path, columns: Sequence[Column], dialect: Dialect = PLAIN) -> Table:
     """Read CSV, TSV, Excel, Parquet or JSON, gzipped or not. The content tells which it is."""
-    return pick_columns(path, read_grid(path, read_bytes(path), columns, dialect), columns, dialect)
+    return parse_table(path, read_bytes(path), columns, dialect)
+
+
+def parse_table(path: Path, content: bytes, columns: Sequence[Column], dialect: Dialect) -> Table:
+    """The same for content that is already in memory. `path` names it in messages."""
+    return pick_columns(path, read_grid(path, content, columns, dialect), columns, dialect)
 
 
 def option_table(option: str, value: str, dialect: Dialect = PLAIN) -> Table:

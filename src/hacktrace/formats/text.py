@@ -34,14 +34,19 @@ def read_bytes(path: Path) -> bytes:
         with path.open("rb") as file:
             # A pipe has no size until it ends.
             content = file.read() if size else _read_within(path, file, MAX_FILE_BYTES)
-        if not content.startswith(_GZIP):
-            return content
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    return unpack(path, content)
+
+
+def unpack(path: Path, content: bytes) -> bytes:
+    if not content.startswith(_GZIP):
+        return content
+    try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
             return _read_within(path, packed, len(content))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged or incomplete gzip file: {error}.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
 def check_expansion(path: Path, packed: int, unpacked: int) -> None:

@@ -50,6 +50,15 @@ def unit_in_header(header: str) -> str:
     return signs[0] if signs else remark(header)
 
 
+def units_named(text: str) -> set[str]:
+    """The known currencies in a header or a ticker, such as `Close (EUR)` or `BTCUSD`."""
+    words = re.findall("[a-z]+", re.sub("([a-z])([A-Z])", r"\1 \2", text).lower())
+    pairs = [re.fullmatch(f"({KNOWN_UNIT})({KNOWN_UNIT})", word) for word in words]
+    words += [word for pair in pairs if pair for word in pair.groups()]
+    signs = {code for sign, code in SIGNS.items() if sign in text}
+    return {_NAMES[word] for word in words if word in _NAMES} or signs
+
+
 def coin_of(name: str) -> Unit:
     """The whole unit behind a name, and how many decimals of it the name is."""
     return SUBUNITS.get(name, Unit(name, 0))

@@ -1,0 +1,146 @@
+"""Prices of one asset in one currency. A missing price is blank, never zero and never a guess."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import ROUND_HALF_UP, Context, Decimal
+from pathlib import Path
+
+import polars as pl
+
+from hacktrace.errors import InputError
+from hacktrace.formats.amounts import read_amounts, units_beside
+from hacktrace.formats.columns import Column
+from hacktrace.formats.layouts import TIME_NAMES
+from hacktrace.formats.options import PLAIN, Dialect
+from hacktrace.formats.table import Table, parse_table
+from hacktrace.formats.times import read_times
+from hacktrace.formats.units import COINS, FIAT, coin_of, unit_name, units_named
+from hacktrace.subnetwork.files import as_decimal
+from hacktrace.subnetwork.model import TIME
+from hacktrace.subnetwork.unit import Unit
+
+VALID_FOR = timedelta(days=1)
+"""So a daily price covers its day, and a weekly one does not stand in for the rest of its week."""
+
+_CENT = Decimal("0.01")
+_EXACT = Context(prec=80, rounding=ROUND_HALF_UP)
+_MISSING = ["null", "nan", "n/a", "na", "#n/a", "none", "-", "."]
+
+
+@dataclass(frozen=True, eq=False)
+class Prices:
+    asset: str
+    """The coin that is priced. Empty if the case does not name its unit."""
+    currency: str
+    source: str
+    table: pl.DataFrame
+    """`time` and `price` (an exact decimal above zero), oldest first."""
+
+    def at(self, times: pl.Series) -> pl.DataFrame:
+        """For each time the last `price` before it and its `price_time`, unless that is too old."""
+        known = self.table["time"].search_sorted(times.cast(TIME), side="right").cast(pl.Int64)
+        found = self.table[(known - 1).clip(0)].rename({"time": "price_time"})
+        usable = (known > 0) & (times.cast(TIME) - found["price_time"] < VALID_FOR)
+        return found.select(pl.when(usable).then(pl.col("price", "price_time")))
+
+    def values(self, amounts: pl.Series, unit: Unit, times: pl.Series) -> pl.Series:
+        """What each integer amount of `unit` was worth at its time, to the cent."""
+        whole = Unit(self.asset, unit.decimals + coin_of(unit.name).decimals)
+        worth = [
+            None
+            if price is None or amount is None
+            else _EXACT.quantize(_EXACT.multiply(whole.decimal(amount), price), _CENT)
+            for amount, price in zip(amounts, self.at(times)["price"], strict=True)
+        ]
+        return pl.Series("value", worth, pl.Decimal(38, 2))
+
+    def value(self, amount: int, unit: Unit, time: datetime | None) -> Decimal | None:
+        amounts, times = pl.Series([amount], dtype=pl.Int128), pl.Series([time], dtype=TIME)
+        worth: Decimal | None = self.values(amounts, unit, times)[0]
+        return worth
+
+    def latest(self, time: datetime) -> datetime | None:
+        """The time of the newest price up to `time`. Show it beside any value taken there."""
+        known = self.table.filter(pl.col("time") <= time)["time"]
+        return known[-1] if len(known) else None
+
+
+def parse_prices(
+    path: Path, content: bytes, asset: str, currency: str | None = None, dialect: Dialect = PLAIN
+) -> Prices:
+    """A table of times and prices. The currency is USD if neither the file nor the user says."""
+    currency = currency and unit_name(currency).upper()
+    table = _of_asset(parse_table(path, content, _columns(asset, currency), dialect), asset)
+    if table.frame["price"].dtype == pl.String:
+        table = table.filter(~table.text("price").str.to_lowercase().is_in(_MISSING))
+    amounts = read_amounts(table, "price", blank=True, signed=True)
+    rows = pl.DataFrame({"time": _read_times(table), "price": amounts.values})
+    known = (rows["price"] > 0).fill_null(False)  # servers write 0 or -1 for "unknown"
+    table, rows = table.filter(known), rows.filter(known)
+    if rows.is_empty():
+        raise InputError(f"{path} holds no prices.")
+    disputed = rows.select(pl.col("price") != pl.col("price").first().over("time")).to_series()
+    table.refuse("price", disputed, "differs from the price in an earlier row with the same time")
+    rows = rows.unique("time").sort("time")
+    return Prices(
+        asset,
+        _currency(table, currency),
+        path.name,
+        rows.with_columns(as_decimal(pl.col("price"), Unit("", amounts.decimals))),
+    )
+
+
+def _columns(asset: str, currency: str | None) -> list[Column]:
+    wanted, any_fiat = (currency or "USD").lower(), "|".join(FIAT).lower()
+    coin = f"({'|'.join(COINS).lower()}|bitcoin|xbt|ether)?"
+    words = ("(close|closing|last)(price)?", "(market|average|avg)?price", "rate|value|kurs")
+    return [
+        Column("time", (*TIME_NAMES, "snappedat|(time|date)(open|utc)|opentime|observationdate")),
+        Column(
+            "price",
+            (
+                *(f"{coin}({word})(in)?{wanted}|{coin}{wanted}({word})" for word in words),
+                f"{coin}{wanted}",
+                *(f"{coin}({word})" for word in words),
+                f"{coin}({'|'.join(words)})?(in)?({any_fiat})",
+            ),
+        ),
+        Column("asset", ("asset|coin|symbol|ticker|pair",), required=False),
+        Column("currency", ("(fiat|quote)?currency|ccy|fiat",), required=False),
+    ]
+
+
+def _of_asset(table: Table, asset: str) -> Table:
+    """Prices of another coin would make every value wrong without anything looking amiss."""
+    others = units_named(table.headers["price"]) & COINS - {asset}
+    if asset and others:
+        raise InputError(f"{table.path} has prices of {min(others)}, but the case is in {asset}.")
+    for key in ("asset", "currency"):
+        names = table.text(key).drop_nulls().unique().sort()
+        if asset and any(units_named(name) & COINS for name in names):
+            ours = [name for name in names if asset in units_named(name)]
+            if not ours:
+                listed = ", ".join(names.head(10))
+                raise InputError(f"{table.path} has prices of {listed}, but the case is in {asset}.")
+            table = table.filter(table.text(key).is_in(ours))
+    return table
+
+
+def _read_times(table: Table) -> pl.Series:
+    times = read_times(table, "time")
+    if times.counted_in:
+        raise table.error("time", 0, "is not a date")
+    return times.values
+
+
+def _currency(table: Table, given: str | None) -> str:
+    beside = units_beside(table, "price")
+    texts = [table.headers["price"], *table.text("asset").unique(), *table.text("currency").unique()]
+    texts += [] if beside is None else beside.unique().to_list()
+    stated = {name for text in texts if text for name in units_named(text) & FIAT}
+    if given and given.endswith("D") and beside is not None:
+        stated.discard("USD")  # many dollars share the sign
+    if len(stated | ({given} if given else set())) > 1:
+        cause = f"not in {given}" if len(stated) == 1 else "and must be in one currency"
+        raise InputError(f"{table.path}: its prices are in {' and '.join(sorted(stated))}, {cause}.")
+    return given or min(stated, default="USD")
