@@ -21,6 +21,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from bitcoin.core import CBlock, b2lx
+from embit.script import address_to_scriptpubkey
 
 from hacktrace import remote
 from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
@@ -220,6 +221,9 @@ class EsploraServer(LoopbackServer):
             case ["tx", txid, "outspends"]:
                 outputs = self.transactions[txid].outputs
                 return [self._outspend(txid, vout, out) for vout, out in enumerate(outputs)]
+            case ["address", address, *rest]:
+                digest = hashlib.sha256(address_to_scriptpubkey(address).data).hexdigest()
+                return self._route(["scripthash", digest, *rest], query)
             case ["scripthash", digest]:
                 history = self._histories.get(digest, [])
                 confirmed = sum(each.block is not None for each in history)

@@ -1,0 +1,119 @@
+"""Esplora's routes. Whatever is not exactly the answer to the question is a failure."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import orjson
+
+from hacktrace.bitcoin.transaction import BlockRef
+from hacktrace.errors import InputError, SourceError
+from hacktrace.remote import Answer, Server, TryAgain
+
+T = TypeVar("T")
+
+MALFORMED = (InputError, ValueError, TypeError, KeyError, IndexError, AttributeError)
+"""What reading a document of the wrong shape raises."""
+
+_HASH = re.compile(r"[0-9a-f]{64}")
+_FAILURES_IN_A_ROW = 8
+
+
+class Api:
+    """After several failures in a row it gives up until the next `tip`, so that a trace ends."""
+
+    def __init__(self, server: Server) -> None:
+        self.name = server.name
+        self._server = server
+        self._failures: list[SourceError] = []
+        self._heard_from = False
+
+    def get(self, route: str, read: Callable[[bytes], T]) -> T:
+        return self._ask(route, lambda answer: self._read(route, answer, read))
+
+    def find(
+        self, route: str, read: Callable[[bytes], T], absent: Callable[[Answer], bool]
+    ) -> T | None:
+        """Like `get`, but None where `absent` recognises the server's way of saying no."""
+        return self._ask(
+            route, lambda answer: None if absent(answer) else self._read(route, answer, read)
+        )
+
+    def tip(self) -> BlockRef:
+        route = "/blocks/tip/hash"
+
+        def read(answer: Answer) -> str:
+            if not self._heard_from and answer.status in (200, 404) and not _is_hash(answer.body):
+                raise SourceError(
+                    f"{self.name} does not answer like an Esplora server: {answer.excerpt}. "
+                    "Give the URL of its API, which usually ends in /api."
+                )
+            return self._read(route, answer, _hash_line)
+
+        self._failures = []
+        return self.block(self._ask(route, read))
+
+    def hash_at(self, height: int) -> str | None:
+        return self.find(f"/block-height/{height}", _hash_line, no_such("block"))
+
+    def block(self, block_hash: str) -> BlockRef:
+        def read(body: bytes) -> BlockRef:
+            block = orjson.loads(body)
+            require(block["id"] == block_hash)
+            return BlockRef(count_in(block["height"]), block_hash, count_in(block["timestamp"]))
+
+        return self.get(f"/block/{block_hash}", read)
+
+    def _ask(self, route: str, read: Callable[[Answer], T]) -> T:
+        if len(failures := self._failures) >= _FAILURES_IN_A_ROW:
+            raise SourceError(str(failures[-1]))
+        try:
+            result = self._server.ask(route, read)
+        except SourceError as error:
+            self._failures.append(error)
+            raise
+        self._failures, self._heard_from = [], True
+        return result
+
+    def _read(self, route: str, answer: Answer, read: Callable[[bytes], T]) -> T:
+        if answer.status >= 500:
+            raise TryAgain(answer.excerpt)
+        if answer.status != 200:
+            raise SourceError(f"{self.name} refused {route}: {answer.excerpt}.")
+        try:
+            return read(answer.body)
+        except MALFORMED:
+            raise TryAgain(f"{answer.excerpt} is no answer to {route}") from None
+
+
+def no_such(thing: str) -> Callable[[Answer], bool]:
+    """Wording varies, but the server's own 404 names the thing and a proxy's page does not."""
+    words = re.compile(rf"[^<]*({thing}[^<]* not found|no such [^<]*{thing})", re.IGNORECASE)
+    return lambda answer: answer.status == 404 and bool(words.match(_text(answer.body[:200])))
+
+
+def require(condition: bool) -> None:
+    if not condition:
+        raise ValueError
+
+
+def hash_in(value: Any) -> str:
+    require(bool(_HASH.fullmatch(value)))
+    return str(value)
+
+
+def count_in(value: Any) -> int:
+    require(type(value) is int and 0 <= value < 2**32)
+    return int(value)
+
+
+def _is_hash(body: bytes) -> bool:
+    return bool(_HASH.fullmatch(_text(body)))
+
+
+def _hash_line(body: bytes) -> str:
+    return hash_in(_text(body))
+
+
+def _text(body: bytes) -> str:
+    return body.decode(errors="replace").strip()
