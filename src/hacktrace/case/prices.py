@@ -123,7 +123,9 @@ def _download(
         if not re.fullmatch("[A-Za-z]{3}", currency := currency or "USD"):
             raise InputError(f"--currency {currency} is not a code like USD or EUR.")
         query = "&".join(filter(None, [parts.query, f"currency={currency.upper()}"]))
-        url = urlunsplit(parts._replace(path=f"{api[1] or ''}/api/v1/historical-price", query=query))
+        url = urlunsplit(
+            parts._replace(path=f"{api[1] or ''}/api/v1/historical-price", query=query)
+        )
     name = remote.server_name(url) if api else remote.public_url(url)
     place = Path(name.partition("://")[2])
     content = unpack(place, remote.download(url, proxy=proxy))
@@ -141,7 +143,9 @@ def _since(prices: Prices, start: datetime) -> Prices:
             f"The prices in {prices.source} end on {prices.table['time'][-1].date()}, before the "
             f"theft on {start.date()}."
         )
-    return replace(prices, table=usable.filter(pl.col("time").dt.truncate("1h").is_first_distinct()))
+    return replace(
+        prices, table=usable.filter(pl.col("time").dt.truncate("1h").is_first_distinct())
+    )
 
 
 def _to_files(prices: Prices) -> dict[str, bytes]:

@@ -23,7 +23,7 @@ _QUICK_FORMATS = {
 _MONTHS = {
     spelling: number
     for number, name in enumerate(
-        "january february march april may june july august september october november december".split(),
+        ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"],
         1,
     )
     for spelling in (name, name[:3], name[:4])

@@ -11,7 +11,7 @@ from hacktrace.errors import InputError
 from hacktrace.formats.columns import Column
 from hacktrace.formats.options import Dialect
 from hacktrace.formats.table import Table, is_text, pick_columns, read_grid, tidy
-from hacktrace.formats.text import INVISIBLE, decode, read_bytes, split_lines
+from hacktrace.formats.text import INVISIBLE, decode, looks_like_a_file, read_bytes, split_lines
 
 NODE_NAMES = (
     "(node|address|account|acct|wallet)(id|name|number|no|address|e?s)?",
@@ -23,7 +23,6 @@ _ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
 _ALREADY_CLEAN = r"^(?:0x[0-9a-f]+|[0-9]+|[0-9a-zA-Z_:-]{1,39}|[0-9a-z_:-]+)$"
 _UNLESS = r"^(?:0x[0-9a-f]*[A-F]|0X|BC1|TB1|BCRT1)"
 _FIRST_CELL = re.compile(r'^"([^"]*)"|^[^,;\t]*')
-_LOOKS_LIKE_A_FILE = re.compile(r".*\.(csv|tsv|txt|lst|list|xlsx?|parquet|jsonl?|gz)", re.I)
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def gather_nodes(given: Iterable[str | Path], encoding: str = "utf-8") -> list[s
     """Each item is a node, or a file of nodes."""
     names = []
     for item in given:
-        if isinstance(item, Path) or _is_file(item) or _LOOKS_LIKE_A_FILE.fullmatch(item):
+        if isinstance(item, Path) or _is_file(item) or looks_like_a_file(item):
             entries = read_list(Path(item), encoding)
             if not entries:
                 raise InputError(f"{item} lists no nodes.")

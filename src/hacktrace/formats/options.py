@@ -44,6 +44,12 @@ class ReadingOptions:
     """When. It is also the time of every transfer in a file that has no times."""
     dialect: Dialect = field(default_factory=Dialect)
 
+    @property
+    def says_anything(self) -> bool:
+        """About the theft, as opposed to how its file is written."""
+        declared = self.declared_amount is not None or self.declared_date is not None
+        return bool(self.sources or self.services or self.labels or declared)
+
 
 PLAIN = Dialect()
 AS_WRITTEN = ReadingOptions()

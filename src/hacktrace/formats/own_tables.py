@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Self
 
 import polars as pl
 
@@ -15,7 +16,7 @@ from hacktrace.subnetwork.unit import Unit
 TABLE_VERSION = 1
 _SIDES = ("sender", "receiver")
 _DETAILS = ("role", "label", "reason")
-_NEEDS_ESCAPE = r"^[\s]*[=+\-@']|^[\t\r]"
+_KEPT = ("declared_amount", "theft_time", "observed_until", "traced", "simulated")
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,26 @@ class Description:
     traced: bool
     simulated: bool
     notices: tuple[str, ...]
-    escaped: bool
+    escaped: bool = False
+    """The table was written with an apostrophe before each text that starts like a formula."""
+
+    @classmethod
+    def of(cls, subnetwork: Subnetwork) -> Self:
+        kept = {name: getattr(subnetwork, name) for name in _KEPT}
+        return cls(subnetwork.unit, notices=subnetwork.notices, **kept)
+
+    def applied_to(self, subnetwork: Subnetwork) -> Subnetwork:
+        kept = {name: getattr(self, name) for name in _KEPT}
+        if self.declared_amount is not None:  # added rows may have brought more decimals
+            kept["declared_amount"] *= 10 ** (subnetwork.unit.decimals - self.unit.decimals)
+        return replace(subnetwork, **kept)
 
 
 def flat_table(subnetwork: Subnetwork, *, escaped: bool = False) -> pl.DataFrame:
     """One row a transfer, then one with no time or amount for each node that has no transfers.
 
     The first row's last cell describes the case. `escaped` records that the table will be written
-    with `escape_formulas`.
+    with `spreadsheets.csv_bytes`.
     """
     transfers, nodes = subnetwork.transfers, subnetwork.nodes.cast({"role": pl.String})
     used = pl.concat([transfers["sender"], transfers["receiver"]]).unique()
@@ -52,14 +65,6 @@ def flat_table(subnetwork: Subnetwork, *, escaped: bool = False) -> pl.DataFrame
         "txid",
         *(nodes[d].gather(rows[side]).alias(f"{side}_{d}") for side in _SIDES for d in _DETAILS),
         description.extend_constant(None, rows.height - 1),
-    )
-
-
-def escape_formulas(table: pl.DataFrame) -> pl.DataFrame:
-    """A spreadsheet runs a CSV cell that starts like a formula, unless an apostrophe comes first."""
-    text = pl.col(pl.String)
-    return table.with_columns(
-        pl.when(text.str.contains(_NEEDS_ESCAPE)).then("'" + text).otherwise(text).name.keep()
     )
 
 

@@ -121,7 +121,9 @@ def _of_asset(table: Table, asset: str) -> Table:
             ours = [name for name in names if asset in units_named(name)]
             if not ours:
                 listed = ", ".join(names.head(10))
-                raise InputError(f"{table.path} has prices of {listed}, but the case is in {asset}.")
+                raise InputError(
+                    f"{table.path} has prices of {listed}, but the case is in {asset}."
+                )
             table = table.filter(table.text(key).is_in(ours))
     return table
 
@@ -135,12 +137,18 @@ def _read_times(table: Table) -> pl.Series:
 
 def _currency(table: Table, given: str | None) -> str:
     beside = units_beside(table, "price")
-    texts = [table.headers["price"], *table.text("asset").unique(), *table.text("currency").unique()]
+    texts = [
+        table.headers["price"],
+        *table.text("asset").unique(),
+        *table.text("currency").unique(),
+    ]
     texts += [] if beside is None else beside.unique().to_list()
     stated = {name for text in texts if text for name in units_named(text) & FIAT}
     if given and given.endswith("D") and beside is not None:
         stated.discard("USD")  # many dollars share the sign
     if len(stated | ({given} if given else set())) > 1:
         cause = f"not in {given}" if len(stated) == 1 else "and must be in one currency"
-        raise InputError(f"{table.path}: its prices are in {' and '.join(sorted(stated))}, {cause}.")
+        raise InputError(
+            f"{table.path}: its prices are in {' and '.join(sorted(stated))}, {cause}."
+        )
     return given or min(stated, default="USD")

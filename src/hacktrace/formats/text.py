@@ -15,6 +15,7 @@ MAX_EXPANSION = 200
 _ALWAYS_EXPANDS_TO = 64 * 2**20
 _GZIP = b"\x1f\x8b"
 _COMMENT = re.compile(r"^(#|//|```).*|\s(#|//)(\s.*|$)")
+_DATA_FILE = re.compile(r".*\.(csv|tsv|txt|lst|list|xls[xmb]?|ods|parquet|(nd)?jsonl?|gz)", re.I)
 INVISIBLE = " \t\r\n\x00\xa0\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 """What copying from a web page or a spreadsheet leaves around a value."""
 
@@ -23,6 +24,10 @@ INVISIBLE = " \t\r\n\x00\xa0\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 class Line:
     number: int
     text: str
+
+
+def looks_like_a_file(name: str) -> bool:
+    return bool(_DATA_FILE.fullmatch(name))
 
 
 def read_bytes(path: Path) -> bytes:

@@ -18,7 +18,7 @@ from hacktrace.formats.table import Table, pick_columns, read_grid
 from hacktrace.formats.text import read_bytes
 from hacktrace.formats.times import EPOCH, read_times
 from hacktrace.formats.units import FIAT, fewest_decimals
-from hacktrace.subnetwork.model import TIME
+from hacktrace.subnetwork.model import TIME, Subnetwork
 from hacktrace.subnetwork.unit import Unit
 
 _CLOCK_ONLY = r"^\s*(?:1899-12-3[01] )?\d\d?:\d\d"
@@ -88,6 +88,12 @@ def read_transfers(
     details = own_tables.read_details(every_row) if layout is OWN else _read_labels(table, rows)
     contract = "" if unit.name in FIAT else (table.text("contract").first() or "")
     return Transfers(unit, rows, details, table.notices, description, str(contract).lower())
+
+
+def transfers_of(subnetwork: Subnetwork) -> Transfers:
+    """A subnetwork as if it had just been read, to give its nodes other roles."""
+    rows, description = subnetwork.named_transfers(), own_tables.Description.of(subnetwork)
+    return Transfers(subnetwork.unit, rows, subnetwork.nodes, description=description)
 
 
 def _is_raw(table: Table) -> bool:

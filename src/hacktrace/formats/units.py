@@ -6,11 +6,10 @@ from hacktrace.formats.columns import remark, squeeze
 from hacktrace.subnetwork.unit import Unit
 
 FIAT = frozenset(
-    "USD EUR GBP CHF JPY CNY CAD AUD NZD HKD SGD KRW INR RUB BRL MXN ZAR SEK NOK DKK PLN CZK ILS "
-    "SAR AED TRY UAH".split()
+    ["USD", "EUR", "GBP", "CHF", "JPY", "CNY", "CAD", "AUD", "NZD", "HKD", "SGD", "KRW", "INR", "RUB", "BRL", "MXN", "ZAR", "SEK", "NOK", "DKK", "PLN", "CZK", "ILS", "SAR", "AED", "TRY", "UAH"]
 )
 COINS = frozenset(
-    "BTC ETH BCH LTC XMR ZEC XRP SOL TRX BNB POL MATIC AVAX DOGE USDT USDC DAI WETH WBTC".split()
+    ["BTC", "ETH", "BCH", "LTC", "XMR", "ZEC", "XRP", "SOL", "TRX", "BNB", "POL", "MATIC", "AVAX", "DOGE", "USDT", "USDC", "DAI", "WETH", "WBTC"]
 )
 SUBUNITS = {"sat": Unit("BTC", 8), "wei": Unit("ETH", 18), "gwei": Unit("ETH", 9)}
 """Small units, each with its coin and how many decimals of that coin it is."""

@@ -1,0 +1,47 @@
+"""`hacktrace import`: a case folder from files of transfers."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hacktrace.cli.options import Json, Overwrite
+from hacktrace.cli.output import notice, print_json, say
+from hacktrace.cli.reading import with_reading
+from hacktrace.formats.options import ReadingOptions
+
+
+@with_reading
+def command(
+    files: Annotated[
+        list[Path], typer.Argument(help="One theft's transfers: CSV, Excel, Parquet or JSON.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="CASE", help="The case folder to make.")],
+    reading: ReadingOptions,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Make a case from files of transfers. Rows that several files share count once.
+
+    \b
+    Example:
+      hacktrace import transfers.csv --sources sources.txt --services exchanges.txt --out theft
+    """
+    from hacktrace.case.importing import import_case, import_document
+    from hacktrace.report.wording import counted, moment
+
+    subnetwork = import_case(files, out, reading, overwrite=overwrite)
+    for text in subnetwork.notices:
+        notice(text)
+    found = import_document(subnetwork)
+    if as_json:
+        print_json({"case": str(out), **found})
+        return
+    unit = f"in {found['unit']}" if found["unit"] else "in no stated unit (name it with --unit)"
+    say(
+        f"{counted(found['transfers'], 'transfer')} among {counted(found['nodes'], 'node')}, {unit}"
+    )
+    if found["first_time"]:
+        say(f"From {moment(found['first_time'])} to {moment(found['last_time'])} UTC")
+    say(f"{counted(found['sources'], 'source')} and {counted(found['services'], 'service')}")
+    say(f"\nSaved as {out}. Next: hacktrace profile {out}")
