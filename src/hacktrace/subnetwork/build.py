@@ -25,11 +25,11 @@ def build_subnetwork(
     and `services` win over it, and a node in both is a source. If nothing is a source, the sources
     are the nodes that send and never receive, and a notice says so.
     """
-    names = pl.concat([transfers["sender"], transfers["receiver"]]).drop_nulls().unique().sort()
-    numbering = pl.Enum(names)
+    names, rows = _numbered(pl.concat([transfers["sender"], transfers["receiver"]]))
     numbered = transfers.select(
         "time",
-        pl.col("sender", "receiver").cast(numbering).to_physical(),
+        rows[: transfers.height].alias("sender"),
+        rows[transfers.height :].alias("receiver"),
         "amount",
         "txid" if "txid" in transfers.columns else pl.lit(None).alias("txid"),
     ).cast(TRANSFER_SCHEMA)
@@ -65,6 +65,16 @@ def build_subnetwork(
             f"sources: {only_send.sum():,} of them. Name the real ones with --sources."
         )
     return Subnetwork(name, unit, nodes, numbered, notices=tuple(notices))
+
+
+def _numbered(mentions: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The distinct names in order, and each mention's place among them, hashing each only once."""
+    rows = mentions.to_frame("name").with_row_index("row")
+    first = rows.select(pl.first("row").over("name")).to_series()
+    distinct = rows.filter(pl.col("row") == first, pl.col("name").is_not_null()).sort("name")
+    place = pl.repeat(None, len(mentions), dtype=pl.UInt32, eager=True)
+    place.scatter(distinct["row"], pl.int_range(distinct.height, dtype=pl.UInt32, eager=True))
+    return distinct["name"], place.gather(first)
 
 
 def _assign(nodes: pl.DataFrame, chosen: pl.Series, role: Role, reason: str) -> pl.DataFrame:
