@@ -16,7 +16,7 @@ def _dialect(
         list[str] | None,
         typer.Option(
             metavar="WHAT=HEADER",
-            help="Which column holds the time, sender, receiver, amount, txid or asset. Repeatable.",
+            help="The column of the time, sender, receiver, amount, txid or asset. Repeatable.",
         ),
     ] = None,
     unit: Annotated[

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from hacktrace.errors import InputError
@@ -24,11 +25,18 @@ class Column:
     required: bool = True
 
     def fits(self, header: Sequence[str]) -> list[int]:
-        spellings = [{squeeze(name), squeeze(_REMARK.sub("", name))} for name in header]
+        spellings = _spellings(tuple(header))
         for pattern in map(re.compile, self.names):
-            if found := [at for at, s in enumerate(spellings) if any(map(pattern.fullmatch, s))]:
-                return found
+            if found := {at for at, spelling in spellings if pattern.fullmatch(spelling)}:
+                return sorted(found)
         return []
+
+
+@lru_cache(maxsize=8)
+def _spellings(header: tuple[str, ...]) -> set[tuple[int, str]]:
+    """With and without any remark in brackets. No header starts with a digit, and most cells do."""
+    names = [(at, name) for at, name in enumerate(header) if name and not name[0].isdigit()]
+    return {(at, squeeze(text)) for at, name in names for text in {name, _REMARK.sub("", name)}}
 
 
 def squeeze(name: str) -> str:
@@ -45,7 +53,7 @@ def remark(name: str) -> str:
 def count_known(row: Sequence[str], columns: Sequence[Column], chosen: Mapping[str, str]) -> int:
     """How much this row looks like the header."""
     named = {squeeze(name) for name in chosen.values()}
-    known = {at for at, name in enumerate(row) if squeeze(name) in named}
+    known = {at for at, name in enumerate(row) if named and squeeze(name) in named}
     return len(known.union(*(column.fits(row) for column in columns)))
 
 

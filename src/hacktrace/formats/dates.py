@@ -20,12 +20,12 @@ _QUICK_FORMATS = {
     "%Y-%m-%d": False,
 }
 """What programs write, and whether it says UTC. These need no taking apart."""
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
 _MONTHS = {
-    spelling: number
-    for number, name in enumerate(
-        ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"],
-        1,
-    )
+    spelling: str(number)
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4])
 }
 _PARTS = (
@@ -77,12 +77,7 @@ def _local(table: Table, key: str, fields: pl.DataFrame) -> pl.Expr:
     month_first = a.is_null() | (in_doubt & ~year_first & (order == "mdy"))
     year = pl.when(year_first).then("a").otherwise("c")
     full_year = year.cast(pl.Int64) + pl.when(year.str.len_bytes() == 2).then(2000).otherwise(0)
-    month = (
-        pl.when(month_first)
-        .then("a")
-        .otherwise("b")
-        .replace({k: str(v) for k, v in _MONTHS.items()})
-    )
+    month = pl.when(month_first).then("a").otherwise("b").replace(_MONTHS)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
     hour = _number("hour").fill_null(0)
     afternoon = (pl.col("half") == "p").cast(pl.Int64) * 12

@@ -10,7 +10,10 @@ from hacktrace.formats.table import Table
 from hacktrace.formats.units import AMOUNT_WORD, KNOWN_UNIT
 
 _FROM = "(from|sender|sending|source|src|origin|originator|orig|payer|debtor|input)"
-_TO = "(to|receiver|receiving|recipient|target|destination|dest|dst|beneficiary|bene|payee|creditor|output)"
+_TO = (
+    "(to|receiver|receiving|recipient|target|destination|dest|dst|beneficiary|bene|payee|creditor"
+    "|output)"
+)
 _PARTY = "(address|addr|account|acct|wallet|node|iban)"
 _ZONE = "((in)?(utc|gmt)[0-9]*|unix|epoch|iso|local|ms|s)?"
 _EVENT = "(block|tx|txn|tran|transaction|transfer|evtblock|unix|utc|event|booking|payment)?"
@@ -244,7 +247,6 @@ _LAYOUTS = (
         _amlworld,
     ),
 )
-ANY_COLUMN = tuple({c: None for layout in (USUAL, *_LAYOUTS) for c in layout.columns})
 
 
 def recognise(header: Sequence[str]) -> tuple[Layout, list[str]]:

@@ -20,8 +20,8 @@ NODE_NAMES = (
 _CASELESS = r"(?i)^(?:0x[0-9a-f]+|[0-9a-f]{40})$|^(?-i:(?:BC|TB|BCRT)1[0-9A-Z]{11,87})$"
 _AS_A_NUMBER = r"^[0-9]+\.0$|^[1-9][0-9]{0,2}(?:,[0-9]{3})+$"
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
-_ALREADY_CLEAN = r"^(?:0x[0-9a-f]+|[0-9]+|[0-9a-zA-Z_:-]{1,39}|[0-9a-z_:-]+)$"
-_UNLESS = r"^(?:0x[0-9a-f]*[A-F]|0X|BC1|TB1|BCRT1)"
+_HEX = r"^0[xX][0-9a-fA-F]+$"
+_LOWER_CASE_OR_BASE58 = r"^(?:[0-9a-z_:-]+|[13][0-9a-zA-Z]{25,34})$"
 _FIRST_CELL = re.compile(r'^"([^"]*)"|^[^,;\t]*')
 
 
@@ -48,8 +48,11 @@ def node_names(names: pl.Series) -> pl.Series:
 def read_nodes(table: Table, key: str) -> pl.Series:
     """A column of nodes under their one spelling. Blank cells are null."""
     cells = table.frame[key].cast(pl.String)
-    if cells.str.contains(_ALREADY_CLEAN).all() and not cells.str.contains(_UNLESS).any():
+    # Most files hold nothing but addresses, and need little of the work below.
+    if _all_match(cells, _LOWER_CASE_OR_BASE58):
         return cells
+    if _all_match(cells, _HEX):
+        return cells.str.to_lowercase()
     written = cells.unique().drop_nulls()
     names = node_names(written)
     if (rounded := written.filter(names.str.contains(_ROUNDED))).len():
@@ -59,6 +62,10 @@ def read_nodes(table: Table, key: str) -> pl.Series:
             "is a name that a spreadsheet has rounded like a number. Export the column as text",
         )
     return cells.replace_strict(written, names, default=None, return_dtype=pl.String)
+
+
+def _all_match(cells: pl.Series, pattern: str) -> bool:
+    return all(part.str.contains(pattern).all() for part in (cells.head(100), cells))
 
 
 def read_list(

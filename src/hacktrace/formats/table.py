@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -101,12 +100,7 @@ def option_table(option: str, value: str, dialect: Dialect = PLAIN) -> Table:
 
 def read_grid(path: Path, content: bytes, columns: Sequence[Column], dialect: Dialect) -> Grid:
     """Every cell under the row that looks most like a header for these columns."""
-
-    @cache
-    def known(row: tuple[str, ...]) -> int:
-        return count_known(row, columns, dialect.columns)
-
-    return _parse(path, content, lambda row: known(tuple(row)), dialect)
+    return _parse(path, content, lambda row: count_known(row, columns, dialect.columns), dialect)
 
 
 def pick_columns(path: Path, grid: Grid, columns: Sequence[Column], dialect: Dialect) -> Table:

@@ -11,7 +11,7 @@ from hacktrace.formats import own_tables
 from hacktrace.formats.amounts import MAX_DECIMALS, Amounts, read_amounts
 from hacktrace.formats.assets import keep_one_asset
 from hacktrace.formats.columns import missing_column
-from hacktrace.formats.layouts import ANY_COLUMN, OWN, recognise
+from hacktrace.formats.layouts import OWN, USUAL, recognise
 from hacktrace.formats.nodes import read_nodes
 from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.formats.table import Table, pick_columns, read_grid
@@ -42,7 +42,7 @@ def read_transfers(
     path: Path, dialect: Dialect = PLAIN, *, date: datetime | None = None
 ) -> Transfers:
     """`date` is the time of every transfer in a file with no times, and day 0 of day numbers."""
-    grid = read_grid(path, read_bytes(path), ANY_COLUMN, dialect)
+    grid = read_grid(path, read_bytes(path), USUAL.columns, dialect)
     layout, header = recognise(grid.header)
     keys = [column.key for column in layout.columns]
     if unknown := sorted(dialect.columns.keys() - {*keys, "account", "balance"}):
@@ -147,11 +147,11 @@ def _read_parties(table: Table, *, fees: bool) -> tuple[pl.Series, pl.Series]:
 
 
 def _count_repeats(rows: pl.DataFrame) -> int:
-    # Numbers are much quicker to compare than names, and rule out nearly every row.
-    sketch = rows["time"].to_physical().hash() ^ rows["amount"].cast(pl.Float64).hash()
-    if sketch.n_unique() == rows.height:
-        return 0
-    alike = rows.filter(sketch.is_duplicated())
+    # Hashes are much quicker to compare than rows, and rule out nearly all of them.
+    sketch = rows["time"].to_physical().hash() ^ rows["receiver"].hash()
+    ordered = sketch.sort()
+    twice = ordered.filter(ordered == ordered.shift())
+    alike = rows.filter(sketch.is_in(twice.implode()))
     return alike.height - alike.n_unique()
 
 

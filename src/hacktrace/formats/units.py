@@ -5,12 +5,12 @@ import re
 from hacktrace.formats.columns import remark, squeeze
 from hacktrace.subnetwork.unit import Unit
 
-FIAT = frozenset(
-    ["USD", "EUR", "GBP", "CHF", "JPY", "CNY", "CAD", "AUD", "NZD", "HKD", "SGD", "KRW", "INR", "RUB", "BRL", "MXN", "ZAR", "SEK", "NOK", "DKK", "PLN", "CZK", "ILS", "SAR", "AED", "TRY", "UAH"]
+_FIAT = (
+    "USD EUR GBP CHF JPY CNY CAD AUD NZD HKD SGD KRW INR RUB BRL MXN ZAR SEK NOK DKK PLN CZK ILS "
+    "SAR AED TRY UAH"
 )
-COINS = frozenset(
-    ["BTC", "ETH", "BCH", "LTC", "XMR", "ZEC", "XRP", "SOL", "TRX", "BNB", "POL", "MATIC", "AVAX", "DOGE", "USDT", "USDC", "DAI", "WETH", "WBTC"]
-)
+_COINS = "BTC ETH BCH LTC XMR ZEC XRP SOL TRX BNB POL MATIC AVAX DOGE USDT USDC DAI WETH WBTC"
+FIAT, COINS = frozenset(_FIAT.split()), frozenset(_COINS.split())
 SUBUNITS = {"sat": Unit("BTC", 8), "wei": Unit("ETH", 18), "gwei": Unit("ETH", 9)}
 """Small units, each with its coin and how many decimals of that coin it is."""
 SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "₿": "BTC", "Ξ": "ETH", "₹": "INR"}
