@@ -1,0 +1,1 @@
+"""Following cases as the chain grows, and saying what is new."""
