@@ -10,6 +10,8 @@ from hacktrace.profile.model import Floats
 
 Groups = tuple[tuple[str, ...], ...]
 """Case names: sorted within a group, and the groups by their first name."""
+Labels = NDArray[np.int64]
+"""A group number for each case."""
 Algorithm = Literal["walktrap", "modularity"]
 
 CAVEAT = (
@@ -99,12 +101,13 @@ class Score:
 
 @dataclass(frozen=True)
 class SharedEvidence:
-    """Addresses or clusters that two cases have in common: harder evidence than timing."""
+    """Addresses or clusters that cases have in common: harder evidence than timing."""
 
-    cases: tuple[str, str]
-    kind: Literal["wallet", "deposit", "service", "exit"]
-    """A `wallet` passed stolen coins on in both cases; a `deposit` is a customer's address at a
-    service; a `service` may be used by anyone; an `exit` only received, and is unidentified."""
+    cases: tuple[str, ...]
+    kind: Literal["deposit", "wallet", "source", "exit", "service"]
+    """A `deposit` is a customer's address at a service; a `wallet` passed stolen coins on; at a
+    `source` they entered; an `exit` only received, and is unidentified; a `service` may be used
+    by anyone."""
     nodes: tuple[str, ...]
 
 
@@ -122,7 +125,7 @@ class Comparison:
     """Cases that it is too early to place, each with the reason."""
     distances: Floats
     """How unlike the cases behave, over `names`; about 1 is usual inside a group. NaN where a case
-    is undecided."""
+    is undecided or still unfolding."""
     curves: dict[str, ExitCurve]
     """Only the cases that have an exit."""
     shared: tuple[SharedEvidence, ...]
@@ -177,5 +180,65 @@ class Attribution:
     simulated: bool
 
 
-Labels = NDArray[np.int64]
-"""A group number for each case."""
+@dataclass(frozen=True)
+class Answer:
+    """What `attribute` said of one library case that had been taken out of the library."""
+
+    name: str
+    known: str
+    group: str | None
+    probability: float
+
+
+@dataclass(frozen=True)
+class CalibrationBand:
+    """The answers given with a probability from `low` to `high`."""
+
+    low: float
+    high: float
+    answers: int
+    stated: float
+    right: float
+
+
+@dataclass(frozen=True)
+class PermutationTest:
+    """How often a case's nearest case is in its group, against labels dealt out at random."""
+
+    observed: float
+    by_chance: float
+    p_value: float
+    permutations: int
+
+
+@dataclass(frozen=True)
+class Worth:
+    """The share of left-out cases that get their group."""
+
+    alone: float
+    """From this trait alone, with no "none of them"."""
+    without: float
+    """From all the other traits."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    answers: tuple[Answer, ...]
+    accuracy: float
+    confusion: dict[str, dict[str, int]]
+    """For each known group, how many of its cases got each group."""
+    missed: dict[str, int]
+    """For each known group, how many of its cases got none."""
+    strangers_refused: float | None
+    """The share of cases that get none once their whole group is taken out; None for one group."""
+    calibration: tuple[CalibrationBand, ...]
+    permutation: PermutationTest | None
+    traits: dict[str, Worth]
+    paper_nearest: dict[str, float]
+    """How often the nearest case is in the right group by each of the paper's features, and by
+    the `temporal` ones and `all` together. Ours is `permutation.observed`."""
+    scores: dict[str, Score]
+    """Grouping without the labels: `ours`, `paper.all` and `paper.temporal`."""
+    verdict: str
+    notices: tuple[str, ...]
+    simulated: bool

@@ -1,0 +1,167 @@
+"""A theft's exits: the payments by which the thief cashed out, in days since the theft."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hacktrace.attribution.results import ExitCurve
+from hacktrace.attribution.routes import Routes
+from hacktrace.profile.model import RHO, Counts, Floats, Profile
+from hacktrace.profile.sums import narrowed
+from hacktrace.subnetwork.model import Role
+
+EXIT_RHO = 0.5
+MOST_EXITS = 500
+"""More are thinned evenly to this many, which describe the timing just as well."""
+_DAY = 86_400_000_000
+_CURVE_POINTS = 200
+_MINUTE = 1 / 1440
+
+
+@dataclass(frozen=True, eq=False)
+class Exits:
+    """In time order."""
+
+    days: Floats
+    weights: Floats
+    """1 for an exit of an ordinary size or more; dust counts for less, by its amount."""
+    values: Floats
+    """Amounts on an arbitrary scale, with the very largest cut down to the next."""
+    routes: Floats
+    """The columns of `Routes.describe`."""
+    resolution: float
+    """How finely the data tells the time, in days: 1 if it has dates only."""
+
+    @property
+    def count(self) -> int:
+        """How many exits there are, not counting dust."""
+        return round(float(self.weights.sum()))
+
+    def until(self, day: float) -> "Exits":
+        seen = self.days <= day
+        arrays = ("days", "weights", "values", "routes")
+        return replace(self, **{name: getattr(self, name)[seen] for name in arrays})
+
+
+class CashOut:
+    """Reads the exits off a profile, whether or not anybody has named the services."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        transfers, nodes = profile.transfers, profile.nodes
+        self._senders, self._receivers = (
+            transfers[side].to_numpy().astype(np.int64) for side in ("sender", "receiver")
+        )
+        self._amounts = _floats(transfers["amount"]) / profile.stolen
+        self._times = transfers["time"].dt.epoch("us").to_numpy()
+        self._days = (self._times - self._start()) / _DAY
+        self._kept = _floats(nodes["balance"]) / np.maximum(_floats(nodes["received"]), 1)
+
+    def rows(self, rho: float = EXIT_RHO) -> Counts:
+        """The transfers into services, into CoinJoins, and into wallets that are terminal."""
+        terminal = self._profile.nodes["terminal_from"].to_numpy() <= RHO.index(rho)
+        is_exit = self._has_role(Role.SERVICE, Role.MIXED) | (terminal & self._may_be_service)
+        return np.flatnonzero((is_exit & (self._kept > 0))[self._receivers] & (self._days >= 0))
+
+    def share(self, rows: Counts) -> float:
+        """The share of the theft that left by these transfers."""
+        return float(self._left_by(rows).sum())
+
+    def last_day(self) -> float:
+        """How many days after the theft the data is known to reach."""
+        until = self._profile.subnetwork.observed_until
+        known = (until.timestamp() * 1e6 - self._start()) / _DAY if until else 0.0
+        return max(known, float(self._days.max(initial=0)))
+
+    def exits(self, rows: Counts) -> Exits:
+        values = self._left_by(rows)
+        order = np.lexsort((values, self._days[rows]))
+        rows, values = rows[order], _without_giants(values[order])
+        weights = np.minimum(values / _ordinary(values), 1).round(6)
+        if len(rows) > MOST_EXITS:
+            marks = (np.arange(MOST_EXITS) + 0.5) / MOST_EXITS * weights.sum()
+            chosen, times = np.unique(np.searchsorted(weights.cumsum(), marks), return_counts=True)
+            # A small exit that was drawn stands for several that were not.
+            stands_for = np.minimum(times * weights.sum() / MOST_EXITS, 1)
+            values = values[chosen] * stands_for / weights[chosen]
+            rows, weights = rows[chosen], stands_for
+        # Dates alone would make each day look like a burst, so exits are spread over theirs.
+        spread = np.random.default_rng(0).random(len(rows)) * self._resolution
+        days = self._days[rows] + spread
+        order = np.argsort(days, kind="stable")
+        routes = self._routes.describe(rows[order])
+        return Exits(days[order], weights[order], values[order], routes, self._resolution)
+
+    def curve(self, rows: Counts) -> ExitCurve:
+        days, left = np.maximum(self._days[rows], _MINUTE), self._left_by(rows).cumsum()
+        by_value, by_count = left / left[-1], np.arange(1, len(rows) + 1) / len(rows)
+        marks = np.linspace(0, 1, _CURVE_POINTS)
+        shown = np.unique(days[np.searchsorted((by_value + by_count) / 2, marks)])
+        last = np.searchsorted(days, shown, "right") - 1
+        return ExitCurve(shown, by_value[last], by_count[last])
+
+    def _left_by(self, rows: Counts) -> Floats:
+        return self._amounts[rows] * self._kept[self._receivers[rows]]
+
+    def _has_role(self, *roles: Role) -> NDArray[np.bool_]:
+        return self._profile.nodes["role"].is_in([role.value for role in roles]).to_numpy()
+
+    @cached_property
+    def _may_be_service(self) -> NDArray[np.bool_]:
+        """A trace knows its wallets to be unspent, and one that pays out piecemeal is a holder."""
+        size = self._profile.nodes.height
+        paid, was_paid = (
+            np.bincount(end, minlength=size) for end in (self._senders, self._receivers)
+        )
+        return (
+            self._has_role(Role.WALLET) & (paid <= was_paid) & (not self._profile.subnetwork.traced)
+        )
+
+    @cached_property
+    def _routes(self) -> Routes:
+        size = self._profile.nodes.height
+        return Routes(self._days, self._senders, self._receivers, self._amounts, size)
+
+    @cached_property
+    def _resolution(self) -> float:
+        """A day or an hour, if nearly all the times are whole ones apart."""
+        for step in (_DAY, _DAY // 24):
+            offsets = np.sort(self._times % step)
+            if len(offsets) and offsets[len(offsets) // 10] == offsets[-1 - len(offsets) // 10]:
+                whole = self._times[self._times % step == offsets[len(offsets) // 2]]
+                if np.ptp(whole):
+                    return step / _DAY
+        return 0.0
+
+    def _start(self) -> int:
+        """When the theft began. A stray payment from an inferred source must not move it."""
+        if declared := self._profile.subnetwork.theft_time:
+            return round(declared.timestamp() * 1e6)
+        rows = np.flatnonzero(self._has_role(Role.SOURCE)[self._senders])
+        if not len(rows):
+            return 0
+        _, first, source = np.unique(self._senders[rows], return_index=True, return_inverse=True)
+        by_start = np.argsort(first)
+        brought = np.bincount(source, self._amounts[rows])[by_start].cumsum()
+        return int(self._times[rows[first[by_start[np.searchsorted(brought, brought[-1] / 5)]]]])
+
+
+def _floats(amounts: pl.Series) -> Floats:
+    return narrowed(amounts).cast(pl.Float64).to_numpy()
+
+
+def _without_giants(values: Floats) -> Floats:
+    """Cut the largest twentieth, and at least the largest two, down to the next."""
+    giants = min(max(2, len(values) // 20), (len(values) - 1) // 2)
+    return np.minimum(values, np.sort(values)[-1 - giants]) if len(values) else values
+
+
+def _ordinary(values: Floats) -> float:
+    """The size below which the exits hold a tenth of the value between them."""
+    if not len(values):
+        return 1.0
+    rising = np.sort(values)
+    return float(rising[np.searchsorted(rising.cumsum(), rising.sum() / 10)])

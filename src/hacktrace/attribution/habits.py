@@ -1,0 +1,108 @@
+"""Traits in an investigator's words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hacktrace.attribution.behaviour import TRAIT_NAMES, Behaviour
+from hacktrace.attribution.exits import Exits
+from hacktrace.attribution.routes import STEPS_BACK
+from hacktrace.profile.model import Floats
+
+Seen = tuple[Exits, Behaviour]
+
+# For each trait: how to say it below the first limit, between the limits, and above the last.
+_SCALES: dict[str, tuple[tuple[float, ...], tuple[str, ...]]] = {
+    "lean": (
+        (-0.05, 0.05),
+        ("exits start fast and tail off", "exits keep an even pace", "exits speed up"),
+    ),
+    "bursts": (
+        (0.15, 0.4),
+        ("exits flow steadily", "exits come unevenly", "exits come in sharp bursts"),
+    ),
+    "pause": (
+        (0.15, 0.45),
+        ("no one pause stands out", "one pause stands out", "one pause takes most of the time"),
+    ),
+    "rhythm": (
+        (0.25, 0.6),
+        ("exits keep no beat", "exits keep a loose beat", "exits come at regular intervals"),
+    ),
+    "hours": (
+        (0.15, 0.5),
+        ("no time of day stands out", "some hours are favoured", "exits keep to one time of day"),
+    ),
+    "large_first": (
+        (-0.06, 0.06),
+        ("large exits come last", "large and small exits are mixed", "large exits come first"),
+    ),
+    "peeling": (
+        (0.2, 0.6),
+        (
+            "few exits come off peel chains",
+            "some exits come off peel chains",
+            "most exits come off peel chains",
+        ),
+    ),
+    "merging": (
+        (0.2, 0.6),
+        (
+            "coins are seldom merged again",
+            "some coins are merged again",
+            "coins are split and merged again",
+        ),
+    ),
+}
+
+
+def habit(trait: str, cases: Sequence[Seen]) -> str:
+    """One trait of one theft, or of a group with the range of its thefts."""
+    values = np.array([behaviour.traits[TRAIT_NAMES.index(trait)] for _, behaviour in cases])
+    if trait in _SCALES:
+        limits, phrases = _SCALES[trait]
+        return phrases[np.searchsorted(limits, np.median(values))]
+    if trait == "hops":
+        low, high = np.exp([values.min(), values.max()]).round().astype(int)
+        more = " or more" if high >= STEPS_BACK else ""
+        return f"coins take {_range(str(low), str(high))}{more} hops to an exit"
+    if trait == "dwell":
+        rests = np.array([np.median(exits.routes[:, 0]) for exits, _ in cases])
+        return f"coins rest {duration(rests)} before their last hop"
+    first, half, last = np.array([_milestones(exits) for exits, _ in cases]).T
+    if trait == "tempo":
+        return f"half of the exits come within {duration(half)}"
+    return f"exits begin after {duration(first)} and go on for {duration(last - first)}"
+
+
+def describe_group(cases: Sequence[Seen]) -> str:
+    """Its timing, and whichever other habits are marked."""
+    middle = dict(zip(TRAIT_NAMES, np.median([b.traits for _, b in cases], axis=0), strict=True))
+    marked = [
+        trait
+        for trait in ("bursts", "rhythm", "peeling", "merging")
+        if middle[trait] > _SCALES[trait][0][-1]
+    ]
+    text = "; ".join(habit(trait, cases) for trait in ("wait", *marked))
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def duration(days: Floats | float) -> str:
+    """Such as "5 hours" or "12 to 40 days"."""
+    low, high = np.min(days), np.max(days)
+    per_day, unit = (
+        (1, "day") if high >= 2 else (24, "hour") if high >= 1 / 12 else (1440, "minute")
+    )
+    text = _range(
+        *(f"{x:,.0f}" if x >= 0.95 else f"{x:.1f}" for x in (low * per_day, high * per_day))
+    )
+    return f"{text} {unit}" + ("" if text == "1" else "s")
+
+
+def _range(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
+def _milestones(exits: Exits) -> Floats:
+    """When a tenth, half and nine tenths of the exits had happened."""
+    return np.quantile(exits.days, (0.1, 0.5, 0.9), weights=exits.weights, method="inverted_cdf")

@@ -1,0 +1,119 @@
+"""The odds that two sets of thefts come from one group.
+
+A group has a centre for each trait, and its thefts scatter about it. How widely is not known, so
+everything is worked out at several spreads and averaged by how well each fits the cases in hand.
+Two different groups may share any one trait, so agreeing on a trait is weak evidence while
+differing on one can be strong. All of it is in units of each trait's usual spread.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hacktrace.attribution.behaviour import TRAITS, WITHIN, Behaviour
+from hacktrace.attribution.results import Labels
+from hacktrace.profile.model import Floats
+
+ENOUGH_CASES = 6
+"""A larger group counts as this many. Otherwise trifles would divide a large library."""
+_BETWEEN = np.array([trait.between for trait in TRAITS]) / WITHIN
+_SHARED = np.array([trait.shared for trait in TRAITS])
+_LOOSE = np.array([trait.loose for trait in TRAITS])
+_SPREADS = np.vstack([np.outer([0.5, 0.75, 1.1, 1.6], np.ones(len(TRAITS))), _BETWEEN.clip(2.3)])
+_OWN_SPREAD = 0.25
+"""The chance that a group scatters in a way of its own, whatever the other groups do."""
+
+USUAL_SPREADS = np.vstack([np.outer([0.15, 0.35, 0.35, 0.15], 1 - _LOOSE), _LOOSE])
+"""The chance of each spread (rows) for each trait (columns), before any group has been seen."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """One row a case, one column a trait."""
+
+    traits: Floats
+    noise: Floats
+
+    @classmethod
+    def of(cls, behaviours: Sequence[Behaviour]) -> "Cases":
+        traits, noise = np.array([(b.traits, b.noise) for b in behaviours]).swapaxes(0, 1)
+        return cls(traits / WITHIN, noise / WITHIN**2)
+
+    def __len__(self) -> int:
+        return len(self.traits)
+
+    def __getitem__(self, rows: Labels | slice) -> "Cases":
+        return Cases(self.traits[rows], self.noise[rows])
+
+    def sums(self) -> Floats:
+        """What the model needs of each case: (case, sum, spread, trait). A group's is the total."""
+        weight = 1 / (_SPREADS**2 + self.noise[:, None])
+        value = self.traits[:, None]
+        terms = np.ones_like(weight), weight, weight * value, weight * value**2 - np.log(weight)
+        return np.stack(terms, axis=1)
+
+    def distances(self, others: "Cases") -> Floats:
+        """How unlike the cases are, pair by pair: about 1 inside a group.
+
+        Each trait counts by how often it tells groups apart, and by how well it is known.
+        """
+        total = np.zeros((len(self), len(others)))
+        worth = (1 - _SHARED) * (1 - _LOOSE)
+        for trait, weight in enumerate(worth / worth.sum()):
+            gap = np.subtract.outer(self.traits[:, trait], others.traits[:, trait])
+            doubt = np.add.outer(self.noise[:, trait], others.noise[:, trait])
+            total += weight * gap**2 / (1 + doubt)
+        return np.sqrt(total)
+
+
+def group_sums(sums: Floats, labels: Labels) -> Floats:
+    totals = np.zeros((labels.max() + 1, *sums.shape[1:]))
+    np.add.at(totals, labels, sums)
+    return totals
+
+
+def learn_spreads(groups: Floats) -> Floats:
+    """The chance of each spread, given how these groups scatter."""
+    *_, fit = _estimates(groups)
+    likelihood = np.exp(fit - fit.max(axis=-2, keepdims=True))
+    own = (USUAL_SPREADS * likelihood).sum(axis=-2, keepdims=True)
+    support = np.log((1 - _OWN_SPREAD) * likelihood + _OWN_SPREAD * own).sum(axis=0)
+    common = USUAL_SPREADS * np.exp(support - support.max(axis=0))
+    return np.asarray((1 - _OWN_SPREAD) * common / common.sum(axis=0) + _OWN_SPREAD * USUAL_SPREADS)
+
+
+def log_likelihoods(known: Floats, new: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+    """For each trait, of `new` if it is from the `known` group, and if it is from another.
+
+    The arguments are sums, and broadcast against each other.
+    """
+    centre, doubt, fit = _estimates(known)
+    new_centre, new_doubt, new_fit = _estimates(new)
+    chance = spreads * np.exp(fit - fit.max(axis=-2, keepdims=True))
+    chance /= chance.sum(axis=-2, keepdims=True)
+    chance = chance * np.exp(new_fit - new_fit.max(axis=-2, keepdims=True))
+    gap, doubt = (centre - new_centre) ** 2, doubt + new_doubt
+    same, apart = (
+        (chance * np.exp(-gap / (2 * variance)) / np.sqrt(variance)).sum(axis=-2) + 1e-300
+        for variance in (doubt, doubt + 2 * _BETWEEN**2)
+    )
+    return np.log(same), np.log(_SHARED * same + (1 - _SHARED) * apart)
+
+
+def log_odds(first: Floats, second: Floats, spreads: Floats) -> Floats:
+    """The log Bayes factor for one group against two."""
+    same, other = log_likelihoods(first, second, spreads)
+    return np.asarray((same - other).sum(axis=-1))
+
+
+def sizes(sums: Floats) -> Floats:
+    return sums[..., 0, 0, 0]
+
+
+def _estimates(sums: Floats) -> tuple[Floats, Floats, Floats]:
+    """At each spread: a centre, its variance, and the log-likelihood of the scatter about it."""
+    count, weight, total, squares = np.moveaxis(sums, -3, 0)
+    counted = np.minimum(1, ENOUGH_CASES / count)
+    fit = -counted * (squares - total**2 / weight + np.log(weight)) / 2
+    return total / weight, 1 / (counted * weight), fit

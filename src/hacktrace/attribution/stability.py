@@ -1,0 +1,47 @@
+"""How firmly each case sits in its group."""
+
+from functools import partial
+
+import numpy as np
+
+from hacktrace.attribution.behaviour import WITHIN
+from hacktrace.attribution.grouping import find_groups
+from hacktrace.attribution.likeness import Cases
+from hacktrace.attribution.partitions import overlaps
+from hacktrace.attribution.results import Labels
+from hacktrace.profile.model import Floats
+from hacktrace.workers import Workers
+
+RESAMPLINGS = 20
+_DEALS = 200
+
+
+def share_kept(
+    cases: Cases, labels: Labels, known: Labels, variants: Floats, workers: Workers
+) -> Floats:
+    """Group the cases afresh with each variant of their traits: (variant, case, trait)."""
+    distinct, counts = np.unique(variants, axis=0, return_counts=True)
+    regrouped = workers.map(partial(_regroup, cases.noise, known), distinct)
+    kept = [keeps_its_place(labels, other) for other in regrouped]
+    return np.asarray(np.average(kept, axis=0, weights=counts))
+
+
+def share_kept_by_chance(labels: Labels) -> Floats:
+    """The same share if groups of these sizes were dealt out at random."""
+    rng = np.random.default_rng(0)
+    by_size = np.sort(np.bincount(labels))
+    dealt = np.repeat(np.arange(len(by_size)), by_size)
+    kept = np.mean([keeps_its_place(dealt, rng.permutation(dealt)) for _ in range(_DEALS)], axis=0)
+    sizes, own = by_size[dealt], np.bincount(labels)[labels]
+    return np.asarray(np.bincount(sizes, kept)[own] / np.bincount(sizes)[own])
+
+
+def keeps_its_place(labels: Labels, other: Labels) -> Floats:
+    """1 for a case whose two groups have over half of all their members in common."""
+    common = overlaps(labels, other)[labels, other]
+    either = np.bincount(labels)[labels] + np.bincount(other)[other] - common
+    return np.asarray(2 * common > either, dtype=np.float64)
+
+
+def _regroup(noise: Floats, known: Labels, traits: Floats) -> Labels:
+    return find_groups(Cases(traits / WITHIN, noise), known)

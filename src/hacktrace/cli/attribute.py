@@ -1,0 +1,79 @@
+"""`hacktrace attribute`: which known group a theft resembles."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hacktrace.cli.compare import show_shared
+from hacktrace.cli.options import Case, Json, Overwrite
+from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
+from hacktrace.cli.reading import with_reading
+from hacktrace.formats.options import ReadingOptions
+
+if TYPE_CHECKING:
+    from hacktrace.attribution.results import Attribution
+
+
+@with_reading
+def command(
+    case: Case,
+    library: Annotated[
+        Path, typer.Option(metavar="DIR", help="One subfolder of cases for each known group.")
+    ],
+    reading: ReadingOptions,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the HTML report.")
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Say which known group a theft resembles, if any, and why.
+
+    \b
+    Example:
+      hacktrace attribute new-theft.csv --library known --out report.html
+    """
+    from hacktrace import atomic
+    from hacktrace.attribution.attribute import attribute_theft
+    from hacktrace.attribution.documents import attribution_document
+    from hacktrace.case.comparison import summarise_case
+    from hacktrace.case.library import load_library
+
+    if out:
+        atomic.refuse_existing(out, overwrite=overwrite)
+    with showing_progress() as progress:
+        found = attribute_theft(
+            summarise_case(case, reading), load_library(library, reading, progress)
+        )
+        if out:
+            from hacktrace.case.reporting import report_cases
+
+            report_cases([case], out, reading=reading, attributions=[found], overwrite=overwrite)
+    for text in found.notices:
+        notice(text)
+    if as_json:
+        print_json(attribution_document(found))
+        return
+    _show(found)
+    say(f"\nReport: {out}" if out else "\nAdd --out report.html to see the curves overlaid.")
+
+
+def _show(found: "Attribution") -> None:
+    from hacktrace.attribution.attribute import stated
+    from hacktrace.attribution.results import CAVEAT
+
+    say(("Simulated thefts. " if found.simulated else "") + found.verdict)
+    if found.none_probability is not None:
+        chances = [*found.probabilities.items(), ("none of them", found.none_probability)]
+        say()
+        say_table(["Group", "Probability"], [(g, stated(p)) for g, p in chances], right=(1,))
+        say("\nFor (+) and against (−) the closest group:")
+        for reason in found.reasons:
+            say(f"  {'+' if reason.fits else '−'} {reason.text}")
+    if found.nearest:
+        say("\nNearest cases (about 1 is usual inside a group):")
+        rows = [(near.name, near.group, f"{near.distance:.1f}") for near in found.nearest]
+        say_table(["Case", "Group", "Distance"], rows, right=(2,))
+    show_shared(found.shared)
+    say(f"\n{CAVEAT}")
