@@ -1,1 +1,24 @@
-"""Claims about who controls an address, and what to do when they disagree."""
+"""What outside sources say about addresses: reading it, storing it, and weighing it."""
+
+from hacktrace.labels.collection import NO_LABELS, Labels, load_labels
+from hacktrace.labels.model import LABEL_SCHEMA, STOPPING, Kind, Label, label_table, labels_in
+from hacktrace.labels.store import LabelSet, add_label_set, label_sets, remove_label_set
+from hacktrace.labels.verdict import Verdict, judge
+
+__all__ = [
+    "LABEL_SCHEMA",
+    "NO_LABELS",
+    "STOPPING",
+    "Kind",
+    "Label",
+    "LabelSet",
+    "Labels",
+    "Verdict",
+    "add_label_set",
+    "judge",
+    "label_sets",
+    "label_table",
+    "labels_in",
+    "load_labels",
+    "remove_label_set",
+]

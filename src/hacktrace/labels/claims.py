@@ -1,0 +1,109 @@
+"""From what a file says, as text, to labels. Every reader's rows pass through here."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import polars as pl
+
+from hacktrace.bitcoin.address_batches import scripts_of
+from hacktrace.formats.nodes import node_names
+from hacktrace.formats.table import tidy
+from hacktrace.labels.model import LABEL_SCHEMA, STOPPING, TRUSTED_LEVEL, Kind
+from hacktrace.labels.vocabulary import UNSTATED, kind_of, level_of
+
+CLAIM_SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(["subject", "label", "category", "actor", "source", "date"], pl.String()),
+        **dict.fromkeys(["confidence", "network", "origin"], pl.String()),
+        "defines_cluster": pl.Boolean(),  # null: it does if it names who holds the coins
+        "names_holder": pl.Boolean(),  # false for a mere mention or attribute
+    }
+)
+OTHER_CHAINS = ("BCH", "BCHA", "BSV", "BTG", "XEC", "LTC", "BITCOIN CASH", "LITECOIN")
+"""Some of their addresses are valid Bitcoin addresses too."""
+
+_LIKE_BITCOIN = r"^(?:[13mn2][0-9A-Za-z]{25,34}|(?i:bc|tb|bcrt)1[0-9A-Za-z]{8,87})$"
+_MEANT_AS_BITCOIN = r"^(?:[13]|(?i:bc1))[0-9A-Za-z]{24,70}$|^(?:[13]|bc1)\w+(?:…|\.\.+)\w+$"
+_SHOWN = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Claims:
+    rows: pl.DataFrame
+    notices: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, notices: Iterable[str] = (), **constants: Any) -> Self:
+        """Columns that `rows` lacks take their value from `constants`, or are null."""
+        absent = {
+            name: pl.lit(constants.get(name), kind)
+            for name, kind in CLAIM_SCHEMA.items()
+            if name not in rows.columns
+        }
+        whole = rows.with_columns(**absent).select(CLAIM_SCHEMA.names())
+        return cls(whole.cast(CLAIM_SCHEMA), tuple(notices))
+
+
+def interpret(parts: Sequence[Claims]) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The labels with their scripts, and notices about those that will not do what they seem to."""
+    rows = pl.concat([pl.DataFrame(schema=CLAIM_SCHEMA), *(part.rows for part in parts)])
+    rows = rows.with_columns(tidy(cells) for cells in rows if cells.dtype == pl.String)
+    rows = rows.with_columns(
+        node_names(rows["subject"]),
+        pl.col("label", "actor").str.normalize("NFC"),
+        pl.col("network").str.to_uppercase(),
+        pl.col("confidence").fill_null(UNSTATED),
+    )
+    rows = with_scripts(rows).with_columns(
+        meaning=_translate(rows["category"], kind_of, pl.String()),
+        stated_level=_translate(rows["confidence"], level_of, pl.Int64()),
+    )
+    meaning = pl.col("meaning").fill_null(Kind.OTHER.value)
+    stopping = meaning.is_in([kind.value for kind in STOPPING])
+    in_passing = stopping & ~pl.col("names_holder").fill_null(True)
+    rows = rows.with_columns(
+        pl.col("defines_cluster").fill_null(stopping),
+        kind=pl.when(in_passing).then(pl.lit(Kind.OTHER.value)).otherwise(meaning),
+        level=pl.col("stated_level").fill_null(0),
+        source=pl.coalesce("source", "origin"),
+    )
+    notices = (*(notice for part in parts for notice in part.notices), *_notices(rows))
+    return rows.select(*LABEL_SCHEMA, "script"), notices
+
+
+def with_scripts(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add each subject's `script`, which is null unless it is a Bitcoin address."""
+    subjects = rows["subject"]
+    addresses = subjects.filter(subjects.str.contains(_LIKE_BITCOIN)).unique()
+    scripts = pl.Series("script", scripts_of(addresses.to_list()), pl.Binary)
+    return rows.join(pl.DataFrame([addresses, scripts]), "subject", "left", maintain_order="left")
+
+
+def _translate(cells: pl.Series, meaning: Callable[[str], Any], kind: pl.DataType) -> pl.Series:
+    words = cells.unique().drop_nulls()
+    meanings = pl.Series([meaning(word) for word in words], dtype=kind)
+    return cells.replace_strict(words, meanings, default=None, return_dtype=kind).cast(kind)
+
+
+def _notices(rows: pl.DataFrame) -> Iterable[str]:
+    stopping = pl.col("kind").is_in([kind.value for kind in STOPPING])
+    on_bitcoin = pl.col("network").is_in(["BTC", "XBT", "BITCOIN"]).fill_null(True)
+    mistyped = pl.col("subject").str.contains(_MEANT_AS_BITCOIN) & pl.col("script").is_null()
+    faults = (
+        ("subject", on_bitcoin & mistyped, "not a valid Bitcoin address, so no coins will match"),
+        ("category", pl.col("meaning").is_null(), "not a known category, so it ends no trace"),
+        ("confidence", pl.col("stated_level").is_null(), "not a known confidence, so it is weak"),
+        (
+            "confidence",
+            stopping & (pl.col("stated_level") < TRUSTED_LEVEL),
+            "too low a confidence to end a trace",
+        ),
+    )
+    for column, wrong, consequence in faults:
+        found = rows.filter(wrong, pl.col(column).is_not_null())
+        for (origin,), group in found.group_by("origin", maintain_order=True):
+            values = group[column].unique(maintain_order=True)
+            shown = ", ".join(repr(value[:100]) for value in values[:_SHOWN])
+            shown += ", …" if len(values) > _SHOWN else ""
+            yield f"{origin}: {shown} is {consequence}. Labels like that: {group.height:,}."

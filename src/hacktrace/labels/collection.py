@@ -1,0 +1,93 @@
+"""All the labels that one command consults."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from hacktrace.formats.options import PLAIN, Dialect
+from hacktrace.labels.claims import OTHER_CHAINS, interpret, with_scripts
+from hacktrace.labels.model import LABEL_SCHEMA, Kind, Label, labels_in
+from hacktrace.labels.reading import read_claims
+from hacktrace.labels.store import LabelSet, label_sets, reading_set
+from hacktrace.labels.verdict import Verdict, judge
+
+_WITH_SCRIPTS = pl.Schema({**LABEL_SCHEMA, "script": pl.Binary()})
+_LOOK_ALIKE = pl.col("network").is_in(OTHER_CHAINS).fill_null(False) & pl.col(
+    "subject"
+).str.contains("^[13]")
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Labels in memory, and stored sets that stay on disk.
+
+    A Bitcoin address never takes the label of its twin on Bitcoin Cash or another fork.
+    """
+
+    _rows: pl.DataFrame
+    sets: tuple[LabelSet, ...] = ()
+    notices: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> Self:
+        """From a table with `LABEL_SCHEMA`, such as a case keeps."""
+        return cls(with_scripts(table.select(LABEL_SCHEMA.names()).cast(LABEL_SCHEMA)))
+
+    def __len__(self) -> int:
+        return self._rows.height + sum(stored.labels for stored in self.sets)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The files and the stored sets."""
+        files = self._rows["origin"].unique(maintain_order=True)
+        return *files, *(stored.name for stored in self.sets)
+
+    def on(self, subjects: Iterable[str] | pl.Series) -> dict[str, list[Label]]:
+        """The labels of each subject that has any."""
+        found: dict[str, list[Label]] = {}
+        for label in labels_in(self.rows_on(subjects)):
+            found.setdefault(label.subject, []).append(label)
+        return found
+
+    def rows_on(self, subjects: Iterable[str] | pl.Series) -> pl.DataFrame:
+        """`on`, as a table with `LABEL_SCHEMA`."""
+        wanted = (
+            subjects
+            if isinstance(subjects, pl.Series)
+            else pl.Series(values=list(subjects), dtype=pl.String)
+        )
+        return self._select(pl.col("subject").is_in(wanted.implode())).drop("script")
+
+    def verdicts(self, subjects: Iterable[str] | pl.Series) -> dict[str, Verdict]:
+        """What each subject's own labels add up to."""
+        judged = {subject: judge(labels) for subject, labels in self.on(subjects).items()}
+        return {subject: verdict for subject, verdict in judged.items() if verdict}
+
+    def table(self, kinds: Iterable[Kind] | None = None, *, defining: bool = False) -> pl.DataFrame:
+        """`LABEL_SCHEMA` and each Bitcoin address's `script`, to look up in an index in bulk."""
+        wanted = pl.col("kind").is_in([kind.value for kind in (Kind if kinds is None else kinds)])
+        return self._select(wanted & pl.col("defines_cluster") if defining else wanted)
+
+    def _select(self, wanted: pl.Expr) -> pl.DataFrame:
+        parts = [self._rows.filter(wanted)]
+        for stored in self.sets:
+            with reading_set(stored.path):
+                scan = pl.scan_parquet(stored.path, schema=_WITH_SCRIPTS, glob=False)
+                parts.append(scan.filter(wanted).collect())
+        return pl.concat(parts).filter(~_LOOK_ALIKE)
+
+
+NO_LABELS = Labels(pl.DataFrame(schema=_WITH_SCRIPTS))
+
+
+def load_labels(
+    paths: Iterable[Path] = (), *, stored: bool = True, dialect: Dialect = PLAIN
+) -> Labels:
+    """Read these files and folders, and open the sets that `add_label_set` stored."""
+    parts = [part for path in paths for part in read_claims(Path(path), dialect)]
+    rows, notices = interpret(parts) if parts else (pl.DataFrame(schema=_WITH_SCRIPTS), ())
+    return Labels(rows, tuple(label_sets()) if stored else (), notices)

@@ -1,0 +1,160 @@
+"""Label sets that the user added once: one Parquet file each, sorted for look-ups."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import polars as pl
+
+from hacktrace import atomic, home, remote
+from hacktrace.errors import InputError, StoreError
+from hacktrace.formats.options import PLAIN, Dialect
+from hacktrace.labels.claims import Claims, interpret
+from hacktrace.labels.model import Kind
+from hacktrace.labels.reading import read_claims, scratch_folder
+
+FORMAT_VERSION = 1
+_KEY = "hacktrace labels"
+_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,79}")
+_ROW_GROUP = 16_384
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    name: str
+    source: str
+    """The path or URL that it was added from, without credentials."""
+    added: str
+    labels: int
+    services: int
+    notices: tuple[str, ...]
+    """What was said about its files when they were read."""
+
+    @property
+    def path(self) -> Path:
+        return _path_of(self.name)
+
+
+def add_label_set(
+    source: str | Path,
+    name: str | None = None,
+    *,
+    overwrite: bool = False,
+    dialect: Dialect = PLAIN,
+    proxy: str | None = None,
+) -> LabelSet:
+    """Store the labels of a file, a folder or a URL, for every later trace to use."""
+    is_url = remote.is_url(str(source))
+    if is_url:
+        remote.server_name(str(source))
+    shown = remote.public_url(str(source)) if is_url else str(Path(source).absolute())
+    name = name or _name_for(shown)
+    path = _path_of(name)
+    if path.exists() and not overwrite:
+        raise InputError(
+            f"There already is a label set named {name}. "
+            "Choose another --name, or add --overwrite to replace it."
+        )
+    parts = _download(str(source), dialect, proxy) if is_url else read_claims(Path(source), dialect)
+    table, notices = interpret(parts)
+    description = {
+        "version": FORMAT_VERSION,
+        "source": shown,
+        "added": f"{datetime.now(UTC):%Y-%m-%d}",
+        "labels": table.height,
+        "services": table.filter(kind=Kind.SERVICE.value).height,
+        "notices": notices,
+    }
+    content = io.BytesIO()
+    table.sort("subject", maintain_order=True).write_parquet(
+        content,
+        compression="lz4",
+        row_group_size=_ROW_GROUP,
+        metadata={_KEY: json.dumps(description)},
+    )
+    atomic.write_file(path, content.getvalue())
+    return _describe(path)
+
+
+def label_sets() -> list[LabelSet]:
+    return [_describe(path) for path in _stored_files()]
+
+
+def remove_label_set(name: str) -> None:
+    """Works on a damaged or newer set too."""
+    path = _path_of(name)
+    if not path.is_file():
+        names = ", ".join(path.stem for path in _stored_files()) or "none"
+        raise InputError(f"There is no label set named {name}. Stored sets: {names}.")
+    with atomic.writing(path):
+        path.unlink()
+
+
+@contextmanager
+def reading_set(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+    ) as error:
+        raise StoreError(
+            f"The label set in {path} is damaged. "
+            f"Run `hacktrace labels remove {path.stem}`, then add it again."
+        ) from error
+
+
+def _describe(path: Path) -> LabelSet:
+    with reading_set(path):
+        stored = json.loads(pl.read_parquet_metadata(path)[_KEY])
+        if stored["version"] > FORMAT_VERSION:
+            raise StoreError(
+                f"The label set {path.stem} has format {stored['version']}, and this hacktrace "
+                f"reads up to {FORMAT_VERSION}. Upgrade hacktrace, or remove the set."
+            )
+        counts = stored["labels"], stored["services"]
+        return LabelSet(
+            path.stem, stored["source"], stored["added"], *counts, tuple(stored["notices"])
+        )
+
+
+def _download(url: str, dialect: Dialect, proxy: str | None) -> list[Claims]:
+    content = remote.download(url, proxy=proxy)
+    if content[:1024].lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        raise InputError(f"{remote.public_url(url)} is a web page. Give the link to the raw file.")
+    folder_url, _, name = remote.public_url(url).rpartition("/")
+    with scratch_folder(shown_as=f"{folder_url}/") as folder:
+        path = folder / (re.sub(r"[^\w.-]", "_", name).lstrip(".")[-100:] or "labels")
+        path.write_bytes(content)
+        return read_claims(path, dialect)
+
+
+def _name_for(source: str) -> str:
+    """The file's or folder's name; for a repository's archive, the repository's."""
+    path = Path(
+        urlsplit(source).path.partition("/archive/")[0] if remote.is_url(source) else source
+    )
+    stem = Path(path.resolve().name.removesuffix(".gz")).stem
+    return re.sub(r"[^a-z0-9_.]+", "-", stem.lower()).strip("-_.")[:80] or "labels"
+
+
+def _path_of(name: str) -> Path:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot name a label set. Use up to 80 lower-case letters, digits, - and _."
+        )
+    return home.data_folder() / "labels" / f"{name}.parquet"
+
+
+def _stored_files() -> list[Path]:
+    return sorted((home.data_folder() / "labels").glob("*.parquet"))

@@ -1,0 +1,88 @@
+"""Labels in a table: CSV, Excel, Parquet or JSON."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from hacktrace.errors import InputError
+from hacktrace.formats.columns import Column
+from hacktrace.formats.nodes import NODE_NAMES, read_nodes
+from hacktrace.formats.options import Dialect
+from hacktrace.formats.table import Table, pick_columns, read_grid
+from hacktrace.formats.times import read_times
+from hacktrace.labels.claims import Claims
+from hacktrace.labels.vocabulary import flag_of
+
+_COLUMNS = (
+    Column("address", ("(btc|bitcoin|eth|wallet|crypto)?add?ress(e|es)?|subject", *NODE_NAMES)),
+    Column(
+        "label",
+        (
+            "labels?",
+            "(address|wallet)label|(name)?tag",
+            "(entity|service|exchange|owner)?name",
+            "entity|owner|service|exchange",
+        ),
+    ),
+    Column(
+        "category",
+        ("categor(y|ie|ies)|kategorie", "(entity|label|service)?(type|category)", "kind|class"),
+        required=False,
+    ),
+    Column("abuse", ("abuse(type)?",), required=False),
+    Column("actor", ("actor", "entity|owner"), required=False),
+    Column("source", ("source(url|uri)?", "reference|url|link"), required=False),
+    Column(
+        "date", ("date", "lastmod(ified)?|(last)?updated|added|asof|time(stamp)?"), required=False
+    ),
+    Column("confidence", ("confidence(level|score)?",), required=False),
+    Column("network", ("network", "(block)?chain", "currency|asset|coin"), required=False),
+    Column("definer", ("(is)?clusterdefin(er|ing)|definescluster",), required=False),
+)
+
+
+def read_label_table(path: Path, content: bytes, origin: str, dialect: Dialect) -> Claims:
+    # One set of options serves a command's transfers too, and their sheet is not in this file.
+    dialect = replace(dialect, sheet=None)
+    table = pick_columns(path, read_grid(path, content, _COLUMNS, dialect), _COLUMNS, dialect)
+    table.refuse("address", table.text("address").is_null(), "is not an address")
+    texts = ("label", "category", "abuse", "actor", "source", "confidence", "network")
+    rows = pl.DataFrame([table.text(key) for key in texts]).with_columns(
+        subject=read_nodes(table, "address"),
+        label=pl.coalesce("label", "actor", "category"),
+        category=pl.concat_str("category", "abuse", separator=", ", ignore_nulls=True),
+        date=_dates(table),
+        defines_cluster=_flags(table, "definer"),
+    )
+    if "category" not in table and "abuse" not in table:
+        table = table.noting("it has no category column, so none of its labels ends a trace.")
+    if blank := rows["label"].null_count():
+        table = table.noting(f"rows with an address but no label were left out: {blank:,}.")
+    return Claims.of(rows.drop_nulls("label"), table.notices, origin=origin)
+
+
+def _dates(table: Table) -> pl.Series:
+    """As 2023-01-31 where they can be read. A date is only shown, so others stay as written."""
+    written = table.text("date")
+    dated = written.is_not_null()
+    if not dated.any():
+        return written
+    try:
+        times = read_times(table.filter(dated), "date")
+    except InputError:
+        return written
+    if times.counted_in in ("days", "hours"):
+        return written
+    return written.clone().scatter(dated.arg_true(), times.values.dt.date().cast(pl.String))
+
+
+def _flags(table: Table, key: str) -> pl.Series:
+    """Without the column they are left open. With it, a blank cell is false."""
+    cells = table.text(key)
+    if key not in table:
+        return cells.cast(pl.Int8).cast(pl.Boolean)
+    meanings = {word: flag_of(word) for word in cells.fill_null("false").unique()}
+    flags = cells.fill_null("false").replace_strict(meanings, return_dtype=pl.Boolean)
+    table.refuse(key, flags.is_null(), "is neither true nor false")
+    return flags

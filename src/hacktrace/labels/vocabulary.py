@@ -1,0 +1,81 @@
+"""The words for categories and confidence: GraphSense's, and those that people use instead."""
+
+import re
+
+from hacktrace.formats.columns import squeeze
+from hacktrace.labels.model import TRUSTED_LEVEL, Kind
+
+_CATEGORIES = {
+    Kind.SEIZED: "seized seizure confiscated forfeited government law_enforcement police",
+    Kind.RETURNED: "returned recovered refunded",
+    Kind.THIEF: """hacking hack hacked hacker exploit exploiter perpetrator attacker thief theft
+        stolen heist""",
+    Kind.SERVICE: """service exchange cex dex vasp otc broker swap bank custodian custodial mixer
+        tumbler gambling casino betting market marketplace shop merchant payment payment_processor
+        atm faucet mining_pool pool hosting vpn defi bridge lending escrow_wallet ico_wallet
+        deposit_wallet filesharing index search_engine nameservice""",
+    Kind.ABUSE: """abuse sanction sanctioned ofac black_list gov_black_list scam scammer fraud
+        phishing extortion sextortion ransomware malware money_laundering financial_crime
+        ponzi_scheme pyramid_scheme social_engineering data_breach terrorism extremism drugs
+        weapons counterfeit violence murder torture human_trafficking""",
+    Kind.OTHER: """user victim donation miner organization entity individual person personal
+        private wallet cold_wallet hot_wallet warm_wallet white_list gov_white_list white_usage
+        gray_usage mixing coinjoin defi_token defi_custody defi_dao dark_web mention deployer
+        funder item collectible unknown other none""",
+}
+_KINDS = {squeeze(word): kind for kind, words in _CATEGORIES.items() for word in words.split()}
+_DOUBTING = {"no", "non", "not", "maybe", "possible", "possibly", "suspected", "fake"}
+
+UNSTATED = "unstated"
+_CONFIDENCES = {
+    100: "override ownership ledger_immanent certain",
+    90: "manual_transaction confirmed verified very_high",
+    70: "service_api forensic_investigation high",
+    60: "authority_data",
+    50: "trusted_provider service_data forensic medium likely probable",
+    40: "untrusted_transaction",
+    # The user chose the file, so its silence counts for more than a stated doubt.
+    TRUSTED_LEVEL: UNSTATED,
+    20: "web_crawl low possible unconfirmed unverified",
+    10: "heuristic very_low",
+    5: "unknown",
+}
+_LEVELS = {squeeze(word): level for level, words in _CONFIDENCES.items() for word in words.split()}
+_NUMBER = re.compile(r"([0-9]{1,3}(?:[.,][0-9]+)?)\s*(%?)")
+
+_FLAGS = {
+    **dict.fromkeys(["true", "yes", "y", "on", "x", "1", "1.0"], True),
+    **dict.fromkeys(["false", "no", "n", "off", "0", "0.0"], False),
+}
+
+
+def kind_of(category: str) -> Kind | None:
+    """What one category, or a list of them, means. None if no part of it is known."""
+    kinds = {kind for part in re.split(r"[,;|/]", category) for kind in _kinds_in(part)}
+    return next((kind for kind in Kind if kind in kinds), None)
+
+
+def _kinds_in(phrase: str) -> list[Kind]:
+    if whole := _look_up(squeeze(phrase)):
+        return [whole]
+    words = re.findall(r"[^\W_]+", phrase.casefold())
+    if _DOUBTING.intersection(words):
+        return []
+    return [kind for word in words if (kind := _look_up(word))]
+
+
+def _look_up(word: str) -> Kind | None:
+    return _KINDS.get(word) or _KINDS.get(word.removesuffix("s"))
+
+
+def level_of(confidence: str) -> int | None:
+    """A name, a number up to 100, a percentage, or a fraction up to 1. None if it is none."""
+    if number := _NUMBER.fullmatch(confidence):
+        value = float(number[1].replace(",", "."))
+        level = round(100 * value if value <= 1 and not number[2] else value)
+        return level if level <= 100 else None
+    return _LEVELS.get(squeeze(confidence))
+
+
+def flag_of(text: str) -> bool | None:
+    return _FLAGS.get(text.strip().lower())
