@@ -1,0 +1,125 @@
+"""From cases to the HTML report and to figure files."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import get_args
+
+from hacktrace import atomic
+from hacktrace.attribution.results import Attribution, Comparison
+from hacktrace.case.load import load_subnetworks
+from hacktrace.errors import InputError
+from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
+from hacktrace.profile.build import profile_theft
+from hacktrace.profile.model import Profile, ProfileSettings
+from hacktrace.progress import Progress, silent
+from hacktrace.report.figures.figure import Figure, FileFormat
+from hacktrace.report.findings import Report, Theft
+from hacktrace.report.page.libraries import warm_up
+from hacktrace.report.page.render import render_page
+
+MAX_SHEETS = 50
+_DEFAULTS = ProfileSettings()
+
+
+def report_cases(
+    paths: Sequence[Path],
+    out: Path,
+    *,
+    reading: ReadingOptions = AS_WRITTEN,
+    settings: ProfileSettings = _DEFAULTS,
+    library: Path | None = None,
+    comparison: Comparison | None = None,
+    attributions: Sequence[Attribution] = (),
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Report:
+    """Write one offline HTML file on these cases, with their traces and prices.
+
+    Several cases are compared, unless `comparison` is given. With a `library`, which has one
+    subfolder of cases for each known group, each case is also attributed.
+    """
+    from hacktrace.case.theft import theft_of
+
+    _check(out, len(paths), overwrite=overwrite)
+    warm_up()
+    thefts = []
+    for path, subnetwork in zip(paths, load_subnetworks(paths, reading), strict=True):
+        progress("Profiling", len(thefts), len(paths))
+        thefts.append(theft_of(path, profile_theft(subnetwork, settings)))
+    profiles = [theft.profile for theft in thefts]
+    if comparison is None and len(profiles) > 1:
+        comparison = _compare(profiles, progress)
+    if library is not None:
+        attributions = _attribute(profiles, library, reading, progress)
+    progress("Writing the report", 0, None)
+    return _write(out, Report(thefts, comparison, attributions))
+
+
+def write_report(
+    out: Path,
+    *,
+    profiles: Sequence[Profile] = (),
+    comparison: Comparison | None = None,
+    attributions: Sequence[Attribution] = (),
+    overwrite: bool = False,
+) -> Report:
+    """Write the same file from results in memory."""
+    _check(out, len(profiles), overwrite=overwrite)
+    return _write(out, Report([Theft(profile) for profile in profiles], comparison, attributions))
+
+
+def write_figures(
+    folder: Path,
+    figures: Mapping[str, Figure],
+    *,
+    formats: Sequence[FileFormat] = ("svg",),
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> list[Path]:
+    """Write each figure as `folder/NAME.FORMAT`."""
+    atomic.refuse_existing(folder, overwrite=overwrite)
+    if unknown := set(formats) - set(get_args(FileFormat)):
+        raise InputError(f"A figure can be svg, png or pdf, not {min(unknown)}.")
+    files = {}
+    for done, (name, figure) in enumerate(figures.items()):
+        progress("Drawing figures", done, len(figures))
+        files |= {f"{name}.{kind}": figure.render(kind) for kind in formats}
+    atomic.write_folder(folder, files)
+    return [folder / name for name in files]
+
+
+def _check(out: Path, thefts: int, *, overwrite: bool) -> None:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Name a file, such as {out / 'report.html'}.")
+    atomic.refuse_existing(out, overwrite=overwrite)
+    if thefts > MAX_SHEETS:
+        raise InputError(
+            f"A report describes at most {MAX_SHEETS} thefts, not {thefts:,}. "
+            "`hacktrace compare --out` reports the grouping of any number."
+        )
+
+
+def _write(out: Path, report: Report) -> Report:
+    if not (report.thefts or report.comparison or report.attributions):
+        raise InputError(
+            "There is nothing to report: give a theft, a comparison or an attribution."
+        )
+    atomic.write_file(out, render_page(report).encode())
+    return report
+
+
+# These two load scipy and igraph, which a report on one theft need not wait for.
+def _compare(profiles: Sequence[Profile], progress: Progress) -> Comparison:
+    from hacktrace.attribution.compare import compare_thefts
+
+    return compare_thefts(profiles, progress=progress)
+
+
+def _attribute(
+    profiles: Sequence[Profile], folder: Path, reading: ReadingOptions, progress: Progress
+) -> list[Attribution]:
+    from hacktrace.attribution.attribute import attribute_theft
+    from hacktrace.case.library import load_library
+
+    library = load_library(folder, ReadingOptions(dialect=reading.dialect), progress=progress)
+    return [attribute_theft(profile, library) for profile in profiles]

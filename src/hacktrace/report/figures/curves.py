@@ -1,0 +1,85 @@
+"""When each theft was cashed out, with the curves overlaid."""
+
+from collections.abc import Mapping
+
+import altair as alt
+import numpy as np
+
+from hacktrace.attribution.results import Attribution, Comparison, ExitCurve
+from hacktrace.report.figures import style
+from hacktrace.report.figures.figure import Chart, Figure, Rows, data
+from hacktrace.report.groups import group_of_each, left_out, sample_cases
+
+CURVE_CASES = 60
+_CURVE_POINTS = 100
+
+
+def of_groups(comparison: Comparison) -> Figure:
+    shown, note = sample_cases(comparison, CURVE_CASES)
+    group_of = group_of_each(comparison)
+    return _curves(comparison.curves, {name: group_of[name] for name in shown}, note)
+
+
+def over_library(attribution: Attribution) -> Figure:
+    nearest = [neighbour.name for neighbour in attribution.nearest]
+    shown = list(dict.fromkeys([*nearest, *attribution.library]))[:CURVE_CASES]
+    note = left_out(len(shown), len(attribution.library), "the nearest first")
+    groups = {name: attribution.library[name] for name in shown if name != attribution.name}
+    return _curves(attribution.curves, groups, note, attribution.name)
+
+
+def _curves(
+    curves: Mapping[str, ExitCurve], groups: Mapping[str, str], note: str, subject: str = ""
+) -> Figure:
+    def row(name: str, group: str) -> Rows:
+        if name not in curves:
+            return []
+        curve = curves[name]
+        kept = np.unique(np.linspace(0, len(curve.days) - 1, _CURVE_POINTS).round().astype(int))
+        days = [float(f"{day:.4g}") for day in curve.days[kept]]
+        shares = curve.by_value[kept].round(4).tolist()
+        return [{"case": name, "group": group, "day": [days[0], *days], "share": [0, *shares]}]
+
+    return Figure(
+        "attribution" if subject else "exit_curves",
+        "When the money was cashed out",
+        "One line a theft: the share of its cashed-out value that had left by each day."
+        + (f" The heavy black line is {subject}." if subject else "")
+        + note,
+        _draw_curves,
+        {
+            "curves": [curve for name, group in groups.items() for curve in row(name, group)],
+            "subject": row(subject, "") if subject else [],
+        },
+        size=(620, 380),
+    )
+
+
+def _draw_curves() -> Chart:
+    def lines(dataset: str) -> alt.Chart:
+        chart: alt.Chart = (
+            data(dataset)
+            .transform_flatten(["day", "share"])
+            .encode(
+                x=alt.X("day:Q", title="Days since the theft (logarithmic)")
+                .scale(type="log", nice=False, padding=10)
+                .axis(format=",~f", tickCount=5),
+                y=alt.Y("share:Q", title="Cashed out").axis(format="%", tickCount=5),
+                detail="case:N",
+                tooltip=["case:N"],
+            )
+        )
+        return chart
+
+    legend = alt.Legend(columns=alt.ExprRef("width < 480 ? 2 : 4"), symbolSize=500)
+    return alt.LayerChart(
+        layer=[
+            lines("curves")
+            .mark_line(interpolate="step-after", strokeWidth=1.8)
+            .encode(
+                color=alt.Color("group:N", legend=legend).scale(range=style.GROUP_COLOURS),
+                strokeDash=alt.StrokeDash("group:N", legend=legend).scale(range=style.GROUP_DASHES),
+            ),
+            lines("subject").mark_line(interpolate="step-after", strokeWidth=3.5, color=style.INK),
+        ]
+    )

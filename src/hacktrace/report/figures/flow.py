@@ -1,0 +1,111 @@
+"""The flow diagram: from the theft, to where it is now, to the services by name."""
+
+from collections.abc import Sequence
+
+import altair as alt
+import polars as pl
+
+from hacktrace.profile.leads import whereabouts
+from hacktrace.profile.model import Profile
+from hacktrace.report import wording
+from hacktrace.report.figures import style
+from hacktrace.report.figures.figure import Chart, Figure, Rows, data
+
+NAMED_SERVICES = 8
+_THICKNESS = 190
+_LABEL_HEIGHT = 30
+_GAP = 6
+_COLUMNS = (0.0, 0.3, 0.66)
+_NAME_LENGTH = 42
+
+
+def flow(profile: Profile, services: pl.DataFrame) -> Figure:
+    places, total, unit = whereabouts(profile), profile.stolen, profile.subnetwork.unit
+    bars: Rows = []
+    bands: Rows = []
+
+    def add(column: int, top: float, name: str, amount: int, colour: str) -> float:
+        thickness = max(1.0, _THICKNESS * amount / total)
+        middle = top + max(thickness, _LABEL_HEIGHT) / 2
+        bars.append(
+            {
+                "x": _COLUMNS[column],
+                "top": round(middle - thickness / 2, 2),
+                "bottom": round(middle + thickness / 2, 2),
+                "name": name,
+                "amount": f"{wording.rounded(amount, unit)} · {wording.percent(amount / total)}",
+                "colour": colour,
+            }
+        )
+        return 2 * middle - top + _GAP
+
+    def fan_out(origin: int, column: int, parts: Sequence[tuple[str, int, str]]) -> None:
+        leaving, top = bars[origin]["top"], 0.0
+        for name, amount, colour in parts:
+            top = add(column, top, name, amount, colour)
+            start, end = _COLUMNS[column - 1], _COLUMNS[column]
+            left = leaving + _THICKNESS * amount / total
+            bands.append(
+                {
+                    "band": len(bands),
+                    "x": [round(start + (end - start) * along, 4) for along in (0, 0.4, 0.6, 1)],
+                    "top": [round(leaving, 2)] * 2 + [bars[-1]["top"]] * 2,
+                    "bottom": [round(left, 2)] * 2 + [bars[-1]["bottom"]] * 2,
+                    "colour": colour,
+                }
+            )
+            leaving = left
+
+    add(0, 0, "Stolen", total, style.VERMILION)
+    held = [place for place in wording.PLACES if places.get(place, 0) > 0]
+    fan_out(0, 1, [(wording.PLACES[at], places[at], style.PLACE_COLOURS[at]) for at in held])
+    if "services" in held:
+        fan_out(1, 2, [(name, amount, style.BLUE) for name, amount in _largest(services)])
+    height = round(max(bar["bottom"] for bar in bars) + _LABEL_HEIGHT / 2)
+    return Figure(
+        "flow",
+        "From the theft to the services",
+        "Each band is as wide as the stolen money that it carries.",
+        _draw_flow,
+        {"bars": bars, "bands": bands},
+        {"extent": height},
+        size=(960, height),
+    )
+
+
+def _largest(services: pl.DataFrame) -> list[tuple[str, int]]:
+    """An address is shown whole or not at all."""
+    named = [
+        (
+            wording.clipped(label, _NAME_LENGTH)
+            if label
+            else (node if len(node) <= _NAME_LENGTH else f"Unnamed service {rank}"),
+            balance,
+        )
+        for rank, (label, node, balance) in enumerate(
+            services.head(NAMED_SERVICES).select("label", "node", "balance").rows(), 1
+        )
+    ]
+    rest = services["balance"][NAMED_SERVICES:]
+    return named + [(wording.counted(len(rest), "other"), int(rest.sum()))] * bool(len(rest))
+
+
+def _draw_flow() -> Chart:
+    x = alt.X("x:Q", axis=None).scale(domain=[0, 1])
+    y = alt.Y("top:Q", axis=None, stack=None).scale(domain=alt.ExprRef("[extent, 0]"), nice=False)
+    colour = alt.Color("colour:N", scale=None, legend=None)
+    bands = data("bands").transform_flatten(["x", "top", "bottom"])
+    bars = data("bars").encode(x=x, y=y)
+    labels = bars.transform_calculate(top="(datum.top + datum.bottom) / 2")
+    return alt.LayerChart(
+        layer=[
+            bands.mark_area(interpolate="basis", opacity=0.2, aria=False).encode(
+                x=x, y=y, y2="bottom:Q", color=colour, detail="band:N"
+            ),
+            bars.mark_rule(strokeWidth=10, aria=False).encode(y2="bottom:Q", color=colour),
+            labels.mark_text(align="left", dx=12, dy=-6, fontSize=12, fontWeight="bold").encode(
+                text="name:N"
+            ),
+            labels.mark_text(align="left", dx=12, dy=8).encode(text="amount:N"),
+        ]
+    )

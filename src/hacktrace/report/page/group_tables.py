@@ -1,0 +1,96 @@
+"""The tables about several thefts."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from hacktrace.attribution.results import Comparison, SharedEvidence, Verdict
+from hacktrace.report.groups import group_of_each
+from hacktrace.report.page.table import Column, Table
+
+_SHARED_KINDS = {
+    "source": "A source of both",
+    "wallet": "A wallet that passed stolen money on",
+    "deposit": "A customer’s deposit address",
+    "exit": "An unidentified receiver",
+    "service": "A service, which anyone may use",
+}
+
+
+def comparison_tables(comparison: Comparison) -> dict[str, Table]:
+    return {
+        "memberships": _memberships(comparison),
+        "paper": _paper(comparison),
+        "shared": shared_table(comparison.shared),
+    }
+
+
+def shared_table(shared: Sequence[SharedEvidence]) -> Table:
+    rows = [
+        (node, _SHARED_KINDS[evidence.kind], ", ".join(evidence.cases))
+        for evidence in shared
+        for node in evidence.nodes
+    ]
+    return Table(
+        "Addresses that thefts share",
+        "Harder evidence than timing, and kept apart from it.",
+        pl.DataFrame(rows, dict.fromkeys(["node", "kind", "cases"], pl.String), orient="row"),
+        (
+            Column("Address or cluster", "code", "node"),
+            Column("What it is", "text", "kind"),
+            Column("Thefts", "text", "cases"),
+        ),
+    )
+
+
+def _memberships(comparison: Comparison) -> Table:
+    shares = {
+        "under_resampling": "Under resampling",
+        "across_rho": "Across ρ",
+        "by_chance": "By chance",
+    }
+    rows = [
+        {"name": name, "group": group, "why": comparison.undecided.get(name)}
+        | {share: getattr(comparison.memberships.get(name), share, None) for share in shares}
+        for name, group in group_of_each(comparison).items()
+    ]
+    schema = dict.fromkeys(["name", "group", "why"], pl.String) | dict.fromkeys(shares, pl.Float64)
+    return Table(
+        "How firmly each theft is placed",
+        "How often it kept its place when every theft’s exits were resampled, and when ρ was "
+        "changed, beside how often it would by chance.",
+        pl.DataFrame(rows, schema),
+        (
+            Column("Theft", "text", "name"),
+            Column("Group", "text", "group"),
+            Column("Why", "text", "why", below=True),
+            *(Column(title, "share", share) for share, title in shares.items()),
+        ),
+    )
+
+
+def _paper(comparison: Comparison) -> Table:
+    paper = comparison.paper
+
+    def columns(title: str, verdict: Verdict) -> tuple[Column, ...]:
+        side = {name: "AB"[n] for n, group in enumerate(verdict.groups) for name in group}
+        return (
+            Column(f"{title}: side", "text", pl.col("name").replace_strict(side, default=None)),
+            Column(
+                f"With {verdict.anchor}",
+                "share",
+                pl.col("name").replace_strict(verdict.p, default=None, return_dtype=pl.Float64),
+            ),
+        )
+
+    return Table(
+        "The paper’s two verdicts",
+        "The share of the partitions that put each theft with the anchor, and the side that it "
+        "therefore falls on.",
+        pl.DataFrame({"name": paper.names}, {"name": pl.String}),
+        (
+            Column("Theft", "text", "name"),
+            *columns("All features", paper.all),
+            *columns("Temporal features", paper.temporal),
+        ),
+    )

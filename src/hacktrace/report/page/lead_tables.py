@@ -1,0 +1,84 @@
+"""The tables that every theft has: its leads and its transfers."""
+
+import polars as pl
+
+from hacktrace.profile.leads import find_leads
+from hacktrace.profile.model import Profile
+from hacktrace.report import wording
+from hacktrace.report.page.table import Column, Table, amount_column
+from hacktrace.subnetwork.model import Role
+
+_NODE = Column("Node", "place", "node"), Column("Label", "text", "label", below=True)
+_WHY = Column("Why it is listed", "text", "reason")
+_LAST_PAID = Column("Last paid, UTC", "time", "last_received")
+
+
+def lead_tables(profile: Profile) -> dict[str, Table]:
+    leads, unit = find_leads(profile), profile.subnetwork.unit
+    held = (
+        amount_column("Stolen balance", "balance", unit),
+        Column("Of the theft", "share", pl.col("balance").cast(pl.Float64) / float(profile.stolen)),
+    )
+    abandoned = profile.nodes.filter(pl.col("role") == Role.ABANDONED.value, pl.col("balance") > 0)
+    return {
+        "services": Table(
+            "Services to contact",
+            "Exchanges and other off-ramps. They are terminal at every ρ.",
+            leads.services,
+            (*_NODE, *held, Column("Payments", "number", "deposits"), _LAST_PAID, _WHY),
+        ),
+        "wallets": Table(
+            "Wallets to watch",
+            "Terminal at the chosen ρ: the thief’s own, or a service that nobody has named.",
+            leads.wallets,
+            (
+                *_NODE,
+                *held,
+                Column("ρ", "number", pl.col("rho").round(3).cast(pl.Decimal(38, 3))),
+                _LAST_PAID,
+                Column("step", "hidden", "terminal_from"),
+            ),
+        ),
+        "other": Table(
+            "Mixers and seizures",
+            "Out of play, with nobody to send a freeze request to.",
+            leads.other,
+            (*_NODE, *held, Column("Kind", "text", role_names()), _LAST_PAID, _WHY),
+        ),
+        "abandoned": Table(
+            "Not followed",
+            "Tracing gave up here. The money may have moved on.",
+            abandoned.sort("balance", "node", descending=[True, False]),
+            (*_NODE, *held, _WHY),
+        ),
+    }
+
+
+def sources_table(profile: Profile) -> Table:
+    sources = profile.nodes.filter(pl.col("role") == Role.SOURCE.value)
+    return Table(
+        "Sources",
+        "Where the stolen money enters.",
+        sources.sort("sent", "node", descending=[True, False]),
+        (*_NODE, amount_column("Sent", "sent", profile.subnetwork.unit), _WHY),
+    )
+
+
+def transfers_table(profile: Profile) -> Table:
+    names = pl.lit(profile.nodes["node"])
+    return Table(
+        "Transfers",
+        "Each transfer that carried stolen money, with the stolen part as its amount.",
+        profile.transfers.sort("amount", descending=True, maintain_order=True),
+        (
+            Column("Time, UTC", "time", "time"),
+            Column("From", "code", names.gather("sender")),
+            Column("To", "place", names.gather("receiver"), below=True),
+            Column("Transaction", "code", "txid", below=True),
+            amount_column("Stolen", "amount", profile.subnetwork.unit),
+        ),
+    )
+
+
+def role_names() -> pl.Expr:
+    return pl.col("role").cast(pl.String).replace(wording.ROLES)

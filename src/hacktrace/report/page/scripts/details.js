@@ -1,0 +1,75 @@
+// The panel under the graph: one place and its path from the theft, or what a fold holds.
+
+const PATH_ENDS = 4;
+const FOLD_MEMBERS = 8;
+
+function facts(entries) {
+  const given = Object.entries(entries).filter(([, value]) => value != null);
+  return element("dl", { class: "facts" },
+    given.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))));
+}
+
+function stopsTable(graph, stops, trailOf) {
+  const column = (title, kind, read, below) => ({ title, kind, below, values: stops.map(read) });
+  const unit = graph.sheet.unit && `, ${graph.sheet.unit}`;
+  const columns = [
+    column("Hop", "number", (stop) => stop.hops),
+    column("To", "place", (stop) => stop.name),
+    column("In", "code", (stop) => stop.reference, true),
+    column("Label", "text", (stop) => graph.nodeOf(stop)?.label),
+    column("Time, UTC", "time", (stop) => stop.time),
+    column(`Stolen${unit}`, "number", (stop) => stop.amount),
+  ].filter(({ values }) => values.some((value) => value != null));
+  return element("div", { class: "scroller" }, tableElement(stacked(columns), [...stops.keys()], { trailOf }));
+}
+
+function pathView(graph, path, whole = false) {
+  const folded = !whole && path.length > 3 * PATH_ENDS;
+  const shown = folded ? [...path.slice(0, PATH_ENDS), ...path.slice(-PATH_ENDS)] : path;
+  const view = element("div", { class: "path" }, stopsTable(graph, shown));
+  if (folded) {
+    const unfold = button("Show them", "on-screen", () => view.replaceWith(pathView(graph, path, true)));
+    view.append(element("p", { class: "note" }, `${grouped(path.length - shown.length)} hops in the middle are hidden. `, unfold));
+  }
+  if (path.at(-1).hops >= path.length) {
+    view.append(element("p", { class: "note" }, "Some hops of this path are not listed in this file."));
+  }
+  return view;
+}
+
+function stopDetails(graph, stop, mark) {
+  const node = graph.nodeOf(stop) ?? { kind: "Output" };
+  const amount = (value) => value && `${grouped(value)} ${graph.sheet.unit}`;
+  const transfers = graph.sheet.listings.transfers;
+  const list = () => {
+    transfers.filter.value = node.name;
+    transfers.draw();
+    transfers.root.scrollIntoView();
+    transfers.filter.focus({ preventScroll: true });
+  };
+  return [
+    element("h3", {}, node.label ? `${node.kind}: ${node.label}` : node.kind),
+    element("div", {}, copyable(stop.name), transfers && node.name && button("transfers", "trail", list, "List its transfers")),
+    element("p", { class: "note" }, stop.detail ?? node.reason),
+    facts({
+      "Part of": node.name && node.name !== stop.name ? element("code", {}, node.name) : null,
+      "Stolen money received": amount(node.received),
+      "Sent on": amount(node.sent),
+      "Still there": node.kind === "Source" ? null : amount(node.balance),
+      ρ: node.rho,
+      "Folded into": mark?.members > 1 ? mark.name : null,
+    }),
+    element("h4", {}, graph.panel.dataset.path),
+    pathView(graph, graph.pathTo(stop)),
+  ];
+}
+
+function foldDetails(graph, mark, stops) {
+  const shown = stops.slice(0, FOLD_MEMBERS);
+  return [
+    element("h3", {}, `Folded: ${mark.name}`),
+    facts({ Nodes: grouped(mark.members), "Stolen money through them": mark.passed, "Still there": mark.holds }),
+    element("h4", {}, "The largest of them"),
+    stopsTable(graph, shown, (row) => () => graph.reveal(shown[row])),
+  ];
+}

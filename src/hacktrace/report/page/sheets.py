@@ -1,0 +1,112 @@
+"""The sheets of a report: an overview if there are several thefts, and one for each theft."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from hacktrace.attribution.results import Attribution
+from hacktrace.profile.statistics import table_one
+from hacktrace.report.figures import Figure, attribution_figures, comparison_figures, theft_figures
+from hacktrace.report.figures.subnetwork import subnetwork
+from hacktrace.report.findings import Report, Theft
+from hacktrace.report.graph.layout import DETAIL_ROWS, lay_out
+from hacktrace.report.graph.routes import find_routes
+from hacktrace.report.page.answer import answer
+from hacktrace.report.page.explorer import explorer_tables
+from hacktrace.report.page.group_tables import comparison_tables, shared_table
+from hacktrace.report.page.lead_tables import lead_tables, sources_table, transfers_table
+from hacktrace.report.page.table import MAX_ROWS, Table
+from hacktrace.report.page.trace_tables import account_tables, trace_tables
+
+_ROWS_A_REPORT = 2 * MAX_ROWS
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    id: str
+    name: str
+    template: str
+    context: dict[str, Any]
+    """For the template."""
+    figures: dict[str, Figure]
+    tables: dict[str, Table]
+    row_limit: int = MAX_ROWS
+    frames: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """Further tables for the scripts."""
+    values: dict[str, Any] = field(default_factory=dict)
+    """Plain data for the scripts."""
+
+
+def sheets_of(report: Report) -> list[Sheet]:
+    limit = min(MAX_ROWS, _ROWS_A_REPORT // max(1, len(report.thefts)))
+    sheets = [
+        _theft_sheet(f"theft-{number}", theft, report.attribution_of(theft.profile.name), limit)
+        for number, theft in enumerate(report.thefts, 1)
+    ]
+    covered = {sheet.name for sheet in sheets}
+    alone = [found for found in report.attributions if found.name not in covered]
+    overview = [_overview(report, sheets)] if report.comparison or len(sheets) > 1 else []
+    return overview + sheets + [_attribution_sheet(n, found) for n, found in enumerate(alone, 1)]
+
+
+def _overview(report: Report, thefts: list[Sheet]) -> Sheet:
+    comparison = report.comparison
+    return Sheet(
+        "overview",
+        "Overview",
+        "overview.html",
+        {"thefts": thefts},
+        comparison_figures(comparison) if comparison else {},
+        comparison_tables(comparison) if comparison else {},
+    )
+
+
+def _attribution_sheet(number: int, attribution: Attribution) -> Sheet:
+    return Sheet(
+        f"attribution-{number}",
+        attribution.name,
+        "attribution_alone.html",
+        {"attribution": attribution},
+        attribution_figures(attribution),
+        {"shared": shared_table(attribution.shared)},
+    )
+
+
+def _theft_sheet(sheet_id: str, theft: Theft, attribution: Attribution | None, limit: int) -> Sheet:
+    profile = theft.profile
+    routes = find_routes(profile)
+    layouts = [lay_out(profile, routes)]
+    figures = theft_figures(profile, layout=layouts[0])
+    if len(layouts[0].marks) < profile.nodes.height:
+        layouts.append(lay_out(profile, routes, DETAIL_ROWS))
+        for name, by_time in (("subnetwork", False), ("subnetwork_by_time", True)):
+            detailed = subnetwork(layouts[1], figures[name].params["step"], by_time=by_time)
+            figures[f"{name}_unfolded"] = replace(detailed, size=figures[name].size)
+    tables = lead_tables(profile) | {"transfers": transfers_table(profile)}
+    if theft.trace:
+        tables |= trace_tables(theft.trace, theft.prices)
+    else:
+        tables["sources"] = sources_table(profile)
+    if theft.accounts:
+        tables |= account_tables(theft.accounts, theft.prices)
+    if attribution:
+        figures |= attribution_figures(attribution)
+        tables["shared"] = shared_table(attribution.shared)
+    frames, stops_left_out = explorer_tables(theft, routes, layouts, limit)
+    context = {
+        "theft": theft,
+        "answer": answer(theft),
+        "attribution": attribution,
+        "statistics": table_one(profile),
+        "stops_left_out": stops_left_out,
+    }
+    values = {
+        "unit": profile.subnetwork.unit.name,
+        "inPlay": profile.series.aip[:, -1].tolist(),
+        "terminalNodes": profile.terminal_nodes.tolist(),
+        "folded": [layout.summary for layout in layouts],
+    }
+    return Sheet(
+        sheet_id, profile.name, "theft/sheet.html", context, figures, tables, limit, frames, values
+    )

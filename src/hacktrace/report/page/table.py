@@ -1,0 +1,52 @@
+"""A table that the page lets the reader sort and filter."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from hacktrace.subnetwork.files import as_decimal
+from hacktrace.subnetwork.unit import Unit
+
+Kind = Literal["text", "code", "place", "number", "share", "time", "hidden"]
+"""`code` is shown whole with a button to copy it. So is `place`, which also leads to the graph."""
+
+MAX_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    title: str
+    kind: Kind
+    values: pl.Expr | str
+    below: bool = False
+    """Shown as a second line of the column before it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    title: str
+    note: str
+    rows: pl.DataFrame
+    """Those that matter most come first, since a page holds only so many."""
+    columns: tuple[Column, ...]
+    path_by: str = ""
+    """The title of the column that the graph finds a row by, if not its `place`."""
+
+    def cells(self, limit: int) -> list[tuple[Column, pl.Series]]:
+        """The first rows of each column that has anything in it."""
+        values = self.rows.head(limit).select(
+            (pl.col(c.values) if isinstance(c.values, str) else c.values).alias(str(position))
+            for position, c in enumerate(self.columns)
+        )
+        pairs = zip(self.columns, values, strict=True)
+        return [(column, cells) for column, cells in pairs if cells.null_count() < len(cells)]
+
+
+def amount_column(title: str, values: str, unit: Unit, *, below: bool = False) -> Column:
+    title += f", {unit.name}" if unit.name and not below else ""
+    return Column(title, "number", as_decimal(pl.col(values), unit), below)
+
+
+def outpoint(txid: str = "txid", vout: str = "vout") -> pl.Expr:
+    return pl.format("{}:{}", txid, vout)
