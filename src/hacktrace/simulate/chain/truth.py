@@ -1,0 +1,125 @@
+"""What was planted in a simulated chain, and the files beside its blocks that say so."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from hacktrace.bitcoin.coinjoin import CoinJoin
+from hacktrace.bitcoin.networks import Network, network_named
+from hacktrace.errors import StoreError
+
+FORMAT = "hacktrace simulated chain"
+FORMAT_VERSION = 1
+TRUTH = "truth.json"
+BLOCKS = "blocks"
+LABELS = "labels.csv"
+SEEDS = "seeds"
+
+Habit = Literal["batch", "single", "direct"]
+"""How a service collects deposits: many at once, one at a time, or by paying withdrawals."""
+
+
+@dataclass(frozen=True)
+class PlantedService:
+    name: str
+    habit: Habit
+    hot_wallet: str
+    labelled: bool
+
+
+@dataclass(frozen=True)
+class PlantedDeposit:
+    txid: str
+    vout: int
+    address: str
+    service: str
+    value: int
+    stolen: int
+
+
+@dataclass(frozen=True)
+class PlantedTheft:
+    """Stolen parts are pro rata. The deposits', `mixed`, `unspent` and `fees` make `stolen`."""
+
+    name: str
+    group: str
+    """Its cash-out style."""
+    seeds: tuple[str, ...]
+    stolen: int
+    deposits: tuple[PlantedDeposit, ...]
+    mixed: int
+    unspent: int
+    fees: int
+
+
+@dataclass(frozen=True)
+class SimulatedChain:
+    folder: Path
+    network: Network
+    seed: int
+    blocks: int
+    transactions: int
+    inputs: int
+    """Without those of coinbases."""
+    outputs: int
+    tip_hash: str
+    services: tuple[PlantedService, ...]
+    thefts: tuple[PlantedTheft, ...]
+    coinjoins: dict[str, CoinJoin]
+
+    @property
+    def blocks_folder(self) -> Path:
+        return self.folder / BLOCKS
+
+    @property
+    def labels_file(self) -> Path:
+        """It is there if any service is labelled."""
+        return self.folder / LABELS
+
+    def seeds_file(self, theft: PlantedTheft) -> Path:
+        return self.folder / SEEDS / f"{theft.name}.txt"
+
+    def document(self) -> dict[str, Any]:
+        fields = asdict(self) | {"network": self.network.name}
+        del fields["folder"]
+        return {"format": FORMAT, "version": FORMAT_VERSION, **fields}
+
+
+def write_truth(chain: SimulatedChain) -> None:
+    (chain.folder / TRUTH).write_text(json.dumps(chain.document(), indent=1) + "\n")
+    if labelled := [service for service in chain.services if service.labelled]:
+        rows = [f"{each.hot_wallet},{each.name},exchange,simulation,ownership" for each in labelled]
+        _write_lines(chain.labels_file, ["address,label,category,source,confidence", *rows])
+    for theft in chain.thefts:
+        _write_lines(chain.seeds_file(theft), list(theft.seeds))
+
+
+def is_simulated(folder: Path) -> bool:
+    return (folder / TRUTH).is_file() and FORMAT.encode() in (folder / TRUTH).read_bytes()[:100]
+
+
+def read_truth(folder: Path) -> SimulatedChain:
+    try:
+        fields = json.loads((folder / TRUTH).read_bytes())
+        if (fields.pop("format"), fields.pop("version")) != (FORMAT, FORMAT_VERSION):
+            raise ValueError("it has another format")
+        fields |= {
+            "network": network_named(fields["network"]),
+            "services": tuple(PlantedService(**service) for service in fields["services"]),
+            "thefts": tuple(map(_theft, fields["thefts"])),
+            "coinjoins": {txid: CoinJoin(kind) for txid, kind in fields["coinjoins"].items()},
+        }
+        return SimulatedChain(folder, **fields)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise StoreError(f"Cannot read {folder / TRUTH} ({error}). Simulate it again.") from error
+
+
+def _theft(fields: dict[str, Any]) -> PlantedTheft:
+    deposits = tuple(PlantedDeposit(**deposit) for deposit in fields["deposits"])
+    return PlantedTheft(**fields | {"seeds": tuple(fields["seeds"]), "deposits": deposits})
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("\n".join(lines) + "\n")
