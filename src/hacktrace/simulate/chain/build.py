@@ -36,7 +36,7 @@ _QUIET_DAYS = 30
 """Before the first theft and after the last exit."""
 _TRANSACTIONS_AN_EXIT = 20
 _BUSY_BLOCK, _QUIET_BLOCK = 2_000, 25
-_LARGEST_ROUND, _FEWEST_ROUNDS = 4_000, 30
+_LARGEST_ROUND, _FEWEST_ROUNDS = 3_000, 40
 _COINJOIN_SHARE = 0.001
 
 
@@ -160,9 +160,18 @@ def _duration(plans: Sequence[Plan], size: int) -> float:
     return max(DAY, size / _BUSY_BLOCK * BLOCK_SECONDS, *ends)
 
 
+def _wallets_for(size: int) -> int:
+    """Enough to fill a round, and few enough that most coins are spent again."""
+    return min(200_000, 100 + max(size // 60, 3 * size // _rounds_for(size)))
+
+
+def _rounds_for(size: int) -> int:
+    return max(_FEWEST_ROUNDS, math.ceil(size / _LARGEST_ROUND))
+
+
 def _populate(world: World, rng: np.random.Generator, size: int, services: int) -> _Economy:
     exchanges = [Service(world, number) for number in range(services)]
-    crowd = Crowd(rng, min(200_000, 100 + size // 8), [each.counter for each in exchanges])
+    crowd = Crowd(rng, _wallets_for(size), [each.counter for each in exchanges])
     values = (20_000 + rng.lognormal(16.5, 1.5, crowd.wallets)).astype(np.int64).tolist()
     for start in range(0, len(values), 500):
         amounts = values[start : start + 500]
@@ -173,8 +182,7 @@ def _populate(world: World, rng: np.random.Generator, size: int, services: int) 
 
 def _run(economy: _Economy, size: int, duration: float, progress: Progress) -> None:
     world, miner = economy.world, economy.world.miner
-    rounds = max(_FEWEST_ROUNDS, math.ceil(size / _LARGEST_ROUND))
-    ordinary = 0
+    rounds, ordinary = _rounds_for(size), 0
     for number in range(rounds):
         progress("Simulating transactions", miner.transactions, size)
         # Everyone else's transactions come on top, in about the ratio that they have so far.

@@ -115,15 +115,19 @@ class Crowd:
         deposits = list(zip(places, services, coins, strict=True))
         return Round(transactions, first_input.tolist(), first_output.tolist(), deposits)
 
+    def _draw_wallets(self, count: int) -> Integers:
+        """Squaring makes a few wallets as busy as shops, and leaves many to save."""
+        return (self.wallets * self._rng.random(count) ** 2).astype(np.int64)
+
     def _take_coins(self, size: int) -> tuple[Integers, Integers, Integers, list[bytes]]:
         """Who spends, how many coins, their worth, and their outpoints end to end."""
         rng = self._rng
         crowded = np.flatnonzero(self._held > _PURSE // 2)
-        drawn = rng.choice(self.wallets, min(self.wallets, 2 * size), replace=False)
+        drawn = rng.permutation(np.unique(self._draw_wallets(3 * size)))
         drawn = drawn[(self._held[drawn] > 0) & (self._held[drawn] <= _PURSE // 2)]
         senders = rng.permutation(np.concatenate([crowded, drawn])[:size])
         held = self._held[senders]
-        consolidates = (held > _PURSE // 2) | (rng.random(len(held)) < 0.1)
+        consolidates = (held > _PURSE // 2) | (rng.random(len(held)) < 0.2)
         left = np.where(consolidates, 0, np.maximum(0, held - rng.geometric(0.7, len(held))))
         taken = (np.arange(_PURSE) >= left[:, None]) & (np.arange(_PURSE) < held[:, None])
         totals = (self._values[senders] * taken).sum(1)
@@ -137,9 +141,9 @@ class Crowd:
     def _draw_outputs(self, senders: Integers, inputs: Integers, totals: Integers) -> _Outputs:
         """Each transaction's payments, its change, and a marker that is never spent."""
         rng, size = self._rng, len(senders)
-        batches = rng.integers(4, 30, size) * (rng.random(size) < 0.025)
+        batches = rng.integers(4, 30, size) * (rng.random(size) < 0.02)
         payments = np.minimum(rng.geometric(0.87, size) + batches, 1 + totals // 50_000)
-        has_change, has_marker = rng.random(size) < 0.8, rng.random(size) < 0.54
+        has_change, has_marker = rng.random(size) < 0.8, rng.random(size) < 0.46
         fees = (11 + 70 * inputs + 31 * (payments + 1)) * (2 + 30 * rng.random(size) ** 2)
         budget = totals - np.minimum(fees.astype(np.int64), totals // 10) - _DUST * has_marker
         paying = np.repeat(np.arange(size), payments)
@@ -167,8 +171,7 @@ class Crowd:
 
     def _payments(self, paying: Integers, payers: Integers, value: Integers) -> list[Integers]:
         rng = self._rng
-        # Squaring makes some wallets as busy as shops.
-        payees = (self.wallets * rng.random(len(paying)) ** 2).astype(np.int64)
+        payees = self._draw_wallets(len(paying))
         _, _, wallet, service, script_type, key = self._to_wallets(paying, payees, value)
         at = np.flatnonzero(rng.random(len(paying)) < _DEPOSIT_SHARE)
         wallet[at], service[at] = _NOBODY, self._service[payers[at]]
@@ -219,7 +222,7 @@ def _running(counts: Integers) -> Integers:
 
 def _outpoints(made: list[Encoded], of: Integers, first_output: Integers) -> NDArray[np.void]:
     outpoints = np.empty(len(of), [("txid", "V32"), ("vout", "<u4")])
-    outpoints["txid"] = np.frombuffer(b"".join([each.txid for each in made]), "V32")[of]
+    outpoints["txid"] = np.frombuffer(b"".join([txid for txid, _ in made]), "V32")[of]
     outpoints["vout"] = np.arange(len(of)) - first_output[of]
     return outpoints.view("V36")
 

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from hashlib import sha256, shake_128
-from typing import NamedTuple
 
 _VERSION = (2).to_bytes(4, "little")
 _SEQUENCE = b"\xfd\xff\xff\xff"
 _LOCK_TIME = bytes(4)
 
-
-class Encoded(NamedTuple):
-    txid: bytes
-    """In stored order."""
-    raw: bytes
+Encoded = tuple[bytes, bytes]
+"""A transaction's id, in stored order, and the transaction."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,7 @@ class ScriptType:
     witness: bytes
 
 
+@cache
 def compact_size(number: int) -> bytes:
     if number < 0xFD:
         return bytes([number])
@@ -82,14 +80,14 @@ def encode(spent: ScriptType, outpoints: Sequence[bytes], count: int, outputs: b
     txid = sha256(sha256(raw).digest()).digest()
     if spent.witness:
         raw = b"".join((_VERSION, b"\x00\x01", body, spent.witness * len(outpoints), _LOCK_TIME))
-    return Encoded(txid, raw)
+    return txid, raw
 
 
 def encode_coinbase(script: bytes, outputs: Sequence[tuple[int, bytes]]) -> Encoded:
     spends_nothing = b"\x01" + bytes(32) + b"\xff" * 4 + prefixed(script) + b"\xff" * 4
     paid = compact_size(len(outputs)) + encode_outputs(outputs)
     raw = (1).to_bytes(4, "little") + spends_nothing + paid + _LOCK_TIME
-    return Encoded(sha256d(raw), raw)
+    return sha256d(raw), raw
 
 
 def sha256d(content: bytes) -> bytes:

@@ -1,7 +1,7 @@
 """Putting transactions into blocks, and blocks into files as Bitcoin Core frames them."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -55,37 +55,35 @@ class Miner:
         self._waiting: list[Encoded] = []
         self._waiting_bytes = 0
         self._due = 0.0
-        self._file, self._files = bytearray(), 0
+        self._file: list[bytes] = []
+        self._file_bytes = self._files = 0
         self._stamp, bits, nonce = GENESIS_HEADERS[network]
-        header = struct.pack(
-            "<I32s32s3I", 1, self.tip, _GENESIS_COINBASE.txid, self._stamp, bits, nonce
-        )
-        self._store(header, [_GENESIS_COINBASE], rewards=1)
+        txid, raw = _GENESIS_COINBASE
+        header = struct.pack("<I32s32s3I", 1, self.tip, txid, self._stamp, bits, nonce)
+        self._store(header, [raw], rewards=1)
 
-    def add(self, time: float, transactions: Iterable[Encoded], inputs: int, outputs: int) -> None:
-        """`inputs` and `outputs` are how many they have in all."""
-        if time >= self._due:
-            self._mine_waiting(self._due)
+    def add(self, time: float, transactions: Sequence[Encoded], inputs: int, outputs: int) -> None:
+        """They go into one block. `inputs` and `outputs` are how many they have in all."""
+        size = sum([len(raw) for _, raw in transactions])
+        if time >= self._due or self._waiting_bytes + size > MAX_BLOCK_BYTES:
+            self._mine_waiting(min(time, self._due))
             self._due = time + self._random.expovariate(1 / BLOCK_SECONDS)
-        for transaction in transactions:
-            if self._waiting_bytes + len(transaction.raw) > MAX_BLOCK_BYTES:
-                self._mine_waiting(time)
-            self._waiting.append(transaction)
-            self._waiting_bytes += len(transaction.raw)
+        self._waiting += transactions
+        self._waiting_bytes += size
         self.inputs += inputs
         self.outputs += outputs
 
     def mine(self, time: float, rewards: Sequence[tuple[int, bytes]]) -> bytes:
         """Mine what is waiting, and return the txid of the coinbase that pays these outputs."""
         coinbase = encode_coinbase(_height_push(self.blocks) + b"\x09simulated", rewards)
-        transactions = [coinbase, *self._waiting]
+        txids, raws = zip(coinbase, *self._waiting, strict=True)
         self._waiting, self._waiting_bytes = [], 0
         self._stamp = max(int(time), self._stamp + 1)
-        root = _merkle_root([transaction.txid for transaction in transactions])
+        root = _merkle_root(txids)
         start = struct.pack("<I32s32s2I", 0x20000000, self.tip, root, self._stamp, _EASIEST_BITS)
         headers = (start + nonce.to_bytes(4, "little") for nonce in count())
-        self._store(next(h for h in headers if sha256d(h)[31] < 0x7F), transactions, len(rewards))
-        return coinbase.txid
+        self._store(next(h for h in headers if sha256d(h)[31] < 0x7F), raws, len(rewards))
+        return coinbase[0]
 
     def finish(self) -> None:
         self._mine_waiting(self._due)
@@ -95,12 +93,12 @@ class Miner:
         if self._waiting:
             self.mine(time, [(_REWARD, self._random.choice(self._pools))])
 
-    def _store(self, header: bytes, transactions: Sequence[Encoded], rewards: int) -> None:
-        block = b"".join([header, compact_size(len(transactions)), *(t.raw for t in transactions)])
-        if len(self._file) + 8 + len(block) > MAX_FILE_BYTES:
+    def _store(self, header: bytes, transactions: Sequence[bytes], rewards: int) -> None:
+        block = b"".join([header, compact_size(len(transactions)), *transactions])
+        if self._file_bytes + 8 + len(block) > MAX_FILE_BYTES:
             self._write_file()
-        self._file += self._magic + len(block).to_bytes(4, "little")
-        self._file += block
+        self._file += self._magic, len(block).to_bytes(4, "little"), block
+        self._file_bytes += 8 + len(block)
         self.tip = sha256d(header)
         self.blocks += 1
         self.transactions += len(transactions)
@@ -108,8 +106,9 @@ class Miner:
 
     def _write_file(self) -> None:
         self._folder.mkdir(exist_ok=True)
-        (self._folder / f"blk{self._files:05}.dat").write_bytes(self._file)
-        self._file, self._files = bytearray(), self._files + 1
+        with (self._folder / f"blk{self._files:05}.dat").open("wb") as file:
+            file.writelines(self._file)
+        self._file, self._file_bytes, self._files = [], 0, self._files + 1
 
 
 def _height_push(height: int) -> bytes:
@@ -119,7 +118,7 @@ def _height_push(height: int) -> bytes:
     return prefixed(height.to_bytes(height.bit_length() // 8 + 1, "little"))
 
 
-def _merkle_root(level: list[bytes]) -> bytes:
+def _merkle_root(level: Sequence[bytes]) -> bytes:
     while len(level) > 1:
         pairs = zip(level[::2], [*level[1::2], level[-1]], strict=False)
         level = [sha256(sha256(left + right).digest()).digest() for left, right in pairs]

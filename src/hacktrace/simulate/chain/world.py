@@ -67,7 +67,7 @@ class World:
         outpoints = [coin.outpoint for coin in coins]
         spent = encode(type_of(coins[0].script), outpoints, len(payments), encode_outputs(payments))
         self.miner.add(self.now, [spent], len(coins), len(payments))
-        made = _coins(spent.txid, payments)
+        made = _coins(spent[0], payments)
         if not (stolen := sum(coin.stolen for coin in coins)):
             return made
         total = sum(coin.value for coin in coins)
