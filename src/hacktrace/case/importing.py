@@ -12,16 +12,13 @@ from hacktrace.case.folder import check_destination, create_case
 from hacktrace.errors import InputError
 from hacktrace.formats.amounts import parse_amount
 from hacktrace.formats.merging import merge_transfers
-from hacktrace.formats.nodes import gather_nodes
+from hacktrace.formats.nodes import BY_LABEL, gather_nodes
 from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
 from hacktrace.formats.times import EPOCH, parse_time
 from hacktrace.formats.transfers import Transfers, read_transfers
 from hacktrace.subnetwork.build import build_subnetwork
 from hacktrace.subnetwork.files import to_files
 from hacktrace.subnetwork.model import NODE_SCHEMA, Role, Subnetwork
-
-BY_LABEL = "labelled "
-"""Starts the reason of a node that has its role from a label."""
 
 
 def import_case(

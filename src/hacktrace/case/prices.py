@@ -2,9 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from decimal import Decimal
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit, urlunsplit
 
@@ -15,31 +14,16 @@ from hacktrace.case.folder import CaseFiles, changing, commit, is_case, json_byt
 from hacktrace.errors import InputError, SourceError, StoreError
 from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.formats.prices import VALID_FOR, Prices, parse_prices
+from hacktrace.formats.spreadsheets import csv_bytes
 from hacktrace.formats.text import read_bytes, unpack
 from hacktrace.formats.units import FIAT, coin_of
 from hacktrace.profile.build import profile_theft
-from hacktrace.profile.model import Profile
+from hacktrace.report.valuation import Valuation, theft_time, value_theft
 from hacktrace.subnetwork.files import from_files
-from hacktrace.subnetwork.model import TIME, Role
+from hacktrace.subnetwork.model import TIME
 
 PRICE_FILES = _DESCRIPTION, _TABLE = ("prices.json", "prices.csv")
 _API_PATH = re.compile(r"(?:|(.*)/api(?:/v1)?)/?")
-
-
-@dataclass(frozen=True)
-class Valuation:
-    """What a theft was worth. None stands for a missing price."""
-
-    currency: str
-    source: str
-    theft_time: datetime
-    at_theft: Decimal | None
-    latest_time: datetime | None
-    """Of the newest price that the case holds."""
-    at_latest: Decimal | None
-    deposits: int
-    """Transfers to services."""
-    deposits_priced: int
 
 
 def add_prices(
@@ -90,28 +74,6 @@ def stored_prices(case: CaseFiles) -> Prices | None:
         ) from error
 
 
-def value_theft(profile: Profile, prices: Prices) -> Valuation:
-    unit, stolen_at = profile.subnetwork.unit, theft_time(profile)
-    latest = prices.latest(datetime.now(UTC))
-    to_service = pl.lit(profile.nodes["role"] == Role.SERVICE.value).gather("receiver")
-    deposits = prices.at(profile.transfers.filter(to_service)["time"])["price"]
-    return Valuation(
-        prices.currency,
-        prices.source,
-        stolen_at,
-        prices.value(profile.stolen, unit, stolen_at),
-        latest,
-        prices.value(profile.stolen, unit, latest),
-        len(deposits),
-        deposits.count(),
-    )
-
-
-def theft_time(profile: Profile) -> datetime:
-    """As declared, or when stolen money first moved."""
-    return profile.subnetwork.theft_time or profile.transfers["time"][0]
-
-
 def _download(
     url: str, asset: str, currency: str | None, dialect: Dialect, proxy: str | None
 ) -> Prices:
@@ -157,5 +119,5 @@ def _to_files(prices: Prices) -> dict[str, bytes]:
         "source": prices.source,
         "decimals": kind.scale,
     }
-    table = prices.table.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
-    return {_DESCRIPTION: json_bytes(described), _TABLE: table.encode()}
+    table = csv_bytes(prices.table)
+    return {_DESCRIPTION: json_bytes(described), _TABLE: table}

@@ -13,6 +13,8 @@ from hacktrace.formats.options import Dialect
 from hacktrace.formats.table import Table, is_text, pick_columns, read_grid, tidy
 from hacktrace.formats.text import INVISIBLE, decode, looks_like_a_file, read_bytes, split_lines
 
+BY_LABEL = "labelled "
+"""Starts the reason of a node that has its role from a label."""
 NODE_NAMES = (
     "(node|address|account|acct|wallet)(id|name|number|no|address|e?s)?",
     "addr|iban|id|(source|service|terminal|seed)s?(address|node)?",

@@ -1,0 +1,99 @@
+"""`export`: one case as one file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from hacktrace import atomic
+from hacktrace.case.export.choices import ExportFormat, ExportTable
+from hacktrace.case.export.tables import graph_of, table_of, tables_in
+from hacktrace.case.load import load_subnetwork
+from hacktrace.case.theft import open_theft, refuse_inside
+from hacktrace.errors import InputError
+from hacktrace.formats.graphs import gexf_bytes, graphml_bytes
+from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
+from hacktrace.formats.own_tables import flat_table
+from hacktrace.formats.spreadsheets import csv_bytes, workbook_bytes
+from hacktrace.subnetwork.files import parquet_bytes
+
+
+@dataclass(frozen=True)
+class Export:
+    rows: dict[str, int]
+    """How many rows, nodes, edges or tags were written, by name."""
+    notices: tuple[str, ...]
+
+
+def export_case(
+    case: Path,
+    kind: ExportFormat,
+    out: Path,
+    *,
+    table: ExportTable | None = None,
+    creator: str = "hacktrace",
+    network: str | None = None,
+    reading: ReadingOptions = AS_WRITTEN,
+    overwrite: bool = False,
+) -> Export:
+    """`table` chooses what a CSV or Parquet file holds; `creator` and `network` head a TagPack."""
+    if kind not in get_args(ExportFormat):
+        raise InputError(f"{kind!r} is no format. Choose from {', '.join(get_args(ExportFormat))}.")
+    if table and kind not in ("csv", "parquet", "xlsx"):
+        raise InputError("--table goes with csv, parquet or xlsx.")
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give --out the name of a file.")
+    refuse_inside(case, out)
+    atomic.refuse_existing(out, overwrite=overwrite)
+    if kind == "tagpack":
+        content, export = _tagpack(case, reading, creator, network)
+    elif kind in ("graphml", "gexf"):
+        content, export = _graph(case, reading, kind)
+    elif kind == "xlsx":
+        content, export = _workbook(case, reading, table)
+    else:
+        content, export = _flat(case, reading, kind, table or "transfers")
+    atomic.write_file(out, content)
+    return export
+
+
+def _flat(
+    case: Path, reading: ReadingOptions, kind: str, name: ExportTable
+) -> tuple[bytes, Export]:
+    if name == "transfers":  # the only table that needs no profile
+        subnetwork = load_subnetwork(case, reading)
+        table = flat_table(subnetwork, escaped=kind == "csv")
+    else:
+        theft = open_theft(case, reading)
+        subnetwork, table = theft.profile.subnetwork, table_of(theft, name)
+    content = csv_bytes(table) if kind == "csv" else parquet_bytes(table)
+    return content, Export({name: table.height}, subnetwork.notices)
+
+
+def _workbook(
+    case: Path, reading: ReadingOptions, only: ExportTable | None
+) -> tuple[bytes, Export]:
+    theft = open_theft(case, reading)
+    sheets = {str(name): table_of(theft, name) for name in ([only] if only else tables_in(theft))}
+    rows = {name: table.height for name, table in sheets.items()}
+    return workbook_bytes(sheets), Export(rows, theft.profile.subnetwork.notices)
+
+
+def _graph(case: Path, reading: ReadingOptions, kind: str) -> tuple[bytes, Export]:
+    theft = open_theft(case, reading)
+    nodes, edges, description = graph_of(theft.profile)
+    content = (graphml_bytes if kind == "graphml" else gexf_bytes)(nodes, edges, description)
+    rows = {"nodes": nodes.height, "edges": edges.height}
+    return content, Export(rows, theft.profile.subnetwork.notices)
+
+
+def _tagpack(
+    case: Path, reading: ReadingOptions, creator: str, network: str | None
+) -> tuple[bytes, Export]:
+    from hacktrace.case.export.tags import pack_header, tags_of
+    from hacktrace.formats.tagpack import tagpack_bytes
+
+    theft = open_theft(case, reading)
+    tags = tags_of(theft)
+    header, notices = pack_header(theft, tags["address"], creator, network)
+    export = Export({"tags": tags.height}, theft.profile.subnetwork.notices + notices)
+    return tagpack_bytes(header, tags), export

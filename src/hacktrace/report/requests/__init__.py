@@ -1,0 +1,1 @@
+"""Draft freeze requests and the watch list."""
