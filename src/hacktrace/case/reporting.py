@@ -7,15 +7,19 @@ from typing import get_args
 from hacktrace import atomic
 from hacktrace.attribution.results import Attribution, Comparison
 from hacktrace.case.load import load_subnetworks
+from hacktrace.case.theft import refuse_inside, theft_of
 from hacktrace.errors import InputError
 from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
 from hacktrace.profile.build import profile_theft
+from hacktrace.profile.leads import DEFAULT_RHO
 from hacktrace.profile.model import Profile, ProfileSettings
 from hacktrace.progress import Progress, silent
+from hacktrace.report.figures import comparison_figures, theft_figures
 from hacktrace.report.figures.figure import Figure, FileFormat
 from hacktrace.report.findings import Report, Theft
 from hacktrace.report.page.libraries import warm_up
 from hacktrace.report.page.render import render_page
+from hacktrace.report.wording import file_stem
 
 MAX_SHEETS = 50
 _DEFAULTS = ProfileSettings()
@@ -38,15 +42,12 @@ def report_cases(
     Several cases are compared, unless `comparison` is given. With a `library`, which has one
     subfolder of cases for each known group, each case is also attributed.
     """
-    from hacktrace.case.theft import theft_of
-
     _check(out, len(paths), overwrite=overwrite)
+    for path in paths:
+        refuse_inside(path, out)
     warm_up()
-    thefts = []
-    for path, subnetwork in zip(paths, load_subnetworks(paths, reading), strict=True):
-        progress("Profiling", len(thefts), len(paths))
-        thefts.append(theft_of(path, profile_theft(subnetwork, settings)))
-    profiles = [theft.profile for theft in thefts]
+    profiles = profile_cases(paths, reading, settings, progress)
+    thefts = [theft_of(path, profile) for path, profile in zip(paths, profiles, strict=True)]
     if comparison is None and len(profiles) > 1:
         comparison = _compare(profiles, progress)
     if library is not None:
@@ -66,6 +67,29 @@ def write_report(
     """Write the same file from results in memory."""
     _check(out, len(profiles), overwrite=overwrite)
     return _write(out, Report([Theft(profile) for profile in profiles], comparison, attributions))
+
+
+def profile_cases(
+    paths: Sequence[Path], reading: ReadingOptions, settings: ProfileSettings, progress: Progress
+) -> list[Profile]:
+    profiles: list[Profile] = []
+    for subnetwork in load_subnetworks(paths, reading):
+        progress("Profiling", len(profiles), len(paths))
+        profiles.append(profile_theft(subnetwork, settings))
+    return profiles
+
+
+def case_figures(
+    profiles: Sequence[Profile], rho: float = DEFAULT_RHO, progress: Progress = silent
+) -> dict[str, Figure]:
+    """Every figure by file name. Several thefts get a numbered folder each, and are compared."""
+    if len(profiles) == 1:
+        return theft_figures(profiles[0], rho)
+    figures = {}
+    for number, profile in enumerate(profiles, 1):
+        folder = f"{number}-{file_stem(profile.name)}"
+        figures |= {f"{folder}/{n}": figure for n, figure in theft_figures(profile, rho).items()}
+    return figures | comparison_figures(_compare(profiles, progress))
 
 
 def write_figures(

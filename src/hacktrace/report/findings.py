@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from hacktrace.attribution.results import Attribution, Comparison
+from hacktrace.formats.nodes import BY_LABEL
 from hacktrace.formats.prices import Prices
 from hacktrace.profile.leads import find_leads
 from hacktrace.profile.model import Profile
@@ -29,17 +30,20 @@ class Report:
     """Each gets a sheet of its own."""
     comparison: Comparison | None = None
     attributions: Sequence[Attribution] = ()
-    notices: Sequence[str] = ()
 
     def attribution_of(self, name: str) -> Attribution | None:
         return next((found for found in self.attributions if found.name == name), None)
 
 
 def services_by_name(profile: Profile) -> pl.DataFrame:
-    """`label`, `node` and `balance`, largest first. Nodes that share a label are one service."""
+    """`label`, `node` and `balance`, largest first. What a label set gives one name is one service.
+
+    A label in a file of transfers merges nothing: it may be one word for many, such as "terminal".
+    """
+    name = pl.when(pl.col("reason").str.starts_with(BY_LABEL)).then("label").otherwise("node")
     return (
         find_leads(profile)
-        .services.group_by(name=pl.coalesce("label", "node"), maintain_order=True)
+        .services.group_by(name=name, maintain_order=True)
         .agg(pl.first("label", "node"), pl.sum("balance"))
         .sort("balance", descending=True, maintain_order=True)
         .drop("name")

@@ -1,6 +1,7 @@
 """How the report writes amounts, shares, times and names."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -103,3 +104,9 @@ def listed(names: Sequence[str], most: int = 6) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def file_stem(name: str, length: int = 100) -> str:
+    """Only letters, digits and hyphens, so that no name can be a path. It may be empty."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return "-".join(re.findall("[A-Za-z0-9]+", plain))[:length]

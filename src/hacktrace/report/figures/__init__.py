@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from hacktrace.attribution.results import Attribution, Comparison
 from hacktrace.errors import InputError
-from hacktrace.profile.leads import DEFAULT_RHO
+from hacktrace.profile.leads import DEFAULT_RHO, whereabouts
 from hacktrace.profile.model import RHO, Profile
 from hacktrace.report import wording
 from hacktrace.report.figures import curves, matrices, nodes, series
 from hacktrace.report.figures.figure import Figure
 from hacktrace.report.figures.flow import flow
 from hacktrace.report.figures.subnetwork import subnetwork
-from hacktrace.report.findings import services_by_name
 from hacktrace.report.graph.layout import Layout, lay_out
 from hacktrace.report.graph.routes import find_routes
 
@@ -38,7 +37,7 @@ def theft_figures(
         series.aip_deviation(profile),
         nodes.rho_spectrum(profile, step),
         subnetwork(layout, step, by_time=True),
-        flow(profile, services_by_name(profile)),
+        flow(profile, whereabouts(profile)),
     ]
     return _named(figures, profile.name, simulated=profile.subnetwork.simulated)
 

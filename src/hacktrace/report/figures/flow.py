@@ -1,26 +1,27 @@
 """The flow diagram: from the theft, to where it is now, to the services by name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import altair as alt
 import polars as pl
 
-from hacktrace.profile.leads import whereabouts
 from hacktrace.profile.model import Profile
 from hacktrace.report import wording
 from hacktrace.report.figures import style
 from hacktrace.report.figures.figure import Chart, Figure, Rows, data
+from hacktrace.report.findings import services_by_name
 
 NAMED_SERVICES = 8
 _THICKNESS = 190
 _LABEL_HEIGHT = 30
 _GAP = 6
-_COLUMNS = (0.0, 0.3, 0.66)
+_COLUMNS = (0.0, 0.45, 1.0)
 _NAME_LENGTH = 42
 
 
-def flow(profile: Profile, services: pl.DataFrame) -> Figure:
-    places, total, unit = whereabouts(profile), profile.stolen, profile.subnetwork.unit
+def flow(profile: Profile, places: Mapping[str, int]) -> Figure:
+    """`places` has keys of `wording.PLACES`, and adds up to the theft."""
+    total, unit = profile.stolen, profile.subnetwork.unit
     bars: Rows = []
     bands: Rows = []
 
@@ -60,7 +61,8 @@ def flow(profile: Profile, services: pl.DataFrame) -> Figure:
     held = [place for place in wording.PLACES if places.get(place, 0) > 0]
     fan_out(0, 1, [(wording.PLACES[at], places[at], style.PLACE_COLOURS[at]) for at in held])
     if "services" in held:
-        fan_out(1, 2, [(name, amount, style.BLUE) for name, amount in _largest(services)])
+        services = _largest(services_by_name(profile))
+        fan_out(1, 2, [(name, amount, style.BLUE) for name, amount in services])
     height = round(max(bar["bottom"] for bar in bars) + _LABEL_HEIGHT / 2)
     return Figure(
         "flow",
@@ -68,7 +70,7 @@ def flow(profile: Profile, services: pl.DataFrame) -> Figure:
         "Each band is as wide as the stolen money that it carries.",
         _draw_flow,
         {"bars": bars, "bands": bands},
-        {"extent": height},
+        {"extent": height, "room": max(170, 20 + 7 * max(len(bar["name"]) for bar in bars))},
         size=(960, height),
     )
 
@@ -91,7 +93,7 @@ def _largest(services: pl.DataFrame) -> list[tuple[str, int]]:
 
 
 def _draw_flow() -> Chart:
-    x = alt.X("x:Q", axis=None).scale(domain=[0, 1])
+    x = alt.X("x:Q", axis=None).scale(domain=[0, 1], range=[5, alt.ExprRef("width - room")])
     y = alt.Y("top:Q", axis=None, stack=None).scale(domain=alt.ExprRef("[extent, 0]"), nice=False)
     colour = alt.Color("colour:N", scale=None, legend=None)
     bands = data("bands").transform_flatten(["x", "top", "bottom"])

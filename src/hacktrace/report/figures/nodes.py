@@ -60,7 +60,6 @@ def _distribution(profile: Profile, name: str, title: str, caption: str, amounts
         _draw_distribution,
         {"bars": bars},
         {"span": [float(f"1e{low}"), float(f"1e{high}")], "ticks": ticks},
-        size=(560, 200),
     )
 
 
@@ -91,7 +90,6 @@ def terminals_by_rho(profile: Profile, step: int) -> Figure:
         _draw_terminals_by_rho,
         {"counts": [{"at": at, "rho": RHO[at], "nodes": nodes} for at, nodes in enumerate(counts)]},
         {"step": step},
-        size=(560, 200),
     )
 
 
@@ -123,7 +121,6 @@ def rho_spectrum(profile: Profile, step: int) -> Figure:
         _draw_rho_spectrum,
         {"bars": bars, "meanings": _MEANINGS, "line": [{}]},
         {"step": step, "ticks": [0] + [10**power for power in range(len(str(most)))]},
-        size=(560, 200),
     )
 
 

@@ -17,7 +17,6 @@ _KINDS = {
     BRANCHES: (style.FAINT, "M-1.1,0L-.55,-.95H.55L1.1,0L.55,.95H-.55Z"),
 }
 _ROW_HEIGHT = 18
-_LABEL_ROOM = 215
 
 
 def subnetwork(layout: Layout, step: int, *, by_time: bool = False) -> Figure:
@@ -37,6 +36,7 @@ def subnetwork(layout: Layout, step: int, *, by_time: bool = False) -> Figure:
             "xDomain": [low, high],
             "yDomain": [max(1, layout.rows) - 0.2, -0.8],
             "bend": (high - low) / 25 if by_time else 1,
+            "room": 20 + 6.2 * max((len(m["text"]) for m in layout.marks if m["leaf"]), default=0),
             "columns": layout.columns,
             "kinds": present,
             "selected": -1,
@@ -59,7 +59,7 @@ def _draw_by_time() -> Chart:
 
 
 def _draw(across: str, axis: alt.Axis) -> Chart:
-    span = [14, alt.ExprRef(f"width - {_LABEL_ROOM}")]
+    span = [14, alt.ExprRef("width - room")]
     x = alt.X("x:Q", axis=axis).scale(
         domain=alt.ExprRef("xDomain"), range=span, nice=False, zero=False
     )
@@ -116,7 +116,6 @@ def _marks(across: str, x: alt.X, y: alt.Y) -> list[alt.Chart]:
             alt.Tooltip("name:N", title="Name"),
             alt.Tooltip("node:N", title="Address"),
             alt.Tooltip("passed:N", title="Stolen money through it"),
-            alt.Tooltip("holds:N", title="Still there"),
         ],
     )
 
@@ -127,11 +126,19 @@ def _marks(across: str, x: alt.X, y: alt.Y) -> list[alt.Chart]:
         return ringed
 
     ends = marks.transform_filter(f"datum.leaf && ({row_height} >= 11 || datum.mark == selected)")
+    label = {
+        "align": "left",
+        "dx": 13,
+        "clip": True,
+        "aria": False,
+        "text": alt.ExprRef("datum.text"),
+    }
     counts = marks.transform_filter(f"datum.kind == '{CHAIN}' && {row_height} >= 11")
     return [
         ring("datum.kind == 'Wallet' && datum.step <= step", style.ORANGE, "datum.area * 1.7"),
         ring("datum.mark == selected", style.INK, "datum.area + 330"),
+        ends.mark_text(stroke="white", strokeWidth=3, strokeJoin="round", **label),
+        ends.mark_text(**label),
         nodes,
-        ends.mark_text(align="left", dx=13, clip=True, aria=False).encode(text="text:N"),
-        counts.mark_text(dy=-9, fontSize=9, clip=True, aria=False).encode(text="members:Q"),
+        counts.mark_text(dx=15, dy=-6, fontSize=9, clip=True, aria=False).encode(text="members:Q"),
     ]

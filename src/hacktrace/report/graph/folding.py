@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from hacktrace.profile.model import Counts, Profile
-from hacktrace.report.graph.routes import Flags, Routes, nearest_marked, with_ancestors
+from hacktrace.report.graph.forest import Flags, nearest_marked, with_ancestors
+from hacktrace.report.graph.routes import Routes
 from hacktrace.subnetwork.model import Role
 
 SHORTEST_CHAIN = 3
@@ -31,7 +32,7 @@ class Folding:
     head: Counts
     """For each mark, its member nearest to the theft."""
     parent: Counts
-    """For each mark, the mark that its head was first paid from; a root is its own."""
+    """For each mark, the mark that its head hangs off; a root is its own."""
     folds: tuple[Fold, ...]
 
     @property

@@ -16,7 +16,7 @@ OVERVIEW_ROWS = 30
 DETAIL_ROWS = 150
 CHAIN = "Folded chain"
 BRANCHES = "Folded branches"
-_CROSS_LINKS_A_ROW = 3
+_CROSS_LINKS_A_ROW = 1
 _FOLD_NOUNS = {
     Fold.CHAIN: ("chain", "chains"),
     Fold.BRANCHES: ("bundle of side branches", "bundles of side branches"),

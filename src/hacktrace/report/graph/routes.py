@@ -1,97 +1,89 @@
-"""The earliest route by which stolen money reached each node."""
+"""The routes that the graph is laid out along, and the path that led to each transfer."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from hacktrace.profile.model import Counts, Floats, Profile
+from hacktrace.report.graph.forest import depths, in_rings, without_rings
 from hacktrace.subnetwork.model import Role
 
-Flags = NDArray[np.bool_]
+_TRIES_AT_RINGS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Routes:
-    """A forest over the rows of `Profile.nodes`, in which every route runs forward in time."""
+    """A forest over the rows of `Profile.nodes`."""
 
     parent: Counts
-    """Who first paid the node; a root is its own parent."""
-    arrival: Counts
-    """That payment's row in `Profile.transfers`, or -1 for a root."""
+    """Who paid the node most or, where that would run in a ring, who paid it first."""
     hops: Counts
     day: Floats
-    """When the node first took part, in days from the start of day 0."""
+    """When its parent first paid it, or a root first paid, in days from the start of day 0."""
     last_day: Floats
     """When it was last paid."""
     links: pl.DataFrame
-    """`sender`, `receiver` and `amount` for each pair, largest first."""
+    """`sender`, `receiver`, `amount`, `first` and `last` day for each pair, largest first."""
 
 
 def find_routes(profile: Profile) -> Routes:
-    transfers, size = profile.transfers, profile.nodes.height
-    senders, receivers = (transfers[side].to_numpy() for side in ("sender", "receiver"))
-    never, position, row = transfers.height, np.arange(transfers.height), np.arange(size)
-    first_in, first_out, last_in = np.full(size, never), np.full(size, never), np.full(size, -1)
-    np.minimum.at(first_in, receivers, position)
-    np.minimum.at(first_out, senders, position)
-    np.maximum.at(last_in, receivers, position)
-
-    payer = np.append(senders, 0)[first_in].astype(np.int64)
-    is_source = (profile.nodes["role"] == Role.SOURCE.value).to_numpy()
-    times = np.append(transfers["time"].dt.epoch("us").to_numpy(), 0)
-    # Outside funds can pay a node before its payer was paid; such a route proves nothing.
-    fed = is_source[payer] | (
-        (first_in[payer] < never) & (times[first_in[payer]] <= times[first_in])
-    )
-    parent = _without_cycles(np.where(~is_source & (first_in < never) & fed, payer, row))
     start = np.datetime64(profile.first_day, "us").astype(np.int64)
-    days = np.append((times[:-1] - start) / 86_400e6, 0)
-    day = days[np.where(parent == row, np.minimum(first_in, first_out), first_in)]
+    day = (pl.col("time").dt.epoch("us") - int(start)) / 86_400e6
     links = (
-        transfers.group_by("sender", "receiver")
-        .agg(pl.sum("amount"))
+        profile.transfers.group_by("sender", "receiver")
+        .agg(pl.sum("amount"), first=day.min(), last=day.max())
         .sort("amount", "sender", "receiver", descending=[True, False, False])
     )
-    return Routes(
-        parent=parent,
-        arrival=np.where(parent == row, -1, first_in),
-        hops=_depths(parent),
-        day=day,
-        last_day=np.maximum(day, days[last_in]),
-        links=links,
+    senders, receivers, firsts, lasts = (
+        links[column].to_numpy() for column in ("sender", "receiver", "first", "last")
     )
+    size = profile.nodes.height
+    parent = _main_payers(links.filter(~_is_source(profile, "receiver")), size)
+    first_day, last_day = np.full(size, float(profile.days)), np.zeros(size)
+    np.minimum.at(first_day, senders, firsts)
+    on_route = parent[receivers] == senders
+    first_day[receivers[on_route]] = firsts[on_route]
+    np.maximum.at(last_day, receivers, lasts)
+    return Routes(parent, depths(parent), first_day, np.maximum(first_day, last_day), links)
 
 
-def nearest_marked(parent: Counts, marked: Flags) -> Counts:
-    """Each node itself if marked, else its nearest marked ancestor, else its root."""
-    reach: Counts = np.where(marked, np.arange(len(parent)), parent)
-    for _ in range(len(parent).bit_length()):
-        if np.array_equal(further := reach[reach], reach):
-            break
-        reach = further
-    return reach
+def _main_payers(links: pl.DataFrame, size: int) -> Counts:
+    def payers(ranked: pl.DataFrame) -> Counts:
+        best, parent = ranked.filter(pl.col("receiver").is_first_distinct()), np.arange(size)
+        parent[best["receiver"].to_numpy()] = best["sender"].to_numpy()
+        return parent
+
+    parent = payers(links)
+    if not len(in_rings(parent)):
+        return parent
+    earliest = payers(links.sort("first", maintain_order=True))
+    for _ in range(_TRIES_AT_RINGS):
+        rings = in_rings(parent)
+        parent[rings] = earliest[rings]
+    return without_rings(earliest if len(in_rings(parent)) else parent)
 
 
-def with_ancestors(parent: Counts, rows: Counts) -> Flags:
-    marked = np.zeros(len(parent), dtype=np.bool_)
-    for row in rows.tolist():
-        while not marked[row]:
-            marked[row] = True
-            row = parent[row]
-    return marked
+def funding_transfers(profile: Profile) -> Counts:
+    """For each transfer, the one that brought its sender the middle of it, first in, first out.
+
+    So a path runs forward in time. A transfer of newly stolen or outside funds is its own parent.
+    """
+    amount = pl.col("amount")
+    transfers = profile.transfers.with_row_index("row")
+    receipts = transfers.select(
+        "time", funding="row", node="receiver", total=amount.cum_sum().over("receiver")
+    )
+    payments = transfers.filter(~_is_source(profile, "sender")).select(
+        "row", "time", node="sender", total=amount.cum_sum().over("sender") - amount // 2
+    )
+    funded = payments.join_asof(
+        receipts, on="total", by="node", strategy="forward", check_sortedness=False
+    ).filter(pl.col("time_right") <= pl.col("time"))
+    parent = np.arange(transfers.height)
+    parent[funded["row"].to_numpy()] = funded["funding"].to_numpy()
+    return without_rings(parent)
 
 
-def _without_cycles(parent: Counts) -> Counts:
-    """Payments within one timestamp can run in a ring; its members become roots."""
-    ends = nearest_marked(parent, np.zeros(len(parent), dtype=np.bool_))
-    parent[ends] = ends
-    return parent
-
-
-def _depths(parent: Counts) -> Counts:
-    depth, reach = (parent != np.arange(len(parent))).astype(np.int64), parent
-    while (step := depth[reach]).any():
-        depth, reach = depth + step, reach[reach]
-    return depth
+def _is_source(profile: Profile, side: str) -> pl.Expr:
+    return pl.lit(profile.nodes["role"] == Role.SOURCE.value).gather(side)

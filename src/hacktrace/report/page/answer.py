@@ -2,13 +2,13 @@
 
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from decimal import Decimal
 
 import polars as pl
 
 from hacktrace.profile.leads import find_leads, whereabouts
 from hacktrace.report import wording
 from hacktrace.report.findings import Theft, services_by_name
+from hacktrace.report.valuation import Valuation, theft_time, value_theft
 
 SHOWN = 3
 
@@ -22,12 +22,6 @@ class Shortlist:
 
 
 @dataclass(frozen=True)
-class Valuation:
-    when: str
-    value: Decimal | None
-
-
-@dataclass(frozen=True)
 class Answer:
     places: dict[str, int]
     """Where the theft is: the keys of `wording.PLACES` that hold any of it."""
@@ -37,9 +31,7 @@ class Answer:
     watch: Shortlist
     not_followed: dict[str, int]
     """By reason."""
-    values: list[Valuation]
-    bounds: dict[str, tuple[int, int]]
-    """The least and the most that a place of a traced theft holds under any policy."""
+    valuation: Valuation | None
 
 
 def answer(theft: Theft) -> Answer:
@@ -47,9 +39,7 @@ def answer(theft: Theft) -> Answer:
     held = asdict(traced.balance) if traced else whereabouts(profile)
     if theft.accounts:
         held["wallets"] = held.pop("unspent")
-    midnight = datetime.combine(profile.first_day, datetime.min.time(), UTC)
-    times = profile.transfers["time"]
-    stolen_at = profile.subnetwork.theft_time or (times[0] if len(times) else midnight)
+    times, stolen_at = profile.transfers["time"], theft_time(profile)
     return Answer(
         places={place: held[place] for place in wording.PLACES if held.get(place)},
         stolen_at=stolen_at,
@@ -57,8 +47,7 @@ def answer(theft: Theft) -> Answer:
         contact=_shortlist(services_by_name(profile)),
         watch=_shortlist(_resting(theft)),
         not_followed=_not_followed(theft, held["not_followed"]),
-        values=_values(theft, stolen_at),
-        bounds={},
+        valuation=theft.prices and value_theft(profile, theft.prices),
     )
 
 
@@ -95,16 +84,3 @@ def _not_followed(theft: Theft, total: int) -> dict[str, int]:
     unseen = theft.profile.unseen
     parts = {"Declared stolen, but in no transfer": unseen, "Tracing gave up": total - unseen}
     return {reason: amount for reason, amount in parts.items() if amount}
-
-
-def _values(theft: Theft, stolen_at: datetime) -> list[Valuation]:
-    prices, profile = theft.prices, theft.profile
-    if prices is None:
-        return []
-    times = {"at the theft": stolen_at}
-    if latest := prices.latest(datetime.now(UTC)):
-        times[f"at the latest price, of {latest.date()}"] = latest
-    return [
-        Valuation(when, prices.value(profile.stolen, profile.subnetwork.unit, time))
-        for when, time in times.items()
-    ]

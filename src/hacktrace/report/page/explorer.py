@@ -1,6 +1,7 @@
 """What the graph needs to search for a place and to show the path from the theft to it.
 
-A path runs over *stops*: the outputs of a theft traced on the chain, and otherwise the nodes.
+A path runs over *stops*: the outputs of a theft traced on the chain, and otherwise its
+sources and transfers.
 """
 
 from collections.abc import Sequence
@@ -11,19 +12,21 @@ import polars as pl
 from hacktrace.profile.model import Profile
 from hacktrace.report.findings import Theft
 from hacktrace.report.graph.layout import Layout
-from hacktrace.report.graph.routes import Routes, nearest_marked
+from hacktrace.report.graph.forest import depths, nearest_marked
+from hacktrace.report.graph.routes import funding_transfers
 from hacktrace.report.page.lead_tables import role_names
 from hacktrace.report.page.table import outpoint
 from hacktrace.subnetwork.files import as_decimal
 from hacktrace.trace.model import Trace
+from hacktrace.trace.paths import Paths
 
 
 def explorer_tables(
-    theft: Theft, routes: Routes, layouts: Sequence[Layout], limit: int
+    theft: Theft, layouts: Sequence[Layout], limit: int
 ) -> tuple[dict[str, pl.DataFrame], int]:
     """At most `limit` stops, largest first, and their nodes; and how many stops are left out."""
     profile, unit = theft.profile, theft.profile.subnetwork.unit
-    stops = _outputs(theft.trace, profile) if theft.trace else _nodes(profile, routes)
+    stops = _outputs(theft.trace, profile) if theft.trace else _transfers(profile)
     kept = _largest(stops, limit)
     rows = kept["node"].drop_nulls().unique().sort()
     nodes = profile.nodes[rows].select(
@@ -42,25 +45,24 @@ def explorer_tables(
     return {"nodes": nodes, "stops": kept}, stops.height - kept.height
 
 
-def _nodes(profile: Profile, routes: Routes) -> pl.DataFrame:
-    arrival = pl.Series(routes.arrival).replace(-1, None)
-    payment = profile.transfers.select(pl.col("time", "amount", "txid").gather(arrival))
-    return profile.nodes.select(
-        name="node",
-        node=pl.int_range(pl.len(), dtype=pl.UInt32),
-        parent=routes.parent,
-        hops=routes.hops,
-        time=payment["time"],
-        amount=pl.lit(payment["amount"]).fill_null(pl.col("sent")),
-        reference=payment["txid"],
-        rests=pl.col("balance") > 0,
-        weight=pl.when(pl.col("balance") > 0).then("balance").otherwise("sent"),
+def _transfers(profile: Profile) -> pl.DataFrame:
+    transfers, nodes, funding = profile.transfers, profile.nodes, funding_transfers(profile)
+    is_first = funding == np.arange(len(funding))
+    starts = transfers.filter(is_first).group_by(node="sender").agg(pl.sum("amount")).sort("node")
+    start_of = starts["node"].search_sorted(transfers["sender"]).to_numpy()
+    parent = np.append(
+        np.arange(starts.height), np.where(is_first, start_of, funding + len(starts))
+    )
+    payments = transfers.select("time", "amount", node="receiver", reference="txid")
+    return pl.concat([starts, payments], how="diagonal").with_columns(
+        name=pl.lit(nodes["node"]).gather("node"),
+        parent=parent,
+        hops=depths(parent),
+        rests=pl.lit(nodes["balance"] > 0).gather("node"),
     )
 
 
 def _outputs(trace: Trace, profile: Profile) -> pl.DataFrame:
-    from hacktrace.trace.paths import Paths
-
     rows = profile.nodes.select("node").with_row_index("row")
     return trace.outputs.join(rows, on="node", how="left", maintain_order="left").select(
         "hops",
@@ -72,21 +74,18 @@ def _outputs(trace: Trace, profile: Profile) -> pl.DataFrame:
         amount="stolen",
         reference=outpoint(),
         rests=pl.col("fate") != "moved",
-        weight="stolen",
     )
 
 
 def _largest(stops: pl.DataFrame, limit: int) -> pl.DataFrame:
     """Each stop's `parent` becomes its nearest ancestor that is kept, or null."""
-    ranked = stops.with_row_index("row").sort("weight", descending=True, maintain_order=True)
-    resting = ranked.filter("rests").head(limit // 2)["row"]
-    first = pl.col("row").is_in(resting.implode())
-    kept = pl.concat([ranked.filter(first), ranked.filter(~first)]).head(limit)
+    ranked = stops.with_row_index("row").sort("amount", descending=True, maintain_order=True)
+    # Half of the room is for the stops at which money rests, however small they are.
+    resting = pl.col("rests") & (pl.col("rests").cum_sum() <= limit // 2)
+    kept = ranked.filter(resting | ((~resting).cum_sum() <= limit - resting.sum()))
     rows, parent = kept["row"].to_numpy(), stops["parent"].to_numpy()
     position = np.full(stops.height, -1)
     position[rows] = np.arange(len(rows))
     above = position[nearest_marked(parent, position >= 0)[parent[rows]]]
     above[parent[rows] == rows] = -1
-    return kept.with_columns(parent=pl.Series(above).replace(-1, None)).drop(
-        "row", "rests", "weight"
-    )
+    return kept.with_columns(parent=pl.Series(above).replace(-1, None)).drop("row", "rests")

@@ -9,7 +9,7 @@ from hacktrace.report.groups import group_of_each
 from hacktrace.report.page.table import Column, Table
 
 _SHARED_KINDS = {
-    "source": "A source of both",
+    "source": "A source of each",
     "wallet": "A wallet that passed stolen money on",
     "deposit": "A customer’s deposit address",
     "exit": "An unidentified receiver",

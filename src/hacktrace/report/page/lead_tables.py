@@ -10,22 +10,21 @@ from hacktrace.subnetwork.model import Role
 
 _NODE = Column("Node", "place", "node"), Column("Label", "text", "label", below=True)
 _WHY = Column("Why it is listed", "text", "reason")
-_LAST_PAID = Column("Last paid, UTC", "time", "last_received")
+_PAID = Column("Last paid, UTC", "time", "last_received")
 
 
 def lead_tables(profile: Profile) -> dict[str, Table]:
     leads, unit = find_leads(profile), profile.subnetwork.unit
-    held = (
-        amount_column("Stolen balance", "balance", unit),
-        Column("Of the theft", "share", pl.col("balance").cast(pl.Float64) / float(profile.stolen)),
-    )
+    share = pl.col("balance").cast(pl.Float64) / float(profile.stolen)
+    of_theft = Column("Of the theft", "share", share, below=True)
+    received = amount_column("Received", "balance", unit), of_theft
     abandoned = profile.nodes.filter(pl.col("role") == Role.ABANDONED.value, pl.col("balance") > 0)
     return {
         "services": Table(
             "Services to contact",
             "Exchanges and other off-ramps. They are terminal at every ρ.",
             leads.services,
-            (*_NODE, *held, Column("Payments", "number", "deposits"), _LAST_PAID, _WHY),
+            (*_NODE, *received, Column("Payments", "number", "deposits"), _PAID, _WHY),
         ),
         "wallets": Table(
             "Wallets to watch",
@@ -33,9 +32,10 @@ def lead_tables(profile: Profile) -> dict[str, Table]:
             leads.wallets,
             (
                 *_NODE,
-                *held,
+                amount_column("Stolen balance", "balance", unit),
+                of_theft,
                 Column("ρ", "number", pl.col("rho").round(3).cast(pl.Decimal(38, 3))),
-                _LAST_PAID,
+                _PAID,
                 Column("step", "hidden", "terminal_from"),
             ),
         ),
@@ -43,13 +43,13 @@ def lead_tables(profile: Profile) -> dict[str, Table]:
             "Mixers and seizures",
             "Out of play, with nobody to send a freeze request to.",
             leads.other,
-            (*_NODE, *held, Column("Kind", "text", role_names()), _LAST_PAID, _WHY),
+            (*_NODE, *received, Column("Kind", "text", role_names()), _PAID, _WHY),
         ),
         "abandoned": Table(
             "Not followed",
             "Tracing gave up here. The money may have moved on.",
             abandoned.sort("balance", "node", descending=[True, False]),
-            (*_NODE, *held, _WHY),
+            (*_NODE, *received, _WHY),
         ),
     }
 

@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hacktrace.attribution.attribute import stated
 from hacktrace.attribution.results import CAVEAT
 from hacktrace.profile.model import RHO
 from hacktrace.report import groups, wording
@@ -72,6 +73,7 @@ def _environment() -> Environment:
         "moment": wording.moment,
         "percent": wording.percent,
         "rounded": wording.rounded,
+        "stated": stated,
         "grouped": "{:,}".format,
     }
     environment.globals |= {

@@ -8,6 +8,7 @@ import polars as pl
 from hacktrace.attribution.results import Attribution
 from hacktrace.profile.statistics import table_one
 from hacktrace.report.figures import Figure, attribution_figures, comparison_figures, theft_figures
+from hacktrace.report.figures.flow import flow
 from hacktrace.report.figures.subnetwork import subnetwork
 from hacktrace.report.findings import Report, Theft
 from hacktrace.report.graph.layout import DETAIL_ROWS, lay_out
@@ -77,7 +78,8 @@ def _theft_sheet(sheet_id: str, theft: Theft, attribution: Attribution | None, l
     profile = theft.profile
     routes = find_routes(profile)
     layouts = [lay_out(profile, routes)]
-    figures = theft_figures(profile, layout=layouts[0])
+    answered = answer(theft)
+    figures = theft_figures(profile, layout=layouts[0]) | {"flow": flow(profile, answered.places)}
     if len(layouts[0].marks) < profile.nodes.height:
         layouts.append(lay_out(profile, routes, DETAIL_ROWS))
         for name, by_time in (("subnetwork", False), ("subnetwork_by_time", True)):
@@ -93,10 +95,10 @@ def _theft_sheet(sheet_id: str, theft: Theft, attribution: Attribution | None, l
     if attribution:
         figures |= attribution_figures(attribution)
         tables["shared"] = shared_table(attribution.shared)
-    frames, stops_left_out = explorer_tables(theft, routes, layouts, limit)
+    frames, stops_left_out = explorer_tables(theft, layouts, limit)
     context = {
         "theft": theft,
-        "answer": answer(theft),
+        "answer": answered,
         "attribution": attribution,
         "statistics": table_one(profile),
         "stops_left_out": stops_left_out,

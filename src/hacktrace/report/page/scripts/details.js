@@ -14,8 +14,8 @@ function stopsTable(graph, stops, trailOf) {
   const unit = graph.sheet.unit && `, ${graph.sheet.unit}`;
   const columns = [
     column("Hop", "number", (stop) => stop.hops),
-    column("To", "place", (stop) => stop.name),
-    column("In", "code", (stop) => stop.reference, true),
+    column("Address", "place", (stop) => stop.name),
+    column("Paid in", "code", (stop) => stop.reference, true),
     column("Label", "text", (stop) => graph.nodeOf(stop)?.label),
     column("Time, UTC", "time", (stop) => stop.time),
     column(`Stolen${unit}`, "number", (stop) => stop.amount),
@@ -31,9 +31,9 @@ function pathView(graph, path, whole = false) {
     const unfold = button("Show them", "on-screen", () => view.replaceWith(pathView(graph, path, true)));
     view.append(element("p", { class: "note" }, `${grouped(path.length - shown.length)} hops in the middle are hidden. `, unfold));
   }
-  if (path.at(-1).hops >= path.length) {
-    view.append(element("p", { class: "note" }, "Some hops of this path are not listed in this file."));
-  }
+  const note = (text) => view.append(element("p", { class: "note" }, text));
+  if (path.at(-1).hops >= path.length) note("Some hops of this path are not listed in this file.");
+  else if (graph.nodeOf(path[0])?.kind === "Wallet") note("This path begins with outside funds, not at a source.");
   return view;
 }
 
@@ -49,14 +49,14 @@ function stopDetails(graph, stop, mark) {
   };
   return [
     element("h3", {}, node.label ? `${node.kind}: ${node.label}` : node.kind),
-    element("div", {}, copyable(stop.name), transfers && node.name && button("transfers", "trail", list, "List its transfers")),
+    element("div", {}, copyable(stop.name, transfers && node.name && button("transfers", "trail", list, "List its transfers"))),
     element("p", { class: "note" }, stop.detail ?? node.reason),
     facts({
       "Part of": node.name && node.name !== stop.name ? element("code", {}, node.name) : null,
-      "Stolen money received": amount(node.received),
-      "Sent on": amount(node.sent),
-      "Still there": node.kind === "Source" ? null : amount(node.balance),
-      ρ: node.rho,
+      "Stolen money received": node.kind === "Source" ? null : amount(node.received),
+      "Sent on": Number(node.sent) ? amount(node.sent) : null,
+      "Still there": node.kind === "Wallet" ? amount(node.balance) : null,
+      ρ: node.kind === "Wallet" ? node.rho : null,
       "Folded into": mark?.members > 1 ? mark.name : null,
     }),
     element("h4", {}, graph.panel.dataset.path),
@@ -65,11 +65,11 @@ function stopDetails(graph, stop, mark) {
 }
 
 function foldDetails(graph, mark, stops) {
-  const shown = stops.slice(0, FOLD_MEMBERS);
+  const shown = stops.filter((stop) => graph.stopNamed(stop.name) === stop).slice(0, FOLD_MEMBERS);
   return [
-    element("h3", {}, `Folded: ${mark.name}`),
-    facts({ Nodes: grouped(mark.members), "Stolen money through them": mark.passed, "Still there": mark.holds }),
-    element("h4", {}, "The largest of them"),
+    element("h3", {}, mark.node || `Folded: ${mark.name}`),
+    facts({ Nodes: grouped(mark.members), "Stolen money through them": mark.passed, "Still there": mark.exit ? null : mark.holds }),
+    element("h4", {}, "The largest payments to them"),
     stopsTable(graph, shown, (row) => () => graph.reveal(shown[row])),
   ];
 }

@@ -14,8 +14,8 @@ function button(label, className, click, description) {
   return element("button", { type: "button", class: className, click, "aria-label": description }, label);
 }
 
-// The whole text, with a button that copies it.
-function copyable(text) {
+// The whole text, with a button that copies it and perhaps another.
+function copyable(text, further) {
   const code = element("code", {}, text);
   const copy = button("copy", "copy", async () => {
     getSelection().selectAllChildren(code);
@@ -28,7 +28,7 @@ function copyable(text) {
     announce("Copied");
     setTimeout(() => (copy.textContent = "copy"), 1500);
   }, `Copy ${text}`);
-  return [code, copy];
+  return [code, element("span", { class: "actions" }, copy, further)];
 }
 
 function announce(text) {

@@ -2,6 +2,7 @@
 
 const DRAWINGS = embedded("drawings");
 const PAPER_WIDTH = { wide: 690, half: 335 };
+const AXES_HEIGHT = 60;
 const plots = [];
 let printing = false;
 
@@ -9,7 +10,8 @@ class Plot {
   // `onView` is called with each new Vega view.
   constructor(sheet, holder, name, onView = () => {}) {
     Object.assign(this, { sheet, holder, name, onView, signals: {}, view: null, drawn: null });
-    holder.style.minHeight = `${this.figure.settings.height ?? 0}px`;
+    this.wide = Boolean(holder.closest(".wide"));
+    holder.style.minHeight = `${this.figure.settings.height ?? 0}px`; // so that less jumps when it is drawn
     plots.push(this);
   }
 
@@ -26,7 +28,7 @@ class Plot {
   }
 
   get width() {
-    if (printing) return PAPER_WIDTH[this.holder.closest(".wide") ? "wide" : "half"];
+    if (printing) return PAPER_WIDTH[this.wide ? "wide" : "half"];
     return this.holder.clientWidth;
   }
 
@@ -48,7 +50,9 @@ class Plot {
 
   specification(width) {
     const { drawing, settings, datasets } = this.figure;
-    const fitted = settings.width && { width, autosize: { type: "fit-x", contains: "padding" } };
+    const height = this.wide ? settings.height : settings.height + AXES_HEIGHT;
+    const autosize = { type: this.wide ? "fit-x" : "fit", contains: "padding" };
+    const fitted = settings.width && { width, height, autosize };
     const rows = Object.keys(datasets).map((name) => [name, this.rows(name).map((row) => ({ ...row }))]);
     return { ...DRAWINGS[drawing], ...settings, ...fitted, datasets: Object.fromEntries(rows) };
   }

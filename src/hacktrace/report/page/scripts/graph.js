@@ -59,11 +59,21 @@ class Graph {
     this.panel.replaceChildren(...(single ? stopDetails(this, stops[0], mark) : foldDetails(this, mark, stops)));
   }
 
+  // One step of a path takes two links if it passes a node that has no output, as into a CoinJoin.
+  linksBetween(from, to) {
+    const links = this.plot.rows("links");
+    const into = links.filter((link) => link.receiver === to);
+    const direct = into.find((link) => link.sender === from);
+    if (direct) return [direct];
+    const before = (last) => links.find((link) => link.sender === from && link.receiver === last.sender);
+    const last = into.find(before);
+    return last ? [before(last), last] : [];
+  }
+
   highlight(stop) {
     this.selected = stop;
     const marks = this.pathTo(stop).map((step) => this.markOf(step)?.mark);
-    const steps = new Set(marks.slice(1).map((mark, at) => `${marks[at]}>${mark}`));
-    const route = this.plot.rows("links").filter((link) => steps.has(`${link.sender}>${link.receiver}`));
+    const route = marks.slice(1).flatMap((mark, at) => (mark === marks[at] ? [] : this.linksBetween(marks[at], mark)));
     this.plot.set({ selected: marks.at(-1) ?? -1, route: route.map((link) => link.link) });
   }
 

@@ -5,17 +5,16 @@ const MOST_MATCHES = 8;
 function findStops(graph, text) {
   const wanted = text.trim().toLowerCase();
   const holds = (value) => value?.toLowerCase().includes(wanted);
-  const found = new Set(graph.sheet.stops.filter((stop) => {
+  const found = graph.sheet.stops.filter((stop) => {
     const node = graph.nodeOf(stop);
     return holds(stop.name) || holds(stop.reference) || holds(node?.name) || holds(node?.label);
-  }));
-  const transfers = graph.sheet.listings.transfers;
-  transfers?.column("Transaction")?.values.forEach((txid, row) => {
-    if (!found.size && holds(txid)) found.add(graph.stopNamed(transfers.place.values[row]));
   });
   // A look-alike must never come before the address that was asked for.
-  const exact = graph.stopNamed(text.trim());
-  return [...new Set([exact, ...found])].filter(Boolean);
+  const largest = new Map();
+  for (const stop of [graph.stopNamed(text.trim()), ...found]) {
+    if (stop && !largest.has(stop.name)) largest.set(stop.name, stop);
+  }
+  return [...largest.values()];
 }
 
 function startSearch(graph, root) {

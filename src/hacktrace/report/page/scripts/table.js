@@ -9,7 +9,7 @@ function cellContent(kind, value, trail) {
   if (kind === "number") return grouped(value);
   if (kind === "share") return percent(value);
   if (kind === "text" || kind === "time") return value;
-  return [...copyable(value), kind === "place" && trail && button("path", "trail", trail, `Show the path to ${value}`)];
+  return copyable(value, kind === "place" && trail && button("path", "trail", trail, `Show the path to ${value}`));
 }
 
 // Each stack is a column and those shown below it, in one cell.
