@@ -7,8 +7,23 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+Bytes = NDArray[np.uint8]
+Numbers = NDArray[np.int64]
 Hashes = NDArray[np.uint8]
 """One row of 32 bytes a hash, in stored order: the reverse of what explorers show."""
+
+
+def offsets(counts: Numbers) -> Numbers:
+    """Where each group starts if they lie end to end, and then where the last one ends."""
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def ranges(starts: Numbers, ends: Numbers) -> Numbers:
+    """The numbers of every range(start, end), end to end."""
+    counts = ends - starts
+    return np.arange(counts.sum()) + np.repeat(ends - np.cumsum(counts), counts)
 
 
 def hashes_from_hex(shown: Sequence[str]) -> Hashes:
@@ -36,8 +51,26 @@ class Scripts:
         data = np.frombuffer(bytearray().join(filter(None, scripts)), np.uint8)
         return cls(data, np.cumsum(sizes) - sizes, lengths)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Scripts"]) -> Self:
+        shifts = offsets(np.array([len(part.data) for part in parts]))
+        return cls(
+            np.concatenate([part.data for part in parts]),
+            np.concatenate([part.starts + shifts[at] for at, part in enumerate(parts)]),
+            np.concatenate([part.lengths for part in parts]),
+        )
+
     def __len__(self) -> int:
         return len(self.starts)
+
+    def __getitem__(self, rows: Numbers | slice) -> "Scripts":
+        return Scripts(self.data, self.starts[rows], self.lengths[rows])
+
+    def opcodes(self) -> Bytes:
+        """The first byte of each script, or 0xFF if it has none."""
+        if not len(self.data):
+            return np.full(len(self), 0xFF, np.uint8)
+        return np.where(self.lengths > 0, self.data.take(self.starts, mode="clip"), np.uint8(0xFF))
 
     def pick(self, rows: NDArray[np.int64]) -> list[bytes]:
         """The scripts in these rows, which must be known."""
@@ -52,6 +85,16 @@ class SpentOutputs:
 
     values: NDArray[np.int64]
     scripts: Scripts
+
+    @classmethod
+    def unknown(cls, count: int) -> Self:
+        missing = np.full(count, -1, np.int64)
+        return cls(missing, Scripts(np.empty(0, np.uint8), np.zeros_like(missing), missing))
+
+    @classmethod
+    def joined(cls, parts: Sequence["SpentOutputs"]) -> Self:
+        values = np.concatenate([part.values for part in parts])
+        return cls(values, Scripts.joined([part.scripts for part in parts]))
 
 
 @dataclass(frozen=True)

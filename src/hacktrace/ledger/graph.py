@@ -1,6 +1,6 @@
 """The columns that the tracing engine runs on, whichever ledger filled them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,3 +31,13 @@ class TransactionGraph(NamedTuple):
     outside_value: NDArray[np.int64]
     """For each spent output of a transaction that is not here, its value or UNKNOWN_VALUE."""
     outside_owner: NDArray[np.uint32]
+
+
+def of_spent(spent: NDArray[np.int64], inside: NDArray[Any], outside: NDArray[Any]) -> NDArray[Any]:
+    """For rows of `spent_output`, the entries of an output column and its outside twin."""
+    if not len(outside):
+        return inside[spent]
+    found = np.empty(len(spent), inside.dtype)
+    here = spent >= 0
+    found[here], found[~here] = inside[spent[here]], outside[-1 - spent[~here]]
+    return found

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from hacktrace.bitcoin.columns import Blocks, Hashes
 from hacktrace.bitcoin.networks import Network
 from hacktrace.errors import InputError
@@ -30,6 +32,11 @@ class HeldChain:
         if not self.first_height <= height <= self.last_height:
             return None
         return self.hashes[height - self.first_height, ::-1].tobytes().hex()
+
+    def height_of(self, block_hash: bytes) -> int | None:
+        """`block_hash` is in stored order."""
+        rows = np.flatnonzero(self.hashes.view("V32")[:, 0] == np.void(block_hash))
+        return self.first_height + int(rows[0]) if len(rows) else None
 
     def first_difference(self, hash_at: Callable[[int], str | None], last_height: int) -> int:
         """The first height to read from a source whose chain ends at `last_height`.
@@ -65,6 +72,13 @@ class Request:
     progress: Progress
     cache: Path | None = None
     """A folder for what a feed would otherwise work out again on each run."""
+    scratch: Path | None = None
+    """An empty folder that every worker sees. The index removes it after the run."""
+
+    def require_network(self, network: Network, source: str) -> None:
+        if self.network not in (None, network):
+            wanted = "the index is for" if self.held else "--network says"
+            raise InputError(f"{source} holds {network} blocks, but {wanted} {self.network}.")
 
     def needs_spent_outputs(self, first_height: int) -> bool:
         """False if the index starts at the genesis block, and so holds every spent output."""

@@ -1,0 +1,194 @@
+"""Making or extending an index: read pieces on workers, append them in batches, commit."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hacktrace.atomic import writing
+from hacktrace.bitcoin.columns import Blocks
+from hacktrace.bitcoin.networks import Network, network_named
+from hacktrace.errors import InputError, SourceError
+from hacktrace.ledger.feeds.choose import feed_for
+from hacktrace.ledger.feeds.protocol import ChainMoved, Feed, HeldChain, Plan, Request
+from hacktrace.ledger.index import batches
+from hacktrace.ledger.index.appending import append_blocks
+from hacktrace.ledger.index.folder import CACHE, SCRATCH, claimed
+from hacktrace.ledger.index.manifest import MANIFEST
+from hacktrace.ledger.index.store import Store, open_store
+from hacktrace.ledger.index.summary import Summary, summarise
+from hacktrace.ledger.index.undoing import clear_marks, drop_blocks_from
+from hacktrace.ledger.index.writer import Writer
+from hacktrace.progress import Progress, silent
+from hacktrace.workers import Threads, Workers
+
+DEFAULT_MEMORY = 2 * 10**9
+COMMIT_SECONDS = 20
+
+_PLANS = 5
+_PIECE_BYTES = 8 << 20
+_SMALL_BATCH, _LARGEST_BATCH = 32 << 20, 1 << 30
+"""The largest has fewer outputs than one run of a table can number."""
+
+
+@dataclass(frozen=True)
+class Built:
+    summary: Summary
+    added: int
+    undone: int
+    """Blocks that a reorg took out."""
+    notices: list[str]
+
+
+def build_index(
+    source: str | Path | Feed,
+    index: str | Path,
+    *,
+    from_height: int | None = None,
+    to_height: int | None = None,
+    network: Network | None = None,
+    memory: int = DEFAULT_MEMORY,
+    cookie: Path | None = None,
+    workers: Workers | None = None,
+    progress: Progress = silent,
+) -> Built:
+    """Add what the source has and the index lacks, after undoing what the source has abandoned.
+
+    `memory` is the budget in bytes. `from_height` is where a new index starts.
+    """
+    if min(from_height or 0, to_height or 0) < 0 or (
+        to_height is not None and to_height < (from_height or 0)
+    ):
+        raise InputError("Heights start at 0, and --to-height cannot be below --from-height.")
+    feed = feed_for(source, cookie=cookie) if isinstance(source, str | Path) else source
+    workers, folder = workers or Threads(), Path(index).absolute()
+    piece_bytes = min(_PIECE_BYTES, memory // (16 * workers.count))
+    request = Request(
+        None,
+        from_height,
+        to_height,
+        network,
+        max(piece_bytes, 1),
+        workers,
+        progress,
+        folder / CACHE,
+        folder / SCRATCH,
+    )
+    with claimed(folder):
+        workers.require_shared(folder)
+        run = _Run(feed, folder, request, memory)
+        for _ in range(_PLANS):
+            with suppress(ChainMoved):
+                return run.update()
+    raise SourceError(f"The chain of {feed.describe()} keeps changing. Run again later.")
+
+
+class _Run:
+    def __init__(self, feed: Feed, folder: Path, request: Request, memory: int) -> None:
+        self.feed, self.folder, self.request, self.memory = feed, folder, request, memory
+        self.blocks_before: int | None = None
+        self.undone = 0
+
+    def update(self) -> Built:
+        stored = open_store(self.folder) if (self.folder / MANIFEST).exists() else None
+        held = stored if stored and len(stored["block_hash"]) else None
+        if self.blocks_before is None:
+            self.blocks_before = len(held["block_hash"]) if held else 0
+        request = _continuing(self.request, held) if held else self.request
+        plan = self.feed.plan(request)
+        request.require_network(plan.network, self.feed.describe())
+        if not plan.stays_here:
+            request.workers.require_visible(plan.paths)
+        if not held and plan.last_height < plan.first_height:
+            raise InputError(f"{self.feed.describe()} holds no block at the wanted heights.")
+        if not held:
+            with writing(self.folder):
+                writer = Writer.create(self.folder, plan.network, plan.first_height)
+            self._append(writer, plan)
+        elif plan.first_height <= plan.last_height:
+            self._append(self._reopen(held, plan.first_height), plan)
+
+        summary = summarise(open_store(self.folder))
+        added = summary.blocks - self.blocks_before + self.undone
+        return Built(summary, added, self.undone, list(dict.fromkeys(plan.notices)))
+
+    def _reopen(self, held: Store, height: int) -> Writer:
+        """A writer whose state ends just below this height."""
+        writer = Writer(self.folder, held.manifest)
+        undone = held.manifest.first_height + len(held["block_hash"]) - height
+        if undone < 0:
+            raise InputError(
+                f"There is a gap: {self.feed.describe()} lacks block {height + undone}."
+            )
+        with writing(self.folder):
+            if undone:
+                drop_blocks_from(writer, height)
+                self.undone += undone
+            writer.manifest.writing = True
+            writer.commit()
+            if undone or held.manifest.writing:
+                self.request.progress("Undoing unfinished or abandoned blocks", 0, None)
+                clear_marks(writer.view())
+        return writer
+
+    def _append(self, writer: Writer, plan: Plan) -> None:
+        """While one thread appends a batch, workers read the next and the disk takes the last."""
+        workers = self.request.workers
+        with ThreadPoolExecutor(1) as disk, ThreadPoolExecutor(1) as appender:
+            committed = time.monotonic()
+
+            def append(pieces: list[Blocks]) -> Future[None]:
+                nonlocal committed
+                blocks = batches.joined(pieces)
+                pieces.clear()
+                with writing(self.folder):
+                    append_blocks(writer, blocks, workers)
+                    if time.monotonic() - committed > COMMIT_SECONDS:
+                        writer.commit()
+                        committed = time.monotonic()
+                return disk.submit(writer.flush_columns)
+
+            flushes, running = [], None
+            for pieces in batches.gathered(
+                self._read(writer, plan), lambda: self._batch_bytes(writer)
+            ):
+                if running:
+                    flushes.append(running.result())
+                running = appender.submit(append, pieces)
+            with writing(self.folder):
+                if running:
+                    flushes.append(running.result())
+                for flush in flushes:
+                    flush.result()
+                writer.manifest.writing = False
+                writer.commit()
+
+    def _read(self, writer: Writer, plan: Plan) -> Iterator[Blocks]:
+        readers = Threads() if plan.stays_here else self.request.workers
+        parent = writer.view()["block_hash"][-1:].tobytes() or None
+        pieces = readers.map(batches.read_piece, plan.pieces)
+        total = plan.last_height + 1 - plan.first_height
+        self.request.progress("Indexing blocks", 0, total)
+        for blocks in batches.in_sequence(pieces, plan, parent, self.feed.describe()):
+            yield blocks
+            done = blocks.first_height + len(blocks.hashes) - plan.first_height
+            self.request.progress("Indexing blocks", done, total)
+
+    def _batch_bytes(self, writer: Writer) -> int:
+        """Small batches stay in the cache, but each one reads the tables: so they grow with them."""
+        return min(self.memory // 10, _LARGEST_BATCH, max(_SMALL_BATCH, 32 * writer.length("txid")))
+
+
+def _continuing(request: Request, held: Store) -> Request:
+    chain = HeldChain(held.manifest.first_height, held["block_hash"])
+    network = network_named(held.manifest.network)
+    request.require_network(network, f"The index {held.folder}")
+    wanted = request.from_height
+    if wanted is not None and not chain.first_height <= wanted <= chain.last_height + 1:
+        raise InputError(
+            f"The index {held.folder} holds the blocks {chain.first_height} to {chain.last_height}, "
+            f"and can only grow at its end. To start at {wanted}, give it a new --index."
+        )
+    return replace(request, held=chain, from_height=None, network=network)

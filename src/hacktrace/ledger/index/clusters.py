@@ -1,0 +1,116 @@
+"""Reading co-spend clusters. Each is named by its anchor, which changes only when the cluster
+joins a larger one.
+
+An owner's `link` is the join at which it ceased to be an anchor. While it is one, the writer
+keeps ANCHOR plus the cluster's size there, which readers do not rely on.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hacktrace.bitcoin.columns import Numbers, ranges
+from hacktrace.ledger.graph import NOBODY, TransactionGraph, of_spent
+from hacktrace.ledger.index import tables
+from hacktrace.ledger.index.store import Store
+
+ANCHOR = 1 << 31
+ALONE = ANCHOR + 1
+
+
+class Step(NamedTuple):
+    """A transaction that spends from both of two owners."""
+
+    transaction: int
+    one: int
+    other: int
+
+
+class Clusters:
+    def __init__(self, store: Store, graph: TransactionGraph) -> None:
+        self._store, self._graph = store, graph
+        self._link, self._joins = store["link"], store["join"]
+
+    def anchors(self, owners: ArrayLike, before: int | None = None) -> Numbers:
+        """The anchor of each owner's cluster, now or `before` a join."""
+        anchors = np.array(owners, np.int64)
+        moving = np.arange(len(anchors))
+        while len(moving):
+            links = self._link[anchors[moving]]
+            linked = links < (len(self._joins) if before is None else before)
+            moving = moving[linked]
+            anchors[moving] = self._joins[links[linked], 1]
+        return anchors
+
+    def sizes(self, owners: ArrayLike) -> Numbers:
+        anchors = self.anchors(owners)
+        sizes = np.ones(len(anchors), np.int64)
+        for first_row, entries, starts, ends in tables.spans(self._store, "joins", anchors):
+            latest = first_row + (entries[ends[ends > starts] - 1] & tables.ROW)
+            sizes[ends > starts] = self._joins[latest, 2]
+        return sizes
+
+    def members(self, owner: int) -> Numbers:
+        """Every owner in its cluster, oldest first."""
+        return self._explore(owner)[0]
+
+    def transactions(self, owner: int) -> Numbers:
+        """The transactions that made its cluster larger, in chain order."""
+        return self._joins[self._explore(owner)[1], 0].astype(np.int64)
+
+    def chain(self, one: int, other: int) -> list[Step] | None:
+        """The co-spends that first connected two owners, or None if they are not connected."""
+        if len(set(self.anchors([one, other]).tolist())) > 1:
+            return None
+        steps: list[Step] = []
+        waiting: list[Step | tuple[int, int]] = [(one, other)]
+        while waiting:
+            item = waiting.pop()
+            if isinstance(item, Step):
+                steps.append(item)
+            elif item[0] != item[1]:
+                step = self._bridge(*item)
+                waiting += [(step.other, item[1]), step, (item[0], step.one)]
+        return steps
+
+    def _bridge(self, one: int, other: int) -> Step:
+        """The transaction that brought the two together, with a sender from each side."""
+        join, left, right = 0, one, other
+        while left != right:
+            left, right = sorted((left, right), key=lambda owner: int(self._link[owner]))
+            join = int(self._link[left])
+            left = int(self._joins[join, 1])
+        senders = self._senders(np.array([join]))
+        sides = self.anchors(senders, before=join)
+        ends = [
+            end if end in senders else int(senders[sides == self.anchors([end], before=join)][0])
+            for end in (one, other)
+        ]
+        return Step(int(self._joins[join, 0]), *ends)
+
+    def _explore(self, owner: int) -> tuple[Numbers, Numbers]:
+        """The cluster's owners and joins, gathered down the tree one level at a time."""
+        level = self.anchors([owner])
+        owners, joins = [], []
+        while len(level):
+            owners.append(level)
+            joins.append(np.sort(tables.rows_under(self._store, "joins", level)[1]))
+            level = self._absorbed_by(joins[-1])
+        return np.sort(np.concatenate(owners)), np.sort(np.concatenate(joins))
+
+    def _absorbed_by(self, joins: Numbers) -> Numbers:
+        """The anchors that lost their place at these joins, each of which is above a sender."""
+        owners, absorbed = np.unique(self._senders(joins)), [np.empty(0, np.int64)]
+        while len(owners):
+            owners = owners[self._link[owners] < len(self._joins)]
+            here = np.isin(self._link[owners], joins)
+            absorbed.append(owners[here])
+            owners = np.unique(self._joins[self._link[owners[~here]], 1]).astype(np.int64)
+        return np.unique(np.concatenate(absorbed))
+
+    def _senders(self, joins: Numbers) -> Numbers:
+        graph, transactions = self._graph, self._joins[joins, 0].astype(np.int64)
+        inputs = ranges(graph.first_input[transactions], graph.first_input[transactions + 1])
+        senders = of_spent(graph.spent_output[inputs], graph.owner, graph.outside_owner)
+        return senders[senders != NOBODY].astype(np.int64)

@@ -1,0 +1,128 @@
+"""The stored format of an index: its columns, and the manifest that commits their lengths."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hacktrace.bitcoin.networks import network_named
+from hacktrace.errors import InputError, StoreError
+
+FORMAT = 1
+MANIFEST = "index.json"
+KEY_SCRIPT_BYTES = 67
+
+_HASH, _KEY = "(32,)u1", f"({KEY_SCRIPT_BYTES},)u1"
+BLOCK_TOTALS = {
+    "first_transaction": "<i8",
+    "first_owner": "<i8",
+    "first_outside": "<i8",
+    "coinjoins_before": "<i8",
+    "unknown_before": "<i8",
+    "data_owners_before": "<i8",
+    "absorbed_before": "<i8",
+}
+"""For each block, how many came before it."""
+TOTALS = BLOCK_TOTALS | {
+    # For each transaction.
+    "first_input": "<i8",
+    "first_output": "<i8",
+    # For each owner.
+    "first_script_byte": "<i8",
+}
+"""Running totals: they start with a zero, and have one more row than what they describe."""
+MARKS = {"spender": "<u4", "link": "<u4"}
+"""The only columns that change in place. Readers ignore a mark that points past their end."""
+_PLAIN = {
+    "block_hash": _HASH,
+    "block_time": "<i8",
+    "txid": _HASH,
+    "coinjoin": "u1",
+    "spent_output": "<i8",
+    "value": "<i8",
+    "owner": "<u4",
+    "script_byte": "u1",
+    # The spent outputs of transactions before the window.
+    "outside_txid": _HASH,
+    "outside_vout": "<u4",
+    "outside_value": "<i8",
+    "outside_owner": "<u4",
+    # The outputs that pay a bare key (P2PK), whose script is therefore not their owner's.
+    "key_output": "<i8",
+    "key_script": _KEY,
+    "outside_key_output": "<i8",
+    "outside_key_script": _KEY,
+    # For each transaction that joined clusters: itself, and the anchor and size of the result.
+    "join": "(3,)<u4",
+}
+COLUMNS = {name: np.dtype(kind) for name, kind in (TOTALS | MARKS | _PLAIN).items()}
+TABLES = ("txids", "owners", "payments", "joins")
+
+
+class Run(NamedTuple):
+    """One sorted file of a table. It covers the rows from `first_row` up to `end_row`."""
+
+    serial: int
+    first_row: int
+    end_row: int
+    entries: int
+
+    @property
+    def file(self) -> str:
+        return f"{self.serial}.run"
+
+
+@dataclass
+class Manifest:
+    network: str
+    first_height: int
+    lengths: dict[str, int]
+    runs: dict[str, list[Run]]
+    checks: dict[str, int]
+    """For each file but the marks, a checksum of its two ends."""
+    next_serial: int = 0
+    reorgs: int = 0
+    """Only a reorg rewrites what a reader can see, so readers watch this number."""
+    writing: bool = False
+    """Whether the marks may hold uncommitted work, which the next writer must clear."""
+
+    def sizes(self) -> dict[str, int]:
+        """The committed bytes of each file."""
+        columns = {name: rows * COLUMNS[name].itemsize for name, rows in self.lengths.items()}
+        return columns | {run.file: 8 * run.entries for runs in self.runs.values() for run in runs}
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"hacktrace_index": FORMAT, **asdict(self)}).encode()
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} is not an index. Make one with `hacktrace index`.")
+    try:
+        fields = json.loads((folder / MANIFEST).read_bytes())
+        if (version := fields.pop("hacktrace_index")) > FORMAT:
+            raise StoreError(
+                f"The index {folder} has format {version}, but this hacktrace reads up to "
+                f"{FORMAT}. Upgrade hacktrace."
+            )
+        return _checked(fields)
+    except (ValueError, TypeError, KeyError, AttributeError, InputError) as error:
+        raise damaged(folder, f"{MANIFEST} cannot be read") from error
+
+
+def damaged(folder: Path, cause: str) -> StoreError:
+    return StoreError(
+        f"The index {folder} is damaged: {cause}. Delete the folder and run `hacktrace index` again."
+    )
+
+
+def _checked(fields: dict[str, Any]) -> Manifest:
+    manifest = Manifest(**fields)
+    manifest.network = network_named(manifest.network).name
+    manifest.first_height = int(manifest.first_height)
+    manifest.lengths = {name: int(manifest.lengths[name]) for name in COLUMNS}
+    manifest.runs = {name: [Run(*map(int, run)) for run in fields["runs"][name]] for name in TABLES}
+    manifest.checks = dict(manifest.checks)
+    return manifest

@@ -1,0 +1,48 @@
+"""What an index holds, in numbers."""
+
+from dataclasses import dataclass
+
+from hacktrace.bitcoin.columns import hashes_to_hex
+from hacktrace.ledger.index.store import Store
+
+
+@dataclass(frozen=True)
+class Summary:
+    network: str
+    first_height: int
+    tip_height: int
+    tip_hash: str
+    blocks: int
+    transactions: int
+    inputs: int
+    """Without those of coinbases."""
+    outputs: int
+    addresses: int
+    """Distinct owners, with or without an address of the usual form, but not OP_RETURN data."""
+    clusters: int
+    """An address that never spent together with another is a cluster of its own."""
+    coinjoins: int
+    outside_inputs: int
+    """Inputs that spend an output from before the first block."""
+    unknown_inputs: int
+    """Those of them for which no feed gave the value."""
+
+
+def summarise(store: Store) -> Summary:
+    manifest, lengths = store.manifest, store.manifest.lengths
+    addresses = lengths["link"] - int(store["data_owners_before"][-1])
+    return Summary(
+        network=manifest.network,
+        first_height=manifest.first_height,
+        tip_height=manifest.first_height + lengths["block_hash"] - 1,
+        tip_hash=hashes_to_hex(store["block_hash"][-1:])[0],
+        blocks=lengths["block_hash"],
+        transactions=lengths["txid"],
+        inputs=lengths["spent_output"],
+        outputs=lengths["value"],
+        addresses=addresses,
+        clusters=addresses - int(store["absorbed_before"][-1]),
+        coinjoins=int(store["coinjoins_before"][-1]),
+        outside_inputs=lengths["outside_value"],
+        unknown_inputs=int(store["unknown_before"][-1]),
+    )

@@ -1,0 +1,117 @@
+"""Look-up tables: sorted files of entries, each a key in its high bits and a row in its low.
+
+txids      a hash of the txid      -> the transaction
+owners     a hash of the script    -> the owner
+payments   the owner               -> each output that pays it, but the one that introduced it
+joins      the anchor              -> each join that it survived
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hacktrace.bitcoin.columns import Hashes, Numbers, Scripts, ranges
+from hacktrace.ledger.index.store import Store
+
+ROW_BITS = 26
+"""Rows count from the start of their run, which leaves 37 bits for the key."""
+ROW = (1 << ROW_BITS) - 1
+
+_MIX = 0x5851F42D4C957F2D
+_POSITIVE = (1 << 63) - 1
+_WORTH_COMPILING = 100_000
+
+
+def txid_keys(txids: Hashes) -> Numbers:
+    return (txids.view("<i8")[:, 0] * _MIX & _POSITIVE) >> ROW_BITS
+
+
+def script_keys(scripts: Scripts, *, compiled: bool = False) -> Numbers:
+    keys = np.empty(len(scripts), np.int64)
+    if compiled or len(scripts) >= _WORTH_COMPILING:
+        _compiled_hash()(scripts.data, scripts.starts, scripts.lengths, keys)
+    else:
+        _hash_scripts(scripts.data.data, scripts.starts.tolist(), scripts.lengths.tolist(), keys)
+    return keys
+
+
+def _hash_scripts(data: Any, starts: Any, lengths: Any, keys: Numbers) -> None:
+    """Gives the same keys compiled as interpreted, so that a reader need not load numba."""
+    for at in range(len(starts)):
+        state = lengths[at]
+        for place in range(starts[at], starts[at] + lengths[at]):
+            state = (state + data[place]) * _MIX & _POSITIVE
+        keys[at] = state >> ROW_BITS
+
+
+@cache
+def _compiled_hash() -> Any:
+    from hacktrace.compiled import kernel
+
+    return kernel(_hash_scripts)
+
+
+def sorted_entries(keys: Numbers, rows: Numbers | None = None) -> Numbers:
+    """Without `rows`, each key's row is its position."""
+    entries = keys << ROW_BITS
+    entries |= np.arange(len(keys)) if rows is None else rows
+    entries.sort()
+    return entries
+
+
+def spans(
+    store: Store, table: str, keys: Numbers
+) -> Iterator[tuple[int, Numbers, Numbers, Numbers]]:
+    """For each run, oldest first: its first row, its entries, and where each key starts and ends."""
+    lowest = keys << ROW_BITS
+    for run in store.manifest.runs[table]:
+        entries = store.entries(run)
+        ends = np.searchsorted(entries, lowest | ROW, "right")
+        yield run.first_row, entries, np.searchsorted(entries, lowest), ends
+
+
+def rows_under(
+    store: Store, table: str, keys: Numbers, limits: Numbers | None = None
+) -> tuple[Numbers, Numbers]:
+    """Pairs of a position in `keys` and a row under that key, at most its limit for each key.
+    The rows of one key come in rising order."""
+    which, rows = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    allowed = np.full(len(keys), _POSITIVE) if limits is None else limits.copy()
+    for first_row, entries, starts, ends in spans(store, table, keys):
+        counts = np.minimum(ends - starts, allowed)
+        allowed -= counts
+        which.append(np.repeat(np.arange(len(keys)), counts))
+        rows.append(first_row + (entries[ranges(starts, starts + counts)] & ROW))
+    return np.concatenate(which), np.concatenate(rows)
+
+
+def same_hashes(left: Hashes, right: Hashes) -> NDArray[np.bool_]:
+    differs = left.view(np.uint64) != right.view(np.uint64)
+    return np.asarray(differs.view(np.uint32)[:, 0] == 0)
+
+
+def find_txids(store: Store, txids: Hashes, before: Numbers | None = None) -> Numbers:
+    """Each txid's transaction, or -1. Of a repeated txid the last copy counts, as in Bitcoin Core,
+    or the last one `before` a given transaction."""
+    which, rows = rows_under(store, "txids", txid_keys(txids))
+    right = same_hashes(store["txid"][rows], txids[which])
+    if before is not None:
+        right &= rows < before[which]
+    return _latest(len(txids), which[right], rows[right])
+
+
+def find_scripts(store: Store, scripts: Sequence[bytes]) -> Numbers:
+    """The owner with exactly each script, or -1."""
+    which, rows = rows_under(store, "owners", script_keys(Scripts.of(scripts)))
+    stored = zip(which.tolist(), store.scripts(rows).pick(np.arange(len(rows))), strict=True)
+    right = np.array([scripts[at] == script for at, script in stored], np.bool_)
+    return _latest(len(scripts), which[right], rows[right])
+
+
+def _latest(count: int, which: Numbers, rows: Numbers) -> Numbers:
+    found = np.full(count, -1, np.int64)
+    np.maximum.at(found, which, rows)
+    return found
