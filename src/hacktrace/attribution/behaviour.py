@@ -15,9 +15,12 @@ from hacktrace.attribution.exits import Exits
 from hacktrace.profile.model import Floats
 
 FEWEST_EXITS = 4
+FINISHED = 0.4
+"""With less than this share cashed out, a theft is still unfolding."""
 SAMPLE = 32
 DRAWS = 48
 _HALF_DAY = 0.5
+_TINY_GAP = 0.2
 _CYCLES = np.arange(2, 20, 0.25, dtype=np.float32)
 
 
@@ -60,8 +63,9 @@ def _tempo(samples: Samples, progress: float = 1.0) -> Floats:
 
 def _wait(samples: Samples) -> Floats:
     """The wait against the width. Beyond twenty to one either way, more tells nothing."""
-    floor = _HALF_DAY + (samples.first + samples.width) / 20
-    return np.log((samples.first + floor) / (samples.width + floor))
+    floor = (samples.first + samples.width) / 20
+    # These hours make a cash-out of a day or so read as one without a wait, however it falls.
+    return np.log((samples.first + floor + 0.25) / (samples.width + floor + 1))
 
 
 def _lean(samples: Samples) -> Floats:
@@ -76,7 +80,9 @@ def _bursts(samples: Samples) -> Floats:
     count = gaps.shape[1]
     unequal = np.abs(gaps - 1).mean(axis=1) / 2
     by_chance, most = (1 - 1 / count) ** count, 1 - 1 / count
-    return np.maximum((unequal - by_chance) / max(most - by_chance, 0.25), -0.05)
+    # With two or three exits a burst, the gaps are hardly unequal, but many are tiny.
+    tiny = (np.exp(-gaps / _TINY_GAP).mean(axis=1) * (1 + _TINY_GAP)) - _TINY_GAP
+    return np.maximum(((unequal - by_chance) / max(most - by_chance, 0.25) + tiny) / 2, -0.05)
 
 
 def _pause(samples: Samples) -> Floats:
@@ -93,7 +99,9 @@ def _rhythm(samples: Samples) -> Floats:
     cycles = _CYCLES[: 1 + np.searchsorted(_CYCLES, 0.7 * samples.gaps.shape[1])]
     fit = _concentration(place.astype(np.float32)[:, None, :] * cycles[:, None]).max(axis=1)
     by_chance = 1 - np.exp(-4.3 / samples.days.shape[1])
-    return np.asarray((fit - by_chance) / (1 - by_chance), dtype=np.float64)
+    # Two bursts fit some period too, but one pause is no rhythm.
+    repeats = np.clip(3 * (0.8 - samples.gaps.max(axis=1) / samples.gaps.shape[1]), 0, 1)
+    return np.asarray(repeats * (fit - by_chance) / (1 - by_chance), dtype=np.float64)
 
 
 def _hours(samples: Samples) -> Floats:
@@ -127,27 +135,30 @@ class Trait:
     """The chance that it is no habit at all, and differs as much inside a group as between."""
     needs_days: float = 0.0
     """It says little about exits that last fewer days than this."""
+    needs_exits: float = 1.5
+    """Nor about fewer exits than this, however little the samples differ."""
 
 
 TRAITS = (
     Trait("tempo", _tempo, 0.38, 1.8, 0.25, 0.01),
     Trait("wait", _wait, 0.25, 1.5, 0.35, 0.01),
     Trait("lean", _lean, 0.04, 0.10, 0.6, 0.1, 2),
-    Trait("bursts", _bursts, 0.09, 0.35, 0.55, 0.05, 4),
+    Trait("bursts", _bursts, 0.08, 0.35, 0.55, 0.05, 4, 5),
     Trait("pause", _pause, 0.07, 0.3, 0.8, 0.05, 4),
-    Trait("rhythm", _rhythm, 0.1, 0.4, 0.6, 0.05, 4),
+    Trait("rhythm", _rhythm, 0.1, 0.4, 0.6, 0.05, 4, 6),
     Trait("hours", _hours, 0.1, 0.3, 0.85, 0.2, 6),
     Trait("large_first", _large_first, 0.04, 0.1, 0.85, 0.2),
     Trait("dwell", lambda s: (s.rest / (s.rest + 1)).mean(axis=1), 0.13, 0.3, 0.7, 0.3),
     Trait("hops", lambda s: np.log(s.hops).mean(axis=1), 0.2, 0.5, 0.7, 0.3),
-    Trait("peeling", lambda s: (s.peels >= 2).mean(axis=1), 0.13, 0.45, 0.75, 0.1),
+    Trait("peeling", lambda s: (s.peels >= 2).mean(axis=1), 0.13, 0.45, 0.75, 0.1, 0, 4),
     Trait("merging", lambda s: s.merged.mean(axis=1), 0.13, 0.45, 0.8, 0.15),
 )
 TRAIT_NAMES = tuple(trait.name for trait in TRAITS)
 WITHIN = np.array([trait.within for trait in TRAITS])
 _BETWEEN = np.array([trait.between for trait in TRAITS])
 _NEEDS_DAYS = np.array([trait.needs_days for trait in TRAITS])
-_TEMPO, _HOURS = TRAIT_NAMES.index("tempo"), TRAIT_NAMES.index("hours")
+_NEEDS_EXITS = np.array([trait.needs_exits for trait in TRAITS])
+_TEMPO, _WAIT, _HOURS = map(TRAIT_NAMES.index, ("tempo", "wait", "hours"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,12 +179,17 @@ def measure_behaviour(exits: Exits, progress: float = 1.0) -> Behaviour:
     samples = Samples(exits, whole)
     measured = _measure(samples)
     traits = _middle_mean(measured)
-    traits[_TEMPO] += _middle_mean(_tempo(samples, progress) - _tempo(samples))
+    # What has not left may yet leave at the same pace, or may be a branch that the data lacks.
+    later = _middle_mean(_tempo(samples, progress) - _tempo(samples))
+    traits[_TEMPO] += later if progress < FINISHED else later / 2
     scatter = measured if part == whole else _measure(Samples(exits, part))
     # The delete-d jackknife: from samples of `part` exits to the error of all `count`.
     errors = (scatter - scatter.mean(axis=0)) * np.sqrt(part / (count - part))
     brevity = _NEEDS_DAYS / (float(np.median(samples.width)) + 0.01)
-    noise = errors.var(axis=0) + _BETWEEN**2 * (brevity**2 / 4 + 2 / count**2)
+    noise = errors.var(axis=0) + _BETWEEN**2 * (brevity**2 / 4 + (_NEEDS_EXITS / count) ** 2)
+    noise[[_TEMPO, _WAIT]] += (later / 2) ** 2
+    last = float(np.median(samples.core[:, -1]))
+    noise[_WAIT] += ((_HALF_DAY + exits.resolution) / (last + 1)) ** 2
     if exits.resolution >= 1:
         noise[_HOURS] += 100
     return Behaviour(traits, noise, traits + errors)

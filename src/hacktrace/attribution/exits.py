@@ -17,6 +17,7 @@ EXIT_RHO = 0.5
 MOST_EXITS = 500
 """More are thinned evenly to this many, which describe the timing just as well."""
 _DAY = 86_400_000_000
+_DWARFS = 15
 _CURVE_POINTS = 200
 _MINUTE = 1 / 1440
 
@@ -64,7 +65,8 @@ class CashOut:
         """The transfers into services, into CoinJoins, and into wallets that are terminal."""
         terminal = self._profile.nodes["terminal_from"].to_numpy() <= RHO.index(rho)
         is_exit = self._has_role(Role.SERVICE, Role.MIXED) | (terminal & self._may_be_service)
-        return np.flatnonzero((is_exit & (self._kept > 0))[self._receivers] & (self._days >= 0))
+        rows = np.flatnonzero((is_exit & (self._kept > 0))[self._receivers] & (self._days >= 0))
+        return np.delete(rows, self._parked(rows)) if len(rows) else rows
 
     def share(self, rows: Counts) -> float:
         """The share of the theft that left by these transfers."""
@@ -102,6 +104,18 @@ class CashOut:
         shown = np.unique(days[np.searchsorted((by_value + by_count) / 2, marks)])
         last = np.searchsorted(days, shown, "right") - 1
         return ExitCurve(shown, by_value[last], by_count[last])
+
+    def _parked(self, rows: Counts) -> Counts:
+        """Which of these transfers are the rest of the theft, waiting in wallets for its turn.
+
+        They dwarf the exits, and either end a peel chain or, two or more, come before the exits.
+        """
+        values = self._left_by(rows)
+        unnamed = self._has_role(Role.WALLET)[self._receivers[rows]]
+        large = np.flatnonzero(unnamed & (values > _DWARFS * np.median(values)))
+        early = large < len(rows) / 10 + len(large)
+        early &= self._days[rows[large]] < np.median(self._days[rows]) / 10
+        return large[self._routes.ends_peel_chain(rows[large]) | (early & (early.sum() > 1))]
 
     def _left_by(self, rows: Counts) -> Floats:
         return self._amounts[rows] * self._kept[self._receivers[rows]]
@@ -160,8 +174,8 @@ def _without_giants(values: Floats) -> Floats:
 
 
 def _ordinary(values: Floats) -> float:
-    """The size below which the exits hold a tenth of the value between them."""
+    """The size below which the exits hold a twentieth of the value between them."""
     if not len(values):
         return 1.0
     rising = np.sort(values)
-    return float(rising[np.searchsorted(rising.cumsum(), rising.sum() / 10)])
+    return float(rising[np.searchsorted(rising.cumsum(), rising.sum() / 20)])

@@ -18,7 +18,7 @@ from hacktrace.attribution.results import Labels
 from hacktrace.profile.model import Floats
 
 UNKNOWN = -1
-_LOG_NEW_GROUP = 0.0
+_LOG_NEW_GROUP = -0.5
 _FEW_CASES = 48
 _ALIKE = 1.0
 _LOG_GAMMA = np.array([0.0] + [math.lgamma(n) for n in range(1, 2 * ENOUGH_CASES + 1)])

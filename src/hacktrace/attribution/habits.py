@@ -6,7 +6,7 @@ import numpy as np
 
 from hacktrace.attribution.behaviour import TRAIT_NAMES, Behaviour
 from hacktrace.attribution.exits import Exits
-from hacktrace.attribution.routes import STEPS_BACK
+from hacktrace.attribution.routes import REST, STEPS_BACK
 from hacktrace.profile.model import Floats
 
 Seen = tuple[Exits, Behaviour]
@@ -67,7 +67,7 @@ def habit(trait: str, cases: Sequence[Seen]) -> str:
         more = " or more" if high >= STEPS_BACK else ""
         return f"coins take {_range(str(low), str(high))}{more} hops to an exit"
     if trait == "dwell":
-        rests = np.array([np.median(exits.routes[:, 0]) for exits, _ in cases])
+        rests = np.array([np.median(exits.routes[:, REST]) for exits, _ in cases])
         return f"coins rest {duration(rests)} before their last hop"
     first, half, last = np.array([_milestones(exits) for exits, _ in cases]).T
     if trait == "tempo":

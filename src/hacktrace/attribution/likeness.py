@@ -21,7 +21,7 @@ _BETWEEN = np.array([trait.between for trait in TRAITS]) / WITHIN
 _SHARED = np.array([trait.shared for trait in TRAITS])
 _LOOSE = np.array([trait.loose for trait in TRAITS])
 _SPREADS = np.vstack([np.outer([0.5, 0.75, 1.1, 1.6], np.ones(len(TRAITS))), _BETWEEN.clip(2.3)])
-_OWN_SPREAD = 0.25
+_OWN_SPREAD = 0.4
 """The chance that a group scatters in a way of its own, whatever the other groups do."""
 
 USUAL_SPREADS = np.vstack([np.outer([0.15, 0.35, 0.35, 0.15], 1 - _LOOSE), _LOOSE])

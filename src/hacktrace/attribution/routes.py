@@ -1,11 +1,14 @@
 """The way that the coins took to each exit."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hacktrace.profile.model import Counts, Floats
 
 STEPS_BACK = 10
-_MAIN_PAYMENT = (0.6, 0.9995)
+REST, HOPS, PEELS, MERGED = range(4)
+"""The columns of `Routes.describe`."""
+_CHANGE = 0.6
 _ONE_FUNDER = 0.8
 
 
@@ -23,7 +26,11 @@ class Routes:
         np.minimum.at(self._funding, receivers[rows], rows)
         self._merges = largest < _ONE_FUNDER * np.bincount(receivers, amounts, nodes)
         share = amounts / np.bincount(senders, amounts, nodes)[senders]
-        self._is_change = (share >= _MAIN_PAYMENT[0]) & (share <= _MAIN_PAYMENT[1])
+        self._is_change = (share >= _CHANGE) & (np.bincount(senders)[senders] > 1)
+
+    def ends_peel_chain(self, rows: Counts) -> NDArray[np.bool_]:
+        """Whether each transfer is the change of a peel that follows others."""
+        return self._is_change[rows] & (self.describe(rows)[:, PEELS] >= 2)
 
     def describe(self, rows: Counts) -> Floats:
         """For each of these transfers, four columns that do not grow with the size of the theft.

@@ -7,9 +7,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from hacktrace.attribution.behaviour import FEWEST_EXITS, Behaviour, measure_behaviour
+from hacktrace.attribution.behaviour import FEWEST_EXITS, FINISHED, Behaviour, measure_behaviour
 from hacktrace.attribution.exits import EXIT_RHO, CashOut, Exits
 from hacktrace.attribution.results import ExitCurve
+from hacktrace.attribution.routes import HOPS
 from hacktrace.attribution.shared import touched_nodes
 from hacktrace.errors import InputError
 from hacktrace.profile.leads import whereabouts
@@ -17,8 +18,6 @@ from hacktrace.profile.model import Floats, Profile
 from hacktrace.subnetwork.model import Role
 
 TRIED_RHO = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
-FINISHED = 0.5
-"""With less than this share cashed out, a theft is still unfolding."""
 BEGUN = 0.1
 _FIRST_SPLIT = 12
 
@@ -56,7 +55,7 @@ class Summary:
         seen = self.exits.until(days + self.exits.resolution)
         if seen.count < FEWEST_EXITS:
             return None
-        return measure_behaviour(seen, seen.weights.sum() / self.exits.weights.sum())
+        return measure_behaviour(seen, self.cashed_out * seen.weights.sum() / self.exits.weights.sum())
 
 
 def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summary:
@@ -70,8 +69,7 @@ def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summar
     too_early = _too_early(profile, exits, cashed_out, share["not_followed"] > followed)
     behaviour, by_rho = None, []
     if too_early is None:
-        progress = cashed_out if cashed_out < FINISHED else 1.0
-        behaviour = measure_behaviour(exits, progress)
+        behaviour = measure_behaviour(exits, cashed_out)
         # Exits only grow with ρ, so equal counts mean equal exits.
         measured = {len(rows): behaviour}
         for rho in TRIED_RHO:
@@ -79,7 +77,7 @@ def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summar
             if len(others) not in measured:
                 found = cash_out.exits(others)
                 enough = found.count >= FEWEST_EXITS
-                measured[len(others)] = measure_behaviour(found, progress) if enough else behaviour
+                measured[len(others)] = measure_behaviour(found, cashed_out) if enough else behaviour
             by_rho.append(measured[len(others)].traits)
     return Summary(
         name=profile.name,
@@ -137,7 +135,7 @@ def _too_early(profile: Profile, exits: Exits, cashed_out: float, lost: bool) ->
     if cashed_out < BEGUN:
         return f"Under {BEGUN:.0%} of it has been cashed out."
     unnamed = not profile.nodes["role"].is_in([Role.SERVICE.value, Role.MIXED.value]).any()
-    direct = exits.routes[:, 1].max() <= 2
+    direct = exits.routes[:, HOPS].max() <= 2
     if unnamed and direct and exits.count <= _FIRST_SPLIT and exits.days[-1] <= 1:
         return "So far it has only been split over a few wallets, none known to be a service."
     return None
