@@ -1,6 +1,6 @@
 """What a trace found. Amounts are satoshis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -29,6 +29,7 @@ OUTPUT_SCHEMA = pl.Schema(
         "vout": pl.Int64(),
         "address": pl.String(),  # for a script without one, "script:" and its hex
         "node": pl.String(),  # in the subnetwork
+        "cluster": pl.String(),  # the address that names its cluster in the index, if any
         "value": pl.Int64(),  # the whole amount, which is also what poison gives
         "stolen": pl.Int64(),  # under `TraceSettings.accounting`; may be 0
         "lower": pl.Int64(),
@@ -64,6 +65,7 @@ SPEND_SCHEMA = pl.Schema(
         "time": TIME,
         "stolen": pl.Int64(),  # what came in
         "fee": pl.Int64(),  # the stolen part of the fee
+        "whole_fee": pl.Int64(),  # null if estimated
         "estimated": pl.Boolean(),  # the value of one of its inputs is unknown
         "peel_chain": pl.Int64(),
     }
@@ -165,9 +167,45 @@ class Trace:
         return self.spends.filter(pl.col("stolen") > 0).height
 
     @property
+    def bounds(self) -> dict[str, tuple[int, int]]:
+        """For each class, the least and the most that any conserving rule could put there."""
+        ends = self.outputs.filter(pl.col("fate") != "moved").group_by("fate")
+        sums = ends.agg(pl.col("lower", "upper").cast(pl.Int128).sum())
+        held = {fate: (lower, upper) for fate, lower, upper in sums.iter_rows()}
+        held["fees"] = 0, int(self.spends["whole_fee"].fill_null(self.stolen).cast(pl.Int128).sum())
+        if self.claims.height:
+            held["mixed"] = 0, held["mixed"][1]
+        if self.spends["estimated"].any():
+            held["not_followed"] = held.get("not_followed", (0, 0))[0], self.stolen
+        found = {field.name: held.get(field.name, (0, 0)) for field in fields(Balance)}
+        least, most = (sum(side) for side in zip(*found.values(), strict=True))
+        # What the other classes cannot hold is in this one, and what they must hold is not.
+        return {
+            name: (max(lower, self.stolen - most + upper), min(upper, self.stolen - least + lower))
+            for name, (lower, upper) in found.items()
+        }
+
+    @property
+    def touched(self) -> dict[str, int]:
+        """Poison's answer: by class, the whole value of the outputs at which the trace ends."""
+        ends = self.outputs.filter(pl.col("fate") != "moved").group_by("fate")
+        return dict(sorted(ends.agg(pl.col("value").cast(pl.Int128).sum()).iter_rows()))
+
+    @property
     def cut_short(self) -> bool:
         """A budget or a failing ledger left coins unfollowed."""
         return Cut.BUDGET in self.not_followed or Cut.SOURCE_ERROR in self.not_followed
+
+    def at(self, target: str) -> pl.DataFrame:
+        """The outputs that a `txid:vout`, a txid or an address names."""
+        txid, _, vout = target.partition(":")
+        if len(txid) == 64 and vout.isdecimal():
+            return self.outputs.filter(txid=txid, vout=int(vout))
+        return self.outputs.filter((pl.col("txid") == target) | (pl.col("address") == target))
+
+    def meets(self, target: str) -> bool:
+        """Whether traced coins reach the target, or it spends some."""
+        return self.at(target).height > 0 or bool((self.outputs["spent_by"] == target).any())
 
     @property
     def ends(self) -> pl.DataFrame:
@@ -188,4 +226,4 @@ class Trace:
     @property
     def members(self) -> pl.DataFrame:
         """Each `node` with each `address` at which stolen coins reached it."""
-        return self.outputs.select("node", "address").unique(maintain_order=True)
+        return self.outputs.select("node", "address", "cluster").unique(maintain_order=True)

@@ -82,3 +82,21 @@ class Decision:
             raise InputError(f"{self.action!r} is no decision. Choose from {', '.join(ACTIONS)}.")
         if not self.reason.strip():
             raise InputError("A decision needs a reason, so that others can weigh it.")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that the analyst chose, with each target in its one spelling."""
+
+    seeds: Seeds
+    settings: TraceSettings
+    decisions: tuple[Decision, ...] = ()
+
+    @property
+    def standing(self) -> dict[str, Decision]:
+        """By target. Of two decisions about one target, the later one stands."""
+        return {decision.target: decision for decision in self.decisions}
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return tuple(target for target, each in self.standing.items() if each.action == "claim")

@@ -1,0 +1,142 @@
+"""`hacktrace trace`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
+from hacktrace.cli.options import Json, Overwrite
+from hacktrace.cli.output import showing_progress
+from hacktrace.cli.reading import with_dialect
+from hacktrace.cli.trace_summary import LabelPaths, open_labels, present
+from hacktrace.formats.options import Dialect
+from hacktrace.trace.settings import Policy, Seeds, TraceSettings
+
+
+@with_dialect
+def command(
+    seeds: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SEED...",
+            help="The theft: txid:vout, a txid, an address, or a file of them. "
+            "With --ledger, a flagged account.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="CASE", help="The case folder to write.")],
+    dialect: Dialect,
+    index: Index = None,
+    esplora: Esplora = None,
+    proxy: Proxy = None,
+    ledger: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Follow money through this file of account transfers."),
+    ] = None,
+    labels: LabelPaths = None,
+    policy: Annotated[
+        Policy, typer.Option(help="How stolen coins are shared out where they meet clean ones.")
+    ] = "haircut",
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OUTPUT",
+            help="An output or address that is not stolen, like the victim's change. Repeatable.",
+        ),
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="What a seed address or account got earlier is clean."),
+    ] = None,
+    dust: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="SAT", help="Leave spends that carry less stolen. [546]"),
+    ] = None,
+    dilution: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            metavar="SHARE",
+            help="Leave spends with a smaller stolen share. [0.01; the default floors never cut "
+            "a ten-thousandth of the theft]",
+        ),
+    ] = None,
+    max_transactions: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="[1,000,000 on an index, 5,000 on a server]"),
+    ] = None,
+    max_hops: Annotated[int | None, typer.Option(min=0, metavar="N", help="[no limit]")] = None,
+    stop_rho: Annotated[
+        float | None,
+        typer.Option(
+            min=0, metavar="SHARE", help="Stop at nodes that send on at most this share (ρ)."
+        ),
+    ] = None,
+    detect_services: Annotated[
+        bool, typer.Option(help="Stop at unlabelled wallets that behave like a service.")
+    ] = True,
+    opening_balances: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --ledger: what each account held at the start."),
+    ] = None,
+    services: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NODE|FILE", help="With --ledger: accounts at which to stop."),
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Follow a theft to its deposits, mixes and unspent coins, and save it as a case.
+
+    \b
+    Example:
+      hacktrace trace TXID:0 --esplora https://mempool.space/api --out theft
+      hacktrace trace seeds.txt --index chain --labels tagpacks --out theft
+      hacktrace trace ACC-17 --ledger transfers.csv --since 2024-03-01 --out fraud
+    """
+    settings = TraceSettings(
+        policy, dust, dilution, max_transactions, max_hops, stop_rho, detect_services
+    )
+    if ledger is not None:
+        from hacktrace.cli.trace_accounts import run
+
+        if index or esplora or proxy or exclude or settings != TraceSettings(policy):
+            raise typer.BadParameter(
+                "--ledger takes no --index, --esplora, --exclude, floors or budgets."
+            )
+        run(
+            ledger,
+            seeds,
+            since=since,
+            opening_balances=opening_balances,
+            policy=policy,
+            out=out,
+            overwrite=overwrite,
+            as_json=as_json,
+            dialect=dialect,
+            services=services or [],
+            labels=labels or [],
+        )
+        return
+    if opening_balances or services:
+        raise typer.BadParameter(
+            "--opening-balances and --services go with --ledger. Name Bitcoin services in --labels."
+        )
+    from hacktrace.case.tracing import trace_theft
+    from hacktrace.case.watch.memory import remember_sources
+    from hacktrace.formats.times import parse_time
+
+    start = None if since is None else parse_time("--since", since, dialect)
+    with open_ledger(index, esplora, proxy) as chain, showing_progress() as progress:
+        trace = trace_theft(
+            Seeds(tuple(seeds), tuple(exclude or ()), start),
+            chain,
+            out,
+            settings=settings,
+            labels=open_labels(labels or (), dialect),
+            encoding=dialect.encoding,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    remember_sources(out, index, labels or ())
+    present(trace, out, as_json=as_json)

@@ -1,0 +1,167 @@
+"""From the analyst's plan and the findings about wallets to the numbers that the engine takes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from hacktrace.labels import STOPPING, Kind, Labels
+from hacktrace.ledger.graph import TransactionGraph
+from hacktrace.trace.engine import layout as col
+from hacktrace.trace.engine.heap import Integers
+from hacktrace.trace.engine.reach import Reach, flag_table, follow
+from hacktrace.trace.engine.rules import Flags, Floors
+from hacktrace.trace.evidence import Evidence, Transactions, positions
+from hacktrace.trace.seeds import choose_seeds
+from hacktrace.trace.settings import Plan
+from hacktrace.trace.targets import transaction_in
+from hacktrace.trace.wallets import Finding, find_services
+
+DUST = 546
+DILUTION = 0.01
+MAX_TRANSACTIONS = 1_000_000
+NEGLIGIBLE = 10_000
+"""A default floor never cuts one part in this many of the theft."""
+_LOOT_SHARE = 0.05
+_NO_LIMIT = 2**62
+
+
+class Numbering(Protocol):
+    """An index or a case's evidence."""
+
+    @property
+    def graph(self) -> TransactionGraph: ...
+
+    def find_transactions(self, txids: Sequence[str]) -> Integers: ...
+
+
+class Course:
+    """One plan laid over one graph."""
+
+    def __init__(self, plan: Plan, named: pl.DataFrame, held: Transactions, on: Numbering) -> None:
+        self.plan, self.graph, self._on = plan, on.graph, on
+        self.chosen = choose_seeds(named, held, plan.seeds)
+        taken = self.chosen.filter("taken")
+        self.seeds = self.outputs(taken)
+        self.seed_addresses = set(taken["address"])
+        claimed = named.filter(pl.col("given").is_in(plan.claims))
+        self.claims = self.outputs(claimed.join(held.transactions, on="txid", how="semi"))
+        self.floors = _floors(plan, int(taken["value"].cast(pl.Int128).sum()))
+        self.decided_outputs: dict[int, str] = {}
+        self.decided_spends: dict[int, str] = {}
+        self.ended: set[int] = set()
+        """Outputs at which the trace ends because their node is terminal by ρ."""
+        self._place_decisions()
+
+    def outputs(self, outpoints: pl.DataFrame) -> Integers:
+        """The numbers of outputs that the graph is known to hold."""
+        rows = self._on.find_transactions(outpoints["txid"].to_list())
+        numbers = self.graph.first_output[rows] + outpoints["vout"].to_numpy()
+        if (
+            not ((rows >= 0) & (outpoints["vout"].to_numpy() >= 0)).all()
+            or (numbers >= self.graph.first_output[rows + 1]).any()
+        ):
+            raise ValueError("a seed or a claim names an output that is missing")
+        return np.asarray(numbers)
+
+    def owner_flags(self, findings: Mapping[str, Finding]) -> dict[str, int]:
+        """By address. A decision beats a seed, which beats a label, which beats behaviour."""
+        flags = {address: self._found(finding) for address, finding in findings.items()}
+        for address in self.seed_addresses:
+            seized = flags.get(address, 0) & (col.END | col.SERVICE) == col.END
+            flags[address] = col.END if seized else col.SEED
+        for target, decision in self.plan.standing.items():
+            if not transaction_in(target) and decision.action != "claim":
+                flags[target] = _DECIDED[decision.action]
+        return {address: flag for address, flag in flags.items() if flag}
+
+    def follow(self, owners: Mapping[int, int], budget: int = _NO_LIMIT) -> Reach:
+        floors = self.floors._replace(transactions=min(budget, self.floors.transactions))
+        return follow(self.graph, self.seeds, self.claims, self._flags(owners), floors)
+
+    def follow_loot(self) -> Reach:
+        """Wherever a real share is stolen, whatever stops and budgets the analyst has set."""
+        floors = self.floors._replace(
+            dilution=_LOOT_SHARE,
+            diluted_below=_NO_LIMIT,
+            dust=min(DUST, self.floors.dust),
+            transactions=MAX_TRANSACTIONS,
+            hops=_NO_LIMIT,
+            needs_order=False,
+        )
+        flags = Flags(*(table[table & col.END == 0] for table in self._flags({})))
+        return follow(self.graph, self.seeds, self.claims, flags, floors)
+
+    def _flags(self, owners: Mapping[int, int]) -> Flags:
+        standing = self.plan.standing
+        seeds = dict.fromkeys(self.graph.owner[self.seeds].tolist(), col.SEED)
+        outputs = dict.fromkeys(self.claims.tolist(), col.SEED) | dict.fromkeys(self.ended, col.END)
+        outputs |= {n: _DECIDED[standing[t].action] for n, t in self.decided_outputs.items()}
+        spends = {n: _DECIDED[standing[t].action] for n, t in self.decided_spends.items()}
+        return Flags(flag_table({**seeds, **owners}), flag_table(outputs), flag_table(spends))
+
+    def _found(self, finding: Finding) -> int:
+        kind, flags = finding.verdict and finding.verdict.kind, 0
+        if kind in STOPPING:
+            flags = col.END | col.SERVICE * (kind is Kind.SERVICE)
+        elif finding.behaviour and self.plan.settings.detect_services and kind is not Kind.THIEF:
+            flags = col.SUSPECT | col.SERVICE
+        return flags | col.COLLECTOR * (finding.collects and bool(flags & col.SERVICE))
+
+    def _place_decisions(self) -> None:
+        """`stop` and `follow` on a txid are about the spend; the others, about its outputs."""
+        for target, decision in self.plan.standing.items():
+            named = transaction_in(target)
+            if not named or decision.action == "claim":
+                continue
+            if (row := int(self._on.find_transactions([named[0]])[0])) < 0:
+                continue
+            outputs = range(*self.graph.first_output[row : row + 2])
+            if named[1] is not None:
+                self.decided_outputs |= dict.fromkeys(outputs[named[1] : named[1] + 1], target)
+            elif decision.action in ("stop", "follow"):
+                self.decided_spends[row] = target
+            else:
+                self.decided_outputs |= dict.fromkeys(outputs, target)
+
+
+def run_engine(
+    plan: Plan, evidence: Evidence, ended: Sequence[int] = ()
+) -> tuple[Course, dict[str, Finding], Reach]:
+    """Walk through the evidence, ending also at these outputs."""
+    course = Course(plan, evidence.named, evidence, evidence)
+    course.ended.update(ended)
+    findings = find_services(evidence.wallets, Labels.of(evidence.labels), course.seed_addresses)
+    flags = course.owner_flags(findings)
+    owners = positions(pl.Series(list(flags), dtype=pl.String), evidence.wallets["address"])
+    by_owner = dict(zip(owners.tolist(), flags.values(), strict=True))
+    return course, findings, course.follow(by_owner)
+
+
+_DECIDED = {
+    "stop": col.END,
+    "follow": col.THROUGH,
+    "service": col.END | col.SERVICE,
+    "seized": col.END,
+    "returned": col.END,
+}
+
+
+def _floors(plan: Plan, theft: int) -> Floors:
+    settings = plan.settings
+    # Poison asks what was touched, however lightly.
+    negligible = 0 if settings.policy == "poison" else min(theft // NEGLIGIBLE, _NO_LIMIT)
+    return Floors(
+        dust=_given_or(settings.dust, min(DUST, negligible)),
+        dilution=DILUTION if settings.dilution is None else float(settings.dilution),
+        diluted_below=negligible if settings.dilution is None else _NO_LIMIT,
+        transactions=_given_or(settings.max_transactions, MAX_TRANSACTIONS),
+        hops=_given_or(settings.max_hops, _NO_LIMIT),
+        needs_order=settings.policy in ("fifo", "lifo", "libr"),
+        detect_services=bool(settings.detect_services),
+    )
+
+
+def _given_or(given: int | None, default: int) -> int:
+    return default if given is None else int(given)

@@ -1,0 +1,1 @@
+"""Collecting the evidence: the transactions, clusters and labels that a trace reaches."""

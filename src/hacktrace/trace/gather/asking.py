@@ -1,0 +1,206 @@
+"""Gathering from a ledger that answers one question at a time, largest value first.
+
+The engine runs on what is held and shows the loose ends. Between its runs, spends that no rule
+could stop are fetched ahead. A transaction costs one request, and its outputs' spends another.
+"""
+
+import heapq
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeVar
+
+import polars as pl
+
+from hacktrace.bitcoin.addresses import owner_name
+from hacktrace.bitcoin.transaction import Outpoint, Transaction
+from hacktrace.errors import SourceError
+from hacktrace.labels import Labels
+from hacktrace.ledger.protocol import Ledger, RemoteLedger, Spend
+from hacktrace.progress import Progress
+from hacktrace.trace.course import MAX_TRANSACTIONS, Course, run_engine
+from hacktrace.trace.engine import layout as col
+from hacktrace.trace.engine.reach import Reach
+from hacktrace.trace.engine.rules import Floors
+from hacktrace.trace.evidence import Evidence
+from hacktrace.trace.gather.held import Held
+from hacktrace.trace.gather.relevant import relevant
+from hacktrace.trace.model import Origin
+from hacktrace.trace.seeds import name_outputs
+from hacktrace.trace.settings import Plan
+
+T = TypeVar("T")
+
+MAX_REMOTE_TRANSACTIONS = 5_000
+
+
+def gather_by_asking(plan: Plan, ledger: Ledger, labels: Labels, progress: Progress) -> Evidence:
+    try:
+        return _Gathering(plan, ledger, labels, progress).run()
+    except ValueError as error:
+        raise SourceError(f"The answers of {ledger.describe()} do not agree: {error}.") from error
+
+
+class _Gathering:
+    def __init__(self, plan: Plan, ledger: Ledger, labels: Labels, progress: Progress) -> None:
+        self._plan, self._ledger, self._labels, self._progress = plan, ledger, labels, progress
+        self._remote = ledger if isinstance(ledger, RemoteLedger) else None
+        self._tip = ledger.tip()
+        self._held = Held(ledger.network, self._tip)
+        self._named = name_outputs(plan, ledger, self._output_counts)
+        self._output_counts(self._named["txid"].unique(maintain_order=True).to_list())
+        self._stolen: dict[Outpoint | None, int] = {}
+        self._depth: dict[Outpoint | None, int] = {}
+        budget = plan.settings.max_transactions
+        if budget is None:
+            budget = MAX_REMOTE_TRANSACTIONS if self._remote else MAX_TRANSACTIONS
+        self._most_held = len(self._held.transactions) + budget
+
+    def run(self) -> Evidence:
+        while True:
+            evidence = self._evidence(self._held.transactions)
+            course, _, reach = run_engine(self._plan, evidence)
+            if not self._extend(self._loose_ends(evidence, course, reach), course.floors):
+                break
+        if self._remote:
+            self._check_chain()
+        return self._evidence(set(evidence.txids.gather(reach.transactions(evidence.graph))))
+
+    def _check_chain(self) -> None:
+        try:
+            now = self._ledger.block_at(self._tip.height)
+        except SourceError:
+            return  # what a failing server left open is counted as not followed
+        if now is not None and now.hash != self._tip.hash:
+            raise SourceError("The newest block was replaced during the trace. Run it again.")
+
+    def _evidence(self, txids: Collection[str]) -> Evidence:
+        tables = self._held.tables({*txids, *self._named["txid"]} & self._held.transactions.keys())
+        wallets, labels = relevant(tables.outputs, self._held.wallets(), self._labels)
+        ledger = self._ledger
+        origin = Origin(
+            "server" if self._remote else "memory",
+            ledger.describe(),
+            ledger.network.name,
+            self._tip,
+        )
+        return Evidence(
+            **vars(tables),
+            wallets=wallets,
+            labels=labels,
+            named=self._named,
+            origin=origin,
+            labelled=bool(self._labels),
+        )
+
+    def _loose_ends(self, evidence: Evidence, course: Course, reach: Reach) -> list[Outpoint]:
+        """The outputs whose spend the engine wants to see."""
+        rows = reach.touched
+        outputs = evidence.outputs[rows[:, col.OUTPUT]].with_columns(
+            stolen=rows[:, : col.LOWER].max(1), hops=rows[:, col.HOPS], state=rows[:, col.FATE]
+        )
+        outpoints = [Outpoint(*row) for row in outputs.select("txid", "vout").iter_rows()]
+        self._stolen = dict(zip(outpoints, outputs["stolen"], strict=True))
+        self._depth = dict(zip(outpoints, outputs["hops"], strict=True))
+        unasked = (pl.col("state") == col.UNSPENT) & ~pl.col("asked") & pl.col("failure").is_null()
+        unseen = (pl.col("state") == col.UNSEEN) & self._has_room()
+        unseen &= ~pl.col("spent_by").is_in(evidence.transactions["txid"].implode())
+        loose = outputs.filter(unasked | unseen).select("txid", "vout")
+        return [Outpoint(*row) for row in loose.iter_rows()]
+
+    def _extend(self, loose: list[Outpoint], floors: Floors) -> bool:
+        """Fetch until the engine is needed for something larger than all that is waiting."""
+        held = self._held
+        wanted = {outpoint for outpoint in loose if held.spender(outpoint)}
+        waiting = [(-self._stolen[outpoint], outpoint) for outpoint in loose]
+        heapq.heapify(waiting)
+        # Each run of the engine is spread over a growing number of requests.
+        enough, undecided = len(held.transactions) * 17 // 16, 0
+        while waiting and not (-waiting[0][0] < undecided and len(held.transactions) >= enough):
+            batch = [heapq.heappop(waiting)]
+            width = self._remote.parallel if self._remote else 1
+            while waiting and len(batch) < width and 4 * waiting[0][0] <= batch[0][0]:
+                batch.append(heapq.heappop(waiting))
+            self._ask_spends([outpoint.txid for _, outpoint in batch])
+            worth = [o for _, o in batch if o in wanted or self._stolen[o] >= floors.dust]
+            for transaction in self._ask_spenders(worth):
+                stolen = sum(self._stolen.get(spent.outpoint, 0) for spent in transaction.inputs)
+                if onward := self._onward(transaction, stolen, floors):
+                    for outpoint in onward:
+                        heapq.heappush(waiting, (-self._stolen[outpoint], outpoint))
+                else:
+                    undecided = max(undecided, stolen)
+            self._progress("Fetching transactions", len(held.transactions), None)
+        return bool(loose)
+
+    def _onward(self, transaction: Transaction, stolen: int, floors: Floors) -> list[Outpoint]:
+        """The outputs to go on with, or none if only the engine can tell."""
+        txid, inputs, outputs = transaction.txid, transaction.inputs, transaction.outputs
+        depths = [self._depth[each.outpoint] for each in inputs if each.outpoint in self._depth]
+        total = sum(output.value for output in outputs)
+        if (
+            self._held.coinjoins[txid]
+            or len(inputs) - len(depths) >= col.STRANGERS_INTO_A_SERVICE
+            or stolen <= floors.dilution * total
+            or min(depths, default=floors.hops) >= floors.hops
+            or txid in self._plan.standing
+        ):
+            return []
+        names = [owner_name(output.script, self._ledger.network) for output in outputs]
+        marked = self._labels.on(names).keys() | self._plan.standing.keys()
+        onward = []
+        for vout, output in enumerate(outputs):
+            outpoint = Outpoint(txid, vout)
+            if output.value and marked.isdisjoint((names[vout], str(outpoint))):
+                self._stolen[outpoint] = output.value * min(stolen, total) // total
+                self._depth[outpoint] = min(depths) + 1
+                onward.append(outpoint)
+        return onward
+
+    def _ask_spends(self, txids: Iterable[str]) -> None:
+        held = self._held
+        new = [t for t in txids if t not in held.spends and Outpoint(t, 0) not in held.failures]
+        for txid, answer in self._each(self._spends, new):
+            if isinstance(answer, SourceError):
+                outputs = range(len(held.transactions[txid].outputs))
+                held.failures.update((Outpoint(txid, vout), str(answer)) for vout in outputs)
+            else:
+                held.spends[txid] = answer
+
+    def _ask_spenders(self, outpoints: Sequence[Outpoint]) -> list[Transaction]:
+        held = self._held
+        spenders = {o: txid for o in outpoints if (txid := held.spender(o))}
+        new = [txid for txid in dict.fromkeys(spenders.values()) if txid not in held.transactions]
+        room = max(0, self._most_held - len(held.transactions))
+        answers = dict(self._each(self._ledger.transaction, new[:room]))
+        for answer in answers.values():
+            if isinstance(answer, Transaction):
+                held.add(answer)
+        for outpoint, txid in spenders.items():
+            if txid in answers and txid not in held.transactions:
+                lacking = f"The ledger names {txid} as the spender, but has it in no block."
+                failed = isinstance(answers[txid], SourceError)
+                held.failures[outpoint] = str(answers[txid]) if failed else lacking
+        return [held.transactions[txid] for txid in answers if txid in held.transactions]
+
+    def _output_counts(self, txids: Sequence[str]) -> dict[str, int]:
+        held = self._held.transactions
+        for _, answer in self._each(self._ledger.transaction, [t for t in txids if t not in held]):
+            if isinstance(answer, SourceError):
+                raise answer
+            if answer is not None:
+                self._held.add(answer)
+        return {txid: len(held[txid].outputs) for txid in txids if txid in held}
+
+    def _has_room(self) -> bool:
+        return len(self._held.transactions) < self._most_held
+
+    def _spends(self, txid: str) -> tuple[Spend | None, ...]:
+        if self._remote:
+            return self._remote.spends(txid)
+        return tuple(Spend(s, self._tip) if s else None for s in self._ledger.spenders(txid))
+
+    def _each(
+        self, question: Callable[[str], T], txids: Sequence[str]
+    ) -> Iterable[tuple[str, T | SourceError]]:
+        txids = list(dict.fromkeys(txids))
+        answers = self._remote.each(question, txids) if self._remote else map(question, txids)
+        return zip(txids, answers, strict=True)

@@ -1,0 +1,149 @@
+"""Gathering from an index: the engine walks its columns, and what it touched is copied out.
+
+The engine cannot read labels or histories. So the wallets that it met are looked into after each
+walk, and it walks again until they hold no surprise. The budget grows from walk to walk, so that
+little is wasted on the far side of a service.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from hacktrace.bitcoin.coinjoin import KINDS
+from hacktrace.labels import Labels
+from hacktrace.ledger.graph import NOBODY, of_spent
+from hacktrace.ledger.index import Index
+from hacktrace.progress import Progress
+from hacktrace.subnetwork.model import TIME
+from hacktrace.trace.course import Course
+from hacktrace.trace.engine.heap import Integers
+from hacktrace.trace.engine.reach import spans, transactions_of
+from hacktrace.trace.evidence import INPUTS, OUTPUTS, TRANSACTIONS, Evidence, Transactions
+from hacktrace.trace.gather.history import History, as_text
+from hacktrace.trace.gather.relevant import relevant
+from hacktrace.trace.model import Origin
+from hacktrace.trace.seeds import name_outputs
+from hacktrace.trace.settings import Plan
+from hacktrace.trace.wallets import find_services
+
+_FIRST_BUDGET = 1 << 14
+
+
+def gather_from_index(plan: Plan, index: Index, labels: Labels, progress: Progress) -> Evidence:
+    def output_counts(txids: Sequence[str]) -> dict[str, int]:
+        rows, starts = index.find_transactions(txids), index.graph.first_output
+        counts = (starts[rows + 1] - starts[rows]).tolist()
+        return {
+            txid: count for txid, row, count in zip(txids, rows, counts, strict=True) if row >= 0
+        }
+
+    progress("Following the coins", 0, None)
+    named = name_outputs(plan, index, output_counts)
+    entered = np.unique(index.find_transactions(named["txid"].unique().to_list()))
+    course = Course(plan, named, _copy(index, entered), index)
+    reached, wallets = _explore(course, index, labels, progress)
+    tables = _copy(index, np.union1d(entered, reached))
+    wallets, used = relevant(tables.outputs, wallets, labels)
+    origin = Origin("index", index.describe(), index.network.name, index.tip())
+    index.require_unchanged()
+    return Evidence(
+        **vars(tables),
+        wallets=wallets,
+        labels=used,
+        named=named,
+        origin=origin,
+        labelled=bool(labels),
+    )
+
+
+def _explore(
+    course: Course, index: Index, labels: Labels, progress: Progress
+) -> tuple[Integers, pl.DataFrame]:
+    """The transactions that the trace rests on, and at least the wallets that bear on them."""
+    graph, history, definers = (
+        index.graph,
+        History(index, course.follow_loot()),
+        _definers(index, labels),
+    )
+    entered = index.find_transactions(course.chosen["txid"].unique().to_list())
+    met, flags, budget = history.wallets(np.empty(0, np.int64)), {}, _FIRST_BUDGET
+    while True:
+        reach = course.follow(flags, budget)
+        progress("Following the coins", len(reach.fees), None)
+        reached = np.union1d(reach.transactions(graph), entered)
+        owners = graph.owner[spans(graph.first_output, reached)[0]].astype(np.int64)
+        new = np.setdiff1d(owners, met["owner"].to_numpy())
+        found = flags
+        if len(new):
+            met = pl.concat([met, history.wallets(new)])
+            beside = definers.join(met, "cluster", "semi").join(met, "owner", "anti")
+            wallets = pl.concat([met, beside], how="diagonal")
+            by_address = course.owner_flags(find_services(wallets, labels, course.seed_addresses))
+            flagged = met.filter(pl.col("address").is_in(pl.Series(list(by_address)).implode()))
+            found = {owner: by_address[name] for owner, name in flagged["owner", "address"].rows()}
+        if len(reach.fees) == budget < course.floors.transactions:
+            budget *= 8
+        elif found == flags:
+            return reached, wallets
+        flags = found
+
+
+def _definers(index: Index, labels: Labels) -> pl.DataFrame:
+    """The addresses in the index whose label stands for their whole cluster."""
+    defining = labels.table(defining=True).drop_nulls("script").unique("subject")
+    owners = index.find_owners(defining["script"].to_list())
+    found = defining.select(address="subject", owner=owners).filter(pl.col("owner") >= 0)
+    return found.with_columns(cluster=index.clusters.anchors(found["owner"].to_numpy()))
+
+
+def _copy(index: Index, rows: Integers) -> Transactions:
+    graph = index.graph
+    (inputs, taker), (outputs, maker) = (
+        spans(graph.first_input, rows),
+        spans(graph.first_output, rows),
+    )
+    spent = graph.spent_output[inputs]
+    parents = np.where(spent >= 0, transactions_of(graph, spent), -1)
+    spenders = graph.spender[outputs].astype(np.int64)
+    spenders[spenders >= len(graph.first_output) - 1] = -1
+    senders = of_spent(spent, graph.owner, graph.outside_owner).astype(np.int64)
+    senders[senders == NOBODY] = -1
+    txids, spent_txids, spent_by = as_text(index.txids, rows, parents, spenders)
+    sender_names, receiver_names = as_text(index.owner_names, senders, graph.owner[outputs])
+    heights = index.heights(rows)
+    _, first, block = np.unique(heights, return_index=True, return_inverse=True)
+    transactions = {
+        "txid": txids,
+        "height": heights,
+        "block_hash": pl.Series([each.hash for each in index.blocks(rows[first])]).gather(block),
+        "time": pl.Series(index.times(rows) * 10**6).cast(TIME),
+        "coinjoin": pl.Series([k and k.value for k in KINDS], dtype=pl.String).gather(
+            graph.coinjoin[rows]
+        ),
+    }
+    taken = {
+        "txid": txids.gather(taker),
+        "spent_txid": spent_txids,
+        "spent_vout": _known(np.where(spent >= 0, spent - graph.first_output[parents], -1)),
+        "value": _known(of_spent(spent, graph.value, graph.outside_value)),
+        "address": sender_names,
+    }
+    made = pl.DataFrame(
+        {
+            "txid": txids.gather(maker),
+            "vout": outputs - graph.first_output[rows][maker],
+            "value": graph.value[outputs],
+            "address": receiver_names,
+            "spent_by": spent_by,
+        }
+    )
+    return Transactions(
+        pl.DataFrame(transactions, TRANSACTIONS),
+        pl.DataFrame(taken, INPUTS),
+        made.with_columns(asked=True, failure=None, pending=None).cast(OUTPUTS),
+    )
+
+
+def _known(numbers: Integers) -> pl.Series:
+    return pl.Series(numbers).replace(-1, None)

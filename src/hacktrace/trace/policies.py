@@ -1,0 +1,131 @@
+"""How a transaction hands its inputs' stolen parts to its outputs and its fee.
+
+Outputs are filled in order and the fee last. All but `tiho` say how much of the first x satoshis
+is stolen, and an output gets the difference between its two ends, so rounding loses nothing.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hacktrace.compiled import kernel
+from hacktrace.errors import InputError
+from hacktrace.trace.engine.heap import Integers
+from hacktrace.trace.engine.layout import (
+    FIFO,
+    HAIRCUT,
+    LIBR,
+    LIFO,
+    LOWER,
+    PARTS,
+    TIHO,
+    UPPER,
+    VALUE,
+    WIDTH,
+)
+from hacktrace.trace.model import Part
+from hacktrace.trace.settings import CONSERVING, Policy
+
+
+def split(policy: Policy, inputs: Sequence[Part], outputs: Sequence[int]) -> tuple[list[int], int]:
+    """The stolen part of each output and of the fee.
+
+    >>> split("fifo", [Part(50, 0), Part(30, 30), Part(20, 0)], [25, 65, 9])
+    ([0, 30, 0], 0)
+    """
+    total = sum(value for value, _ in inputs)
+    possible = all(0 <= stolen <= value for value, stolen in inputs) and min([0, *outputs]) == 0
+    if not (possible and sum(outputs) <= total < 2**53):
+        raise InputError("No transaction has these amounts.")
+    if policy == "poison":
+        touched = any(stolen for _, stolen in inputs)
+        return [value * touched for value in outputs], (total - sum(outputs)) * touched
+    spent, made = (
+        np.zeros((len(inputs), WIDTH), np.int64),
+        np.zeros((len(outputs), WIDTH), np.int64),
+    )
+    spent[:, VALUE], made[:, VALUE] = [value for value, _ in inputs], outputs
+    spent[:, :PARTS] = np.array([stolen for _, stolen in inputs])[:, None]
+    fee, column = spent[:, :PARTS].sum(0), CONSERVING.index(policy)
+    share_out(spent, made, fee, total, True)
+    return made[:, column].tolist(), int(fee[column])
+
+
+@kernel
+def share_out(inputs: Integers, outputs: Integers, fee: Integers, total: int, exact: bool) -> None:
+    """Move the parts in `fee`, at first those of all inputs, to the outputs.
+
+    Unless the total is exact, the policies that need each input's place hand on nothing, and no
+    output is certain to hold anything.
+    """
+    _largest_first(outputs, fee[TIHO])
+    if exact:
+        for policy in range(FIFO, LIFO + 1):
+            _in_line(inputs, outputs, policy)
+    end = haircut = libr = 0
+    for at in range(len(outputs)):
+        value = outputs[at, VALUE]
+        end += value
+        outputs[at, HAIRCUT] = _scaled(end, fee[HAIRCUT], total) - haircut
+        haircut += outputs[at, HAIRCUT]
+        outputs[at, UPPER] = min(value, fee[UPPER])
+        if exact:
+            outputs[at, LIBR] = max(0, end - (total - fee[LIBR])) - libr
+            libr += outputs[at, LIBR]
+            outputs[at, LOWER] = max(0, value - (total - fee[LOWER]))
+    for at in range(len(outputs)):
+        for policy in range(LOWER):
+            fee[policy] -= outputs[at, policy]
+
+
+@kernel
+def _scaled(amount: int, stolen: int, total: int) -> int:
+    """amount * stolen // total, although the product does not fit in 64 bits."""
+    if stolen == total or amount == 0:
+        return amount
+    if stolen == 0:
+        return 0
+    guess = int(amount / total * stolen)
+    # The guess is off by a few at most, so the difference of the wrapped products is exact.
+    rest = np.int64(np.uint64(amount * stolen) - np.uint64(guess * total))
+    return int(guess + rest // total)
+
+
+@kernel
+def _in_line(inputs: Integers, outputs: Integers, policy: int) -> None:
+    """FIFO or LIFO. Within one input the stolen part is spread evenly."""
+    step = 1 if policy == FIFO else -1
+    source = 0 if policy == FIFO else len(inputs) - 1
+    into = passed = given = 0
+    for at in range(len(outputs)):
+        into += outputs[at, VALUE]
+        while into > inputs[source, VALUE]:
+            into -= inputs[source, VALUE]
+            passed += inputs[source, policy]
+            source += step
+        stolen = passed + _scaled(into, inputs[source, policy], inputs[source, VALUE])
+        outputs[at, policy] = stolen - given
+        given = stolen
+
+
+@kernel
+def _largest_first(outputs: Integers, stolen: int) -> None:
+    """TIHO. Bisection finds the smallest output that gets anything, so nothing is sorted."""
+    low = high = 0
+    for at in range(len(outputs)):
+        low += outputs[at, VALUE]
+        high = max(high, outputs[at, VALUE])
+    low, high = (high if stolen <= high else 0), (0 if stolen >= low else high)
+    while low < high:
+        middle, held = (low + high + 1) >> 1, 0
+        for at in range(len(outputs)):
+            held += outputs[at, VALUE] * (outputs[at, VALUE] >= middle)
+        low, high = (middle, high) if held >= stolen else (low, middle - 1)
+    for at in range(len(outputs)):
+        if outputs[at, VALUE] > low:
+            outputs[at, TIHO] = outputs[at, VALUE]
+            stolen -= outputs[at, VALUE]
+    for at in range(len(outputs)):
+        if outputs[at, VALUE] == low:
+            outputs[at, TIHO] = min(low, stolen)
+            stolen -= outputs[at, TIHO]
