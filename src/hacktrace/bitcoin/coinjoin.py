@@ -44,6 +44,9 @@ WASABI2_DENOMINATIONS = np.array(
 )
 JOINMARKET_SMALLEST = 27_300
 """Its makers offer nothing smaller, while token transfers use many equal outputs below it."""
+JOINMARKET_USUAL = 5
+"""With fewer parties the shape is common by chance, so the amounts must show a maker too."""
+_MAKER_SLACK = 5_000
 
 _SEGWIT, _TAPROOT, _P2SH, _P2PKH = 0x00, 0x51, 0xA9, 0x76
 
@@ -73,7 +76,7 @@ def could_be_coinjoin(input_counts: Any, output_counts: Any) -> Any:
 def coinjoin_kind(transaction: Transaction) -> CoinJoin | None:
     if not could_be_coinjoin(len(transaction.inputs), len(transaction.outputs)):
         return None
-    return KINDS[classify(shapes_of([transaction]))[0]]
+    return KINDS[int(classify(shapes_of([transaction]))[0])]
 
 
 def coinjoin_kinds(transactions: Sequence[Transaction]) -> list[CoinJoin | None]:
@@ -126,6 +129,10 @@ class _Side:
     def total(self, of_rows: Any) -> NDArray[np.int64]:
         return np.asarray(np.add.reduceat(of_rows, self._starts, dtype=np.int64))
 
+    def of(self, transaction: int) -> Integers:
+        start = self._starts[transaction]
+        return self.values[start : start + self.count[transaction]]
+
     def each(self, of_transactions: Integers) -> Integers:
         return of_transactions[self.transaction]
 
@@ -155,7 +162,7 @@ class _Round:
         self.inputs, self.outputs, self.opcodes = inputs, outputs, opcodes
         self.amount, self.equal, self.amounts = outputs.commonest(outputs.values)
         self.is_equal = outputs.values == outputs.each(self.amount)
-        _, self.busiest_sender, self.senders = inputs.commonest(inputs.owners)
+        _, _, self.senders = inputs.commonest(inputs.owners)
         _, _, self.receivers = outputs.commonest(outputs.owners)
         self.unknown = inputs.total(inputs.values < 0)
         self.segwit = outputs.total(opcodes == _SEGWIT)
@@ -222,7 +229,7 @@ def _joinmarket(round_: _Round) -> Mask:
     # A party's coins cover the amount, so one large coin cannot pay for two parties.
     shares = np.where(inputs.values < 0, inputs.each(round_.amount), inputs.values)
     funded = inputs.total(np.minimum(shares, inputs.each(round_.amount)))
-    return np.asarray(
+    shaped: Mask = (
         (parties >= 3)
         & (round_.amount >= JOINMARKET_SMALLEST)
         & ((changes == parties) | (changes == parties - 1))
@@ -232,3 +239,13 @@ def _joinmarket(round_: _Round) -> Mask:
         & one_type
         & (funded // np.maximum(parties, 1) >= round_.amount - round_.amount // 50)
     )
+    doubtful = shaped & (parties < JOINMARKET_USUAL) & (round_.unknown == 0)
+    for at in np.flatnonzero(doubtful).tolist():
+        shaped[at] = _shows_a_maker(inputs.of(at), outputs.of(at), int(round_.amount[at]))
+    return shaped
+
+
+def _shows_a_maker(inputs: Integers, outputs: Integers, amount: int) -> bool:
+    """Whether one input comes back as the amount and a change, with a maker's small fee added."""
+    earned = amount + outputs[outputs != amount, None] - inputs
+    return bool(((earned >= -_MAKER_SLACK) & (earned <= _MAKER_SLACK + amount // 200)).any())

@@ -9,7 +9,7 @@ import polars as pl
 from hacktrace.bitcoin.address_batches import scripts_of
 from hacktrace.formats.nodes import node_names
 from hacktrace.formats.table import tidy
-from hacktrace.labels.model import LABEL_SCHEMA, STOPPING, TRUSTED_LEVEL, Kind
+from hacktrace.labels.model import IS_STOPPING, LABEL_SCHEMA, TRUSTED_LEVEL, Kind
 from hacktrace.labels.vocabulary import UNSTATED, kind_of, level_of
 
 CLAIM_SCHEMA = pl.Schema(
@@ -24,7 +24,7 @@ OTHER_CHAINS = ("BCH", "BCHA", "BSV", "BTG", "XEC", "LTC", "BITCOIN CASH", "LITE
 """Some of their addresses are valid Bitcoin addresses too."""
 
 _LIKE_BITCOIN = r"^(?:[13mn2][0-9A-Za-z]{25,34}|(?i:bc|tb|bcrt)1[0-9A-Za-z]{8,87})$"
-_MEANT_AS_BITCOIN = r"^(?:[13]|(?i:bc1))[0-9A-Za-z]{24,70}$|^(?:[13]|bc1)\w+(?:…|\.\.+)\w+$"
+MEANT_AS_BITCOIN = r"^(?:[13]\w{24,36}|(?i:bc1)\w{20,87}|(?:[13]|bc1)\w+(?:…|\.\.+)\w+)$"
 _SHOWN = 3
 
 
@@ -59,12 +59,10 @@ def interpret(parts: Sequence[Claims]) -> tuple[pl.DataFrame, tuple[str, ...]]:
         meaning=_translate(rows["category"], kind_of, pl.String()),
         stated_level=_translate(rows["confidence"], level_of, pl.Int64()),
     )
-    meaning = pl.col("meaning").fill_null(Kind.OTHER.value)
-    stopping = meaning.is_in([kind.value for kind in STOPPING])
-    in_passing = stopping & ~pl.col("names_holder").fill_null(True)
-    rows = rows.with_columns(
-        pl.col("defines_cluster").fill_null(stopping),
-        kind=pl.when(in_passing).then(pl.lit(Kind.OTHER.value)).otherwise(meaning),
+    in_passing = IS_STOPPING & ~pl.col("names_holder").fill_null(True)
+    rows = rows.with_columns(kind=pl.col("meaning").fill_null(Kind.OTHER.value)).with_columns(
+        pl.col("defines_cluster").fill_null(IS_STOPPING),
+        kind=pl.when(in_passing).then(pl.lit(Kind.OTHER.value)).otherwise("kind"),
         level=pl.col("stated_level").fill_null(0),
         source=pl.coalesce("source", "origin"),
     )
@@ -87,16 +85,15 @@ def _translate(cells: pl.Series, meaning: Callable[[str], Any], kind: pl.DataTyp
 
 
 def _notices(rows: pl.DataFrame) -> Iterable[str]:
-    stopping = pl.col("kind").is_in([kind.value for kind in STOPPING])
     on_bitcoin = pl.col("network").is_in(["BTC", "XBT", "BITCOIN"]).fill_null(True)
-    mistyped = pl.col("subject").str.contains(_MEANT_AS_BITCOIN) & pl.col("script").is_null()
+    mistyped = pl.col("subject").str.contains(MEANT_AS_BITCOIN) & pl.col("script").is_null()
     faults = (
         ("subject", on_bitcoin & mistyped, "not a valid Bitcoin address, so no coins will match"),
         ("category", pl.col("meaning").is_null(), "not a known category, so it ends no trace"),
         ("confidence", pl.col("stated_level").is_null(), "not a known confidence, so it is weak"),
         (
             "confidence",
-            stopping & (pl.col("stated_level") < TRUSTED_LEVEL),
+            IS_STOPPING & (pl.col("stated_level") < TRUSTED_LEVEL),
             "too low a confidence to end a trace",
         ),
     )

@@ -1,15 +1,17 @@
 """All the labels that one command consults."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import polars as pl
 
+from hacktrace.bitcoin.addresses import script_of
+from hacktrace.formats.nodes import node_names
 from hacktrace.formats.options import PLAIN, Dialect
-from hacktrace.labels.claims import OTHER_CHAINS, interpret, with_scripts
+from hacktrace.labels.claims import MEANT_AS_BITCOIN, OTHER_CHAINS, interpret, with_scripts
 from hacktrace.labels.model import LABEL_SCHEMA, Kind, Label, labels_in
 from hacktrace.labels.reading import read_claims
 from hacktrace.labels.store import LabelSet, label_sets, reading_set
@@ -19,6 +21,13 @@ _WITH_SCRIPTS = pl.Schema({**LABEL_SCHEMA, "script": pl.Binary()})
 _LOOK_ALIKE = pl.col("network").is_in(OTHER_CHAINS).fill_null(False) & pl.col(
     "subject"
 ).str.contains("^[13]")
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    verdict: Verdict | None
+    labels: tuple[Label, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +44,14 @@ class Labels:
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
         """From a table with `LABEL_SCHEMA`, such as a case keeps."""
-        return cls(with_scripts(table.select(LABEL_SCHEMA.names()).cast(LABEL_SCHEMA)))
+        return cls(pl.DataFrame(schema=_WITH_SCRIPTS)).plus(table)
+
+    def plus(self, table: pl.DataFrame) -> Self:
+        """These labels and those of a table with `LABEL_SCHEMA`."""
+        if table.is_empty():
+            return self
+        added = with_scripts(table.select(LABEL_SCHEMA.names()).cast(LABEL_SCHEMA))
+        return replace(self, _rows=pl.concat([self._rows, added]))
 
     def __len__(self) -> int:
         return self._rows.height + sum(stored.labels for stored in self.sets)
@@ -60,12 +76,22 @@ class Labels:
             if isinstance(subjects, pl.Series)
             else pl.Series(values=list(subjects), dtype=pl.String)
         )
-        return self._select(pl.col("subject").is_in(wanted.implode())).drop("script")
+        found = self._select(pl.col("subject").is_in(wanted.implode()))
+        return found.drop("script").unique(maintain_order=True)
 
     def verdicts(self, subjects: Iterable[str] | pl.Series) -> dict[str, Verdict]:
         """What each subject's own labels add up to."""
         judged = {subject: judge(labels) for subject, labels in self.on(subjects).items()}
         return {subject: verdict for subject, verdict in judged.items() if verdict}
+
+    def look_up(self, typed: Iterable[str]) -> list[Finding]:
+        """For subjects as a person wrote them. A mistyped Bitcoin address is an error."""
+        subjects = node_names(pl.Series(values=list(typed), dtype=pl.String)).drop_nulls()
+        found = self.on(subjects)
+        for subject in subjects.filter(subjects.str.contains(MEANT_AS_BITCOIN)):
+            if subject not in found:
+                script_of(subject)
+        return [Finding(s, judge(found.get(s, [])), tuple(found.get(s, []))) for s in subjects]
 
     def table(self, kinds: Iterable[Kind] | None = None, *, defining: bool = False) -> pl.DataFrame:
         """`LABEL_SCHEMA` and each Bitcoin address's `script`, to look up in an index in bulk."""
@@ -88,6 +114,8 @@ def load_labels(
     paths: Iterable[Path] = (), *, stored: bool = True, dialect: Dialect = PLAIN
 ) -> Labels:
     """Read these files and folders, and open the sets that `add_label_set` stored."""
+    # One dialect serves a command's transfers too, and the sheet that it names is theirs.
+    dialect = replace(dialect, sheet=None)
     parts = [part for path in paths for part in read_claims(Path(path), dialect)]
     rows, notices = interpret(parts) if parts else (pl.DataFrame(schema=_WITH_SCRIPTS), ())
     return Labels(rows, tuple(label_sets()) if stored else (), notices)

@@ -22,6 +22,7 @@ class Kind(StrEnum):
 
 
 STOPPING = (Kind.SEIZED, Kind.RETURNED, Kind.SERVICE)
+IS_STOPPING = pl.col("kind").is_in([kind.value for kind in STOPPING])
 TRUSTED_LEVEL = 30
 """A label of lower confidence ends no trace."""
 

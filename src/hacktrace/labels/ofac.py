@@ -75,9 +75,9 @@ def read_sdn_xml(path: Path, content: bytes, origin: str) -> Claims:
     parties = 0
     try:
         for _, element in iterparse(io.BytesIO(content)):
-            tag = element.tag.rpartition("}")[2]
-            if tag == "FeatureType" and (element.text or "").startswith(_FIELD):
-                tickers[element.get("ID")] = element.text.removeprefix(_FIELD)
+            tag, text = element.tag.rpartition("}")[2], element.text or ""
+            if tag == "FeatureType" and text.startswith(_FIELD):
+                tickers[element.get("ID")] = text.removeprefix(_FIELD)
             elif tag in ("DistinctParty", "sdnEntry"):
                 parties += 1
                 listed += _entry(element) if tag == "sdnEntry" else _party(element, tickers)

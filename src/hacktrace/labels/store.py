@@ -16,7 +16,7 @@ from hacktrace import atomic, home, remote
 from hacktrace.errors import InputError, StoreError
 from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.labels.claims import Claims, interpret
-from hacktrace.labels.model import Kind
+from hacktrace.labels.model import IS_STOPPING, TRUSTED_LEVEL
 from hacktrace.labels.reading import read_claims, scratch_folder
 
 FORMAT_VERSION = 1
@@ -32,7 +32,8 @@ class LabelSet:
     """The path or URL that it was added from, without credentials."""
     added: str
     labels: int
-    services: int
+    stopping: int
+    """How many of them can end a trace."""
     notices: tuple[str, ...]
     """What was said about its files when they were read."""
 
@@ -68,7 +69,7 @@ def add_label_set(
         "source": shown,
         "added": f"{datetime.now(UTC):%Y-%m-%d}",
         "labels": table.height,
-        "services": table.filter(kind=Kind.SERVICE.value).height,
+        "stopping": table.filter(IS_STOPPING, pl.col("level") >= TRUSTED_LEVEL).height,
         "notices": notices,
     }
     content = io.BytesIO()
@@ -122,7 +123,7 @@ def _describe(path: Path) -> LabelSet:
                 f"The label set {path.stem} has format {stored['version']}, and this hacktrace "
                 f"reads up to {FORMAT_VERSION}. Upgrade hacktrace, or remove the set."
             )
-        counts = stored["labels"], stored["services"]
+        counts = stored["labels"], stored["stopping"]
         return LabelSet(
             path.stem, stored["source"], stored["added"], *counts, tuple(stored["notices"])
         )

@@ -1,6 +1,5 @@
 """Labels in a table: CSV, Excel, Parquet or JSON."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -43,8 +42,6 @@ _COLUMNS = (
 
 
 def read_label_table(path: Path, content: bytes, origin: str, dialect: Dialect) -> Claims:
-    # One set of options serves a command's transfers too, and their sheet is not in this file.
-    dialect = replace(dialect, sheet=None)
     table = pick_columns(path, read_grid(path, content, _COLUMNS, dialect), _COLUMNS, dialect)
     table.refuse("address", table.text("address").is_null(), "is not an address")
     texts = ("label", "category", "abuse", "actor", "source", "confidence", "network")

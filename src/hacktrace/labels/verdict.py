@@ -91,7 +91,9 @@ def _doubt(claim: _Claim, thieves: dict[bool, Label]) -> str | None:
 
 def _rivalry(best: Label, upheld: Sequence[Label]) -> str | None:
     rival = next((label for label in upheld if not _agree(best, label)), None)
-    return rival and f"Labels disagree: {best.describe()} was preferred to {rival.describe()}."
+    if rival is None:
+        return None
+    return f"Labels disagree: {best.describe()} was preferred to {rival.describe()}."
 
 
 def _dissent(best: Label, claims: Sequence[_Claim]) -> tuple[Label, ...]:

@@ -167,7 +167,7 @@ class Crowd:
         shares = weights / (np.bincount(paying, weights, len(budget)) + kept)[paying]
         value = _DUST + (spare[paying] * shares).astype(np.int64)
         is_round = has_change[paying] & (value > 100_000) & (rng.random(len(value)) < 0.4)
-        return np.where(is_round, value - value % 100_000, value)
+        return np.asarray(value - is_round * (value % 100_000))
 
     def _payments(self, paying: Integers, payers: Integers, value: Integers) -> list[Integers]:
         rng = self._rng

@@ -1,7 +1,7 @@
 """What was planted in a simulated chain, and the files beside its blocks that say so."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -117,7 +117,7 @@ def read_truth(folder: Path) -> SimulatedChain:
 
 def _theft(fields: dict[str, Any]) -> PlantedTheft:
     deposits = tuple(PlantedDeposit(**deposit) for deposit in fields["deposits"])
-    return PlantedTheft(**fields | {"seeds": tuple(fields["seeds"]), "deposits": deposits})
+    return replace(PlantedTheft(**fields), seeds=tuple(fields["seeds"]), deposits=deposits)
 
 
 def _write_lines(path: Path, lines: list[str]) -> None:

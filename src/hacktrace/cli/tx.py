@@ -1,0 +1,106 @@
+"""`hacktrace tx`: what single transactions do."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
+from hacktrace.cli.options import Json
+from hacktrace.cli.output import notice, print_json, say, say_table
+from hacktrace.errors import InputError
+
+if TYPE_CHECKING:
+    from hacktrace.case.explaining import ExplainedOutput, Explanation
+
+
+def command(
+    transactions: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="TXID|FILE...",
+            help="A txid, or a file of Esplora JSON: one transaction, a list, or one a line.",
+        ),
+    ],
+    index: Index = None,
+    esplora: Esplora = None,
+    proxy: Proxy = None,
+    labels: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Labels to show, besides the stored sets. Repeatable."),
+    ] = None,
+    network: Annotated[
+        str, typer.Option(metavar="NAME", help="The network that a FILE is from.")
+    ] = "mainnet",
+    as_json: Json = False,
+) -> None:
+    """Explain transactions: inputs, outputs, fee, likely change, and whether it is a CoinJoin.
+
+    \b
+    Example:
+      hacktrace tx f4184fc596403b9d638783cf57adfe4c75c605f6356fbc91338530e9831e9e16 --index index
+      hacktrace tx transactions.json --json
+    """
+    from hacktrace.bitcoin.networks import network_named
+    from hacktrace.case.explaining import TXID, explain_file, explain_txids
+    from hacktrace.labels import load_labels
+
+    txids = [each for each in transactions if TXID.fullmatch(each) and not Path(each).is_file()]
+    files = [Path(each) for each in transactions if each not in txids]
+    if missing := [path for path in files if not path.exists()]:
+        raise InputError(f"{missing[0]} is neither a file nor a txid, which has 64 hex digits.")
+    known = load_labels(labels or ())
+    for text in known.notices:
+        notice(text)
+    found = [each for path in files for each in explain_file(path, known, network_named(network))]
+    if txids:
+        with open_ledger(index, esplora, proxy) as ledger:
+            found += explain_txids(txids, ledger, known)
+    if as_json:
+        print_json(found)
+        return
+    for number, explanation in enumerate(found):
+        say("\n" * bool(number) + explanation.txid)
+        _show(explanation)
+
+
+def _show(explanation: "Explanation") -> None:
+    from hacktrace.report.wording import moment
+
+    if block := explanation.block:
+        say(f"Block {block.height}, stamped {moment(datetime.fromtimestamp(block.time, UTC))} UTC")
+    if explanation.label:
+        say(f"Label: {explanation.label}")
+    say(explanation.pattern)
+    if explanation.inputs:
+        say(f"Fee: {_btc(explanation.fee)}{'' if explanation.fee is None else ' BTC'}\n")
+        inputs = [
+            (_btc(each.value), each.script_type, each.address, each.outpoint, each.label)
+            for each in explanation.inputs
+        ]
+        say_table(["BTC in", "Type", "Address", "Spends", "Label"], inputs, right=(0,))
+    say()
+    outputs = [
+        (each.vout, _btc(each.value), each.script_type, each.address, _remarks(each))
+        for each in explanation.outputs
+    ]
+    say_table(["Output", "BTC out", "Type", "Address", "Remarks"], outputs, right=(0, 1))
+
+
+def _remarks(output: "ExplainedOutput") -> str:
+    remarks = (
+        output.label,
+        output.change and f"likely change: {', and '.join(output.change)}",
+        output.message and f"says {output.message!r}",
+        output.spent_by and f"spent by {output.spent_by}",
+        output.spent is False and "unspent",
+    )
+    return "; ".join(remark for remark in remarks if isinstance(remark, str))
+
+
+def _btc(satoshis: int | None) -> str:
+    from hacktrace.report.wording import digits
+    from hacktrace.subnetwork.unit import BITCOIN
+
+    return "unknown" if satoshis is None else digits(satoshis, BITCOIN)

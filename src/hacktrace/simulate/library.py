@@ -1,0 +1,31 @@
+"""A folder of simulated thefts, with one subfolder for each style."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hacktrace import atomic
+from hacktrace.progress import Progress, silent
+from hacktrace.simulate.styles import style_named
+from hacktrace.simulate.thefts import simulate_theft, write_transfers
+
+
+def simulate_library(
+    out: Path,
+    styles: Sequence[str],
+    count: int,
+    *,
+    seed: int = 0,
+    transfers: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> dict[str, list[Path]]:
+    """Write `count` thefts in each style, from the seeds `seed`, `seed + 1` and so on."""
+    groups: dict[str, list[Path]] = {style_named(style).name: [] for style in styles}
+    atomic.refuse_existing(out, overwrite=overwrite)
+    wanted = [(style, number) for style in groups for number in range(seed, seed + count)]
+    for done, (style, number) in enumerate(wanted):
+        progress("Simulating thefts", done, len(wanted))
+        path = out / style / f"simulated-{style}-{number}.csv"
+        write_transfers(simulate_theft(style, number, transfers=transfers), path)
+        groups[style].append(path)
+    return groups
