@@ -62,7 +62,7 @@ def raw_blocks(folder):
         content, at = path.read_bytes(), 0
         if path.suffix == ".bin":
             yield content
-        while content[at : at + 4] == b"\xf9\xbe\xb4\xd9":
+        while content[at : at + 4] in (b"\xf9\xbe\xb4\xd9", b"\xfa\xbf\xb5\xda"):
             size = int.from_bytes(content[at + 4 : at + 8], "little")
             yield content[at + 8 : at + 8 + size]
             at += 8 + size

@@ -1,0 +1,120 @@
+"""hacktrace watch"""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
+from hacktrace.cli.output import CUT_SHORT, notice, print_json, say
+from hacktrace.cli.trace_summary import LabelPaths, btc
+from hacktrace.errors import StoreError
+
+if TYPE_CHECKING:
+    from hacktrace.case.watch.rounds import Round
+
+
+def command(
+    cases: Annotated[list[Path], typer.Argument(help="Cases made by `hacktrace trace`.")],
+    index: Index = None,
+    esplora: Esplora = None,
+    once: Annotated[bool, typer.Option("--once", help="Look once and stop, as for cron.")] = False,
+    every: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            min=0,
+            max=86_400,
+            help="Pause between looks.  [default: 10 on an index, 300 on a server]",
+        ),
+    ] = None,
+    jsonl: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also append each alert to this file.")
+    ] = None,
+    webhook: Annotated[
+        str | None, typer.Option(metavar="URL", help="Also POST each alert there as JSON.")
+    ] = None,
+    labels: LabelPaths = None,
+    proxy: Proxy = None,
+    as_json: Annotated[
+        bool,
+        typer.Option("--json", help="Print JSON: one document with --once, else an alert a line."),
+    ] = False,
+) -> None:
+    """Follow new blocks, extend the cases, and say what moved.
+
+    Without --index or --esplora, a case is watched on the index that it was traced on, and without
+    --labels, with the same labels. Keep the index growing by running `hacktrace index` again.
+
+    \b
+    Example:
+      hacktrace watch case --once
+    """
+    from hacktrace.case.watch.rounds import watch_cases
+
+    status, last_failures = 0, list[str]()
+    with open_ledger(index, esplora, proxy) if index or esplora else nullcontext() as ledger:
+        rounds = watch_cases(
+            cases,
+            ledger,
+            labels=labels or (),
+            jsonl=jsonl,
+            webhook=webhook,
+            proxy=proxy,
+            every=every,
+            once=once,
+        )
+        for number, found in enumerate(rounds):
+            _print_alerts(found, as_json, once)
+            failures = list(dict.fromkeys(map(str, found.failures)))
+            if number == 0 or failures != last_failures:
+                _print_standing(found, failures, once)
+            status, last_failures = _status(found), failures
+    raise typer.Exit(status)
+
+
+def _print_alerts(found: "Round", as_json: bool, once: bool) -> None:
+    if as_json and once:
+        print_json(_document(found))
+    elif as_json:
+        for alert in found.alerts:
+            print_json(alert)
+    else:
+        for alert in found.alerts:
+            say(" ".join(f"{alert.case} [{alert.id}] {alert.message}".split()))
+    sys.stdout.flush()  # they count as delivered next
+
+
+def _print_standing(found: "Round", failures: list[str], once: bool) -> None:
+    for text in found.notices:
+        notice(text)
+    for failure in failures:
+        notice(f"Not up to date: {failure}")
+    for folder, trace in found.traces.items():
+        unspent, height = btc(trace.balance.unspent), trace.origin.tip.height
+        short = " The trace is cut short." if trace.cut_short else ""
+        notice(f"{folder}: {unspent} BTC unspent at block {height}.{short}")
+    if not once:
+        notice("Watching. Stop with Ctrl-C.")
+    elif not found.alerts and not failures:
+        notice("Nothing new.")
+
+
+def _document(found: "Round") -> dict[str, Any]:
+    return {
+        "alerts": found.alerts,
+        "cases": [
+            {"case": str(folder), "tip": trace.origin.tip, "balance": trace.balance}
+            for folder, trace in found.traces.items()
+        ],
+        "failures": list(map(str, found.failures)),
+    }
+
+
+def _status(found: "Round") -> int:
+    if any(isinstance(failure, StoreError) for failure in found.failures):
+        return 1
+    cut_short = found.failures or any(trace.cut_short for trace in found.traces.values())
+    return CUT_SHORT if cut_short else 0
