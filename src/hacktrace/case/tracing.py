@@ -15,12 +15,16 @@ from hacktrace.case.folder import (
 )
 from hacktrace.errors import InputError
 from hacktrace.labels import NO_LABELS, Labels
+from hacktrace.ledger.index import Index
 from hacktrace.ledger.protocol import Ledger
 from hacktrace.progress import Progress, silent
 from hacktrace.subnetwork.files import to_files
 from hacktrace.trace import files as stored
 from hacktrace.trace.evidence import Evidence
+from hacktrace.trace.gather.asking import gather_by_asking
+from hacktrace.trace.gather.indexed import gather_from_index
 from hacktrace.trace.model import Trace
+from hacktrace.trace.replay import replay
 from hacktrace.trace.settings import Plan, Seeds, TraceSettings
 from hacktrace.trace.targets import read_targets
 
@@ -88,11 +92,6 @@ def find_trace(path: Path) -> Trace | None:
 
 
 def gather(plan: Plan, ledger: Ledger, labels: Labels, progress: Progress = silent) -> Evidence:
-    # These load the compiler, which reading a case does not need.
-    from hacktrace.ledger.index import Index
-    from hacktrace.trace.gather.asking import gather_by_asking
-    from hacktrace.trace.gather.indexed import gather_from_index
-
     if isinstance(ledger, Index):
         return gather_from_index(plan, ledger, labels, progress)
     return gather_by_asking(plan, ledger, labels, progress)
@@ -102,8 +101,6 @@ def conclude(
     name: str, plan: Plan, evidence: Evidence, *, simulated: bool
 ) -> tuple[Trace, dict[str, bytes]]:
     """The result of this evidence, and all the files of its case."""
-    from hacktrace.trace.replay import replay
-
     trace, subnetwork = replay(name, plan, evidence, simulated=simulated)
     files = stored.evidence_files(plan, evidence, simulated=simulated)
     return trace, files | stored.result_files(trace) | to_files(subnetwork)

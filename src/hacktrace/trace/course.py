@@ -10,8 +10,8 @@ from hacktrace.labels import STOPPING, Kind, Labels
 from hacktrace.ledger.graph import TransactionGraph
 from hacktrace.trace.engine import layout as col
 from hacktrace.trace.engine.heap import Integers
+from hacktrace.trace.engine.layout import Flags, Floors
 from hacktrace.trace.engine.reach import Reach, flag_table, follow
-from hacktrace.trace.engine.rules import Flags, Floors
 from hacktrace.trace.evidence import Evidence, Transactions, positions
 from hacktrace.trace.seeds import choose_seeds
 from hacktrace.trace.settings import Plan

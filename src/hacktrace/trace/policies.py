@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hacktrace.compiled import kernel
+from hacktrace.bitcoin.esplora_json import MAX_MONEY
 from hacktrace.errors import InputError
 from hacktrace.trace.engine.heap import Integers
 from hacktrace.trace.engine.layout import (
@@ -35,7 +35,7 @@ def split(policy: Policy, inputs: Sequence[Part], outputs: Sequence[int]) -> tup
     """
     total = sum(value for value, _ in inputs)
     possible = all(0 <= stolen <= value for value, stolen in inputs) and min([0, *outputs]) == 0
-    if not (possible and sum(outputs) <= total < 2**53):
+    if not (possible and sum(outputs) <= total <= MAX_MONEY):
         raise InputError("No transaction has these amounts.")
     if policy == "poison":
         touched = any(stolen for _, stolen in inputs)
@@ -46,19 +46,18 @@ def split(policy: Policy, inputs: Sequence[Part], outputs: Sequence[int]) -> tup
     )
     spent[:, VALUE], made[:, VALUE] = [value for value, _ in inputs], outputs
     spent[:, :PARTS] = np.array([stolen for _, stolen in inputs])[:, None]
-    fee, column = spent[:, :PARTS].sum(0), CONSERVING.index(policy)
+    fee, column = spent[:, :PARTS].sum(0, keepdims=True), CONSERVING.index(policy)
     share_out(spent, made, fee, total, True)
-    return made[:, column].tolist(), int(fee[column])
+    return made[:, column].tolist(), int(fee[0, column])
 
 
-@kernel
 def share_out(inputs: Integers, outputs: Integers, fee: Integers, total: int, exact: bool) -> None:
     """Move the parts in `fee`, at first those of all inputs, to the outputs.
 
     Unless the total is exact, the policies that need each input's place hand on nothing, and no
     output is certain to hold anything.
     """
-    _largest_first(outputs, fee[TIHO])
+    _largest_first(outputs, fee[0, TIHO])
     if exact:
         for policy in range(FIFO, LIFO + 1):
             _in_line(inputs, outputs, policy)
@@ -66,32 +65,32 @@ def share_out(inputs: Integers, outputs: Integers, fee: Integers, total: int, ex
     for at in range(len(outputs)):
         value = outputs[at, VALUE]
         end += value
-        outputs[at, HAIRCUT] = _scaled(end, fee[HAIRCUT], total) - haircut
+        outputs[at, HAIRCUT] = _scaled(end, fee[0, HAIRCUT], total) - haircut
         haircut += outputs[at, HAIRCUT]
-        outputs[at, UPPER] = min(value, fee[UPPER])
+        outputs[at, UPPER] = min(value, fee[0, UPPER])
         if exact:
-            outputs[at, LIBR] = max(0, end - (total - fee[LIBR])) - libr
+            outputs[at, LIBR] = max(0, end - (total - fee[0, LIBR])) - libr
             libr += outputs[at, LIBR]
-            outputs[at, LOWER] = max(0, value - (total - fee[LOWER]))
+            outputs[at, LOWER] = max(0, value - (total - fee[0, LOWER]))
     for at in range(len(outputs)):
         for policy in range(LOWER):
-            fee[policy] -= outputs[at, policy]
+            fee[0, policy] -= outputs[at, policy]
 
 
-@kernel
 def _scaled(amount: int, stolen: int, total: int) -> int:
     """amount * stolen // total, although the product does not fit in 64 bits."""
     if stolen == total or amount == 0:
         return amount
-    if stolen == 0:
-        return 0
-    guess = int(amount / total * stolen)
-    # The guess is off by a few at most, so the difference of the wrapped products is exact.
-    rest = np.int64(np.uint64(amount * stolen) - np.uint64(guess * total))
-    return int(guess + rest // total)
+    if stolen == 0 or amount < 2**62 // stolen:
+        return amount * stolen // total
+    # Long division, 11 bits at a time: all the money there is fits in 51.
+    quotient = rest = 0
+    for shift in range(44, -1, -11):
+        rest = (rest << 11) + amount * ((stolen >> shift) & 2047)
+        quotient, rest = (quotient << 11) + rest // total, rest % total
+    return quotient
 
 
-@kernel
 def _in_line(inputs: Integers, outputs: Integers, policy: int) -> None:
     """FIFO or LIFO. Within one input the stolen part is spread evenly."""
     step = 1 if policy == FIFO else -1
@@ -108,7 +107,6 @@ def _in_line(inputs: Integers, outputs: Integers, policy: int) -> None:
         given = stolen
 
 
-@kernel
 def _largest_first(outputs: Integers, stolen: int) -> None:
     """TIHO. Bisection finds the smallest output that gets anything, so nothing is sorted."""
     low = high = 0

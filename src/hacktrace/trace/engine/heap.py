@@ -3,12 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hacktrace.compiled import kernel
-
 Integers = NDArray[np.int64]
 
 
-@kernel
 def push(heap: Integers, key: int) -> None:
     """heap[0] is the number of keys, and heap[1] the least."""
     heap[0] += 1
@@ -19,7 +16,6 @@ def push(heap: Integers, key: int) -> None:
     heap[at] = key
 
 
-@kernel
 def pop(heap: Integers) -> int:
     least: int = heap[1]
     key = heap[heap[0]]
@@ -35,7 +31,6 @@ def pop(heap: Integers) -> int:
     return least
 
 
-@kernel
 def count_below(ascending: Integers, size: int, key: int) -> int:
     low, high = 0, size
     while low < high:

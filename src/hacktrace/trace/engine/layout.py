@@ -1,7 +1,11 @@
-"""The numbers that the kernels and their callers agree on.
+"""What the walk and its callers agree on.
 
-The kernels work on int64 tables. A row is an input, an output or a fee, with these columns.
+It works on int64 tables. A row is an input, an output or a fee, with these columns.
 """
+
+from typing import NamedTuple
+
+from hacktrace.trace.engine.heap import Integers
 
 HAIRCUT, FIFO, LIFO, TIHO, LIBR, LOWER, UPPER = range(7)
 PARTS = 7
@@ -25,3 +29,49 @@ FLAG_BITS = 6
 # How many strangers' coins make a sweep. A thief adds a few clean coins of their own, not many.
 STRANGERS_IN_A_SWEEP = 8
 STRANGERS_INTO_A_SERVICE = 3
+
+# Places in `Room.tally`.
+FOLLOWED, ARRIVED, MIX_EDGES = range(3)
+
+
+class Flags(NamedTuple):
+    """Each is sorted, and an entry is a number shifted left by FLAG_BITS, plus its flags."""
+
+    owners: Integers
+    outputs: Integers
+    transactions: Integers
+
+
+class Floors(NamedTuple):
+    dust: int
+    dilution: float
+    diluted_below: int
+    """This much or more is followed however diluted it is."""
+    transactions: int
+    hops: int
+    needs_order: bool
+    detect_services: bool
+
+
+class Room(NamedTuple):
+    """Zeroed space for the walk. All but the last two are as long as `rows`."""
+
+    rows: Integers
+    """All outputs of each transaction that was followed or holds an entry, in chain order."""
+    fees: Integers
+    """A row for each transaction that was followed."""
+    inputs: Integers
+    """Those of the current transaction."""
+    waiting: Integers
+    """A heap of rows, by the transaction that spends them."""
+    arrived: Integers
+    """The rows that the current transaction spends."""
+    numbers: Integers
+    """Their OUTPUT."""
+    owners: Integers
+    """A heap for telling the inputs' owners apart."""
+    mixes: Integers
+    """The first output and the end of each CoinJoin that the trace entered."""
+    mixed: Integers
+    """One row: what went into CoinJoins and has not been claimed."""
+    tally: Integers

@@ -1,7 +1,9 @@
 """Running the walk, and reading what it reached."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +12,11 @@ from hacktrace.bitcoin.columns import ranges
 from hacktrace.ledger.graph import TransactionGraph
 from hacktrace.trace.engine import layout as col
 from hacktrace.trace.engine.heap import Integers
-from hacktrace.trace.engine.rules import Flags, Floors
-from hacktrace.trace.engine.walk import OUT_OF_ROOM, Room, walk
+from hacktrace.trace.engine.layout import Flags, Floors, Room
+from hacktrace.trace.engine.walk import OUT_OF_ROOM, walk
 
-_FIRST_ROOM = 1 << 14
+INTERPRETED_ROWS = 6_000
+"""A walk that reaches fewer outputs ends sooner than the compiler loads."""
 _MOST_AT_FIRST = 1 << 22
 
 
@@ -49,14 +52,40 @@ def follow(
     entries[:, col.OUTPUT] = outputs
     entries[:, col.TRANSACTION] = transactions_of(graph, outputs)
     entries[~np.isin(outputs, seeds), col.FATE] = col.MIXED
+    if "hacktrace.trace.engine.native" not in sys.modules and (
+        reach := _walk(graph, entries, flags, floors, INTERPRETED_ROWS, _interpreted)
+    ):
+        return reach
+    from hacktrace.trace.engine.native import native_walk
+
     # Pages that stay zero cost no memory, so ample room is cheap.
-    size = _FIRST_ROOM + min(len(graph.value), 4 * floors.transactions, _MOST_AT_FIRST)
-    while True:
-        room = _room(size)
-        used, followed = walk(graph, entries, flags, floors, room)
-        if used != OUT_OF_ROOM:
-            return Reach(room.rows[:used], room.fees[:followed], entries)
+    size = INTERPRETED_ROWS + min(len(graph.value), 4 * floors.transactions, _MOST_AT_FIRST)
+    while not (reach := _walk(graph, entries, flags, floors, size, native_walk)):
         size *= 2
+    return reach
+
+
+def _walk(
+    graph: TransactionGraph,
+    entries: Integers,
+    flags: Flags,
+    floors: Floors,
+    size: int,
+    run: Callable[..., tuple[int, int]],
+) -> Reach | None:
+    tables = (np.zeros((size, width), np.int64) for width in (col.WIDTH, col.FEE_WIDTH, col.WIDTH))
+    lists = (np.zeros(length, np.int64) for length in (*[size] * 5, col.WIDTH, col.WIDTH))
+    room = Room(*tables, *lists)
+    used, followed = run(graph, entries, flags, floors, room)
+    return None if used == OUT_OF_ROOM else Reach(room.rows[:used], room.fees[:followed], entries)
+
+
+def _interpreted(
+    graph: Any, entries: Any, flags: Any, floors: Floors, room: Any
+) -> tuple[int, int]:
+    """Memory views give Python's own integers, several times faster than arrays give theirs."""
+    graph, flags, room = (each._make(map(memoryview, each)) for each in (graph, flags, room))
+    return walk(graph, entries.data, flags, floors, room)
 
 
 def transactions_of(graph: TransactionGraph, outputs: Integers) -> Integers:
@@ -73,16 +102,7 @@ def flag_table(flags: Mapping[int, int]) -> Integers:
     return np.array(sorted((key << col.FLAG_BITS) + flag for key, flag in flags.items()), np.int64)
 
 
-def _room(size: int) -> Room:
-    def zeros(*width: int) -> Integers:
-        return np.zeros((size, *width), np.int64)
-
-    rows, fees, inputs = zeros(col.WIDTH), zeros(col.FEE_WIDTH), zeros(col.WIDTH)
-    mixed = np.zeros(col.WIDTH, np.int64)
-    return Room(rows, fees, zeros(), zeros(), zeros(), inputs, zeros(), zeros(), mixed)
-
-
-def _read_only(column: Integers) -> Integers:
+def _read_only(column: Any) -> Any:
     view = np.ascontiguousarray(column).view()
     view.flags.writeable = False
     return view

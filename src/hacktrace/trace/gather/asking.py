@@ -18,8 +18,8 @@ from hacktrace.ledger.protocol import Ledger, RemoteLedger, Spend
 from hacktrace.progress import Progress
 from hacktrace.trace.course import MAX_TRANSACTIONS, Course, run_engine
 from hacktrace.trace.engine import layout as col
+from hacktrace.trace.engine.layout import Floors
 from hacktrace.trace.engine.reach import Reach
-from hacktrace.trace.engine.rules import Floors
 from hacktrace.trace.evidence import Evidence
 from hacktrace.trace.gather.held import Held
 from hacktrace.trace.gather.relevant import relevant
