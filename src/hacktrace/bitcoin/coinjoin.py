@@ -166,6 +166,12 @@ class _Round:
         _, _, self.receivers = outputs.commonest(outputs.owners)
         self.unknown = inputs.total(inputs.values < 0)
         self.segwit = outputs.total(opcodes == _SEGWIT)
+        # A party's coins cover the amount, so one large coin cannot pay for two parties.
+        amount = inputs.each(self.amount)
+        shares = inputs.total(
+            np.where(inputs.values < 0, amount, np.minimum(inputs.values, amount))
+        )
+        self.funded = shares // self.equal >= self.amount - self.amount // 50
 
 
 def _whirlpool(round_: _Round) -> Mask:
@@ -193,6 +199,7 @@ def _wasabi1(round_: _Round) -> Mask:
         & (round_.amount >= WASABI1_RANGE[0])
         & (round_.amount <= WASABI1_RANGE[1])
         & (round_.senders >= round_.equal)
+        & round_.funded
         & (round_.amounts >= 3)
         & (round_.segwit == outputs.count)
         & (10 * round_.receivers >= 9 * outputs.count)
@@ -226,9 +233,6 @@ def _joinmarket(round_: _Round) -> Mask:
         one_type |= (outputs.total(other & round_.is_equal) <= 1) & (
             outputs.total(other & ~round_.is_equal) <= 1
         )
-    # A party's coins cover the amount, so one large coin cannot pay for two parties.
-    shares = np.where(inputs.values < 0, inputs.each(round_.amount), inputs.values)
-    funded = inputs.total(np.minimum(shares, inputs.each(round_.amount)))
     shaped: Mask = (
         (parties >= 3)
         & (round_.amount >= JOINMARKET_SMALLEST)
@@ -237,7 +241,7 @@ def _joinmarket(round_: _Round) -> Mask:
         & (round_.receivers == outputs.count)
         & (outputs.total(round_.opcodes == OP_RETURN) == 0)
         & one_type
-        & (funded // np.maximum(parties, 1) >= round_.amount - round_.amount // 50)
+        & round_.funded
     )
     doubtful = shaped & (parties < JOINMARKET_USUAL) & (round_.unknown == 0)
     for at in np.flatnonzero(doubtful).tolist():

@@ -97,7 +97,7 @@ def _documents(path: Path) -> Iterator[tuple[str, Any]]:
     first_line, _, rest = text.strip().partition("\n")
     if not first_line:
         raise InputError(f"{path} is empty.")
-    one_a_line = bool(rest) and first_line.rstrip().endswith(("}", "]"))
+    one_a_line = bool(rest) and _is_json(first_line)
     for above, piece in enumerate(text.split("\n") if one_a_line else [text]):
         try:
             document = orjson.loads(piece) if piece.strip() else []
@@ -110,6 +110,14 @@ def _documents(path: Path) -> Iterator[tuple[str, Any]]:
             yield from ((f"{line}, entry {at}", each) for at, each in enumerate(document, 1))
         else:
             yield line, document
+
+
+def _is_json(text: str) -> bool:
+    try:
+        orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return False
+    return True
 
 
 def _explain(

@@ -10,9 +10,9 @@ _CATEGORIES = {
     Kind.RETURNED: "returned recovered refunded",
     Kind.THIEF: """hacking hack hacked hacker exploit exploiter perpetrator attacker thief theft
         stolen heist""",
-    Kind.SERVICE: """service exchange cex dex vasp otc broker swap bank custodian custodial mixer
-        tumbler gambling casino betting market marketplace shop merchant payment payment_processor
-        atm faucet mining_pool pool hosting vpn defi bridge lending escrow_wallet ico_wallet
+    Kind.SERVICE: """service exchange cex dex vasp otc broker bank custodian custodial mixer
+        tumbler gambling casino betting market marketplace shop merchant payment_processor
+        atm faucet mining_pool hosting vpn defi bridge lending escrow_wallet ico_wallet
         deposit_wallet filesharing index search_engine nameservice""",
     Kind.ABUSE: """abuse sanction sanctioned ofac black_list gov_black_list scam scammer fraud
         phishing extortion sextortion ransomware malware money_laundering financial_crime
@@ -24,7 +24,9 @@ _CATEGORIES = {
         funder item collectible unknown other none""",
 }
 _KINDS = {squeeze(word): kind for kind, words in _CATEGORIES.items() for word in words.split()}
-_DOUBTING = {"no", "non", "not", "maybe", "possible", "possibly", "suspected", "fake"}
+_DOUBTING = {"no", "non", "not", "maybe", "possible", "possibly", "suspected", "fake", "?"}
+_GENERIC = {"wallet", "wallets", "address", "account", "deposit", "hot", "cold", "reserve"}
+_AUTHORITIES = {"government", "police"}
 
 UNSTATED = "unstated"
 _CONFIDENCES = {
@@ -51,17 +53,24 @@ _FLAGS = {
 
 def kind_of(category: str) -> Kind | None:
     """What one category, or a list of them, means. None if no part of it is known."""
-    kinds = {kind for part in re.split(r"[,;|/]", category) for kind in _kinds_in(part)}
+    kinds = {kind for part in re.split(r"[,;|/()]", category) for kind in _kinds_in(part)}
     return next((kind for kind in Kind if kind in kinds), None)
 
 
 def _kinds_in(phrase: str) -> list[Kind]:
-    if whole := _look_up(squeeze(phrase)):
-        return [whole]
-    words = re.findall(r"[^\W_]+", phrase.casefold())
+    words = re.findall(r"[^\W_]+|\?", phrase.casefold())
     if _DOUBTING.intersection(words):
         return []
-    return [kind for word in words if (kind := _look_up(word))]
+    if whole := _look_up(squeeze(phrase)):
+        return [whole]
+    # The last noun says what a phrase names: "bank fraud" is no bank, "exchange wallet" is one's.
+    last = next((word for word in reversed(words) if word not in _GENERIC), None)
+    kinds = [(word, kind) for word in words if (kind := _look_up(word))]
+    return [
+        kind
+        for word, kind in kinds
+        if word == last or (kind is not Kind.SERVICE and word not in _AUTHORITIES)
+    ]
 
 
 def _look_up(word: str) -> Kind | None:

@@ -38,6 +38,7 @@ _TRANSACTIONS_AN_EXIT = 20
 _BUSY_BLOCK, _QUIET_BLOCK = 2_000, 25
 _LARGEST_ROUND, _FEWEST_ROUNDS = 3_000, 40
 _COINJOIN_SHARE = 0.001
+_COINJOINS = (*CoinJoin, *[CoinJoin.WHIRLPOOL] * 9, *[CoinJoin.JOINMARKET] * 2)
 
 
 @dataclass(frozen=True)
@@ -182,7 +183,8 @@ def _populate(world: World, rng: np.random.Generator, size: int, services: int) 
 
 def _run(economy: _Economy, size: int, duration: float, progress: Progress) -> None:
     world, miner = economy.world, economy.world.miner
-    rounds, ordinary = _rounds_for(size), 0
+    rounds = _rounds_for(size)
+    ordinary = mixes = 0
     for number in range(rounds):
         progress("Simulating transactions", miner.transactions, size)
         # Everyone else's transactions come on top, in about the ratio that they have so far.
@@ -191,8 +193,9 @@ def _run(economy: _Economy, size: int, duration: float, progress: Progress) -> N
         drawn = economy.crowd.round(max(5, round(wanted)))
         _play(economy, drawn, duration / rounds)
         ordinary += len(drawn.transactions)
-        for _ in range(math.ceil(ordinary * _COINJOIN_SHARE) - len(economy.mixers.made)):
-            economy.mixers.mix(world.random.choices(list(CoinJoin), (12, 1, 1, 4))[0])
+        for _ in range(math.ceil(ordinary * _COINJOIN_SHARE) - mixes):
+            economy.mixers.mix(_COINJOINS[mixes % len(_COINJOINS)])
+            mixes += 1
     for service in economy.services:
         world.start(service.settle(economy.crowd))
     world.run_until(world.now + DAY)

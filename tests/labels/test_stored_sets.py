@@ -1,0 +1,101 @@
+import json
+
+import polars as pl
+import pytest
+
+from hacktrace.labels import STOPPING, add_label_set, label_sets, load_labels
+from tests.loopback import LoopbackServer, Reply
+
+ADDRESS = "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa"
+TABLE = f"address,label,category\n{ADDRESS},Shop,exchange\nb,Someone,user\n"
+
+
+@pytest.fixture
+def table(home, tmp_path):
+    path = tmp_path / "My Labels.csv"
+    path.write_text(TABLE)
+    return path
+
+
+def test_a_set_is_added_once_and_outlives_its_file(run, table):
+    added = run("labels", "add", table, "--json").json
+    assert (added["name"], added["labels"], added["stopping"]) == ("my-labels", 2, 1)
+    from_file = load_labels([table], stored=False).table()
+    table.unlink()
+    assert load_labels().table().equals(from_file)
+    assert load_labels().table(STOPPING, defining=True)["script"][0][:3] == b"\x76\xa9\x14"
+    assert run("labels", "list", "--json").json == [added]
+    assert "Shop, which ends a trace as service" in run("labels", "show", ADDRESS).out
+    assert run("labels", "remove", "my-labels").status == 0
+    assert not load_labels()
+    assert "No label sets" in run("labels", "list").out
+
+
+def test_a_set_is_replaced_only_when_asked_and_only_by_a_good_one(run, table):
+    run("labels", "add", table)
+    assert "--overwrite" in run("labels", "add", table).err
+    table.write_text("nonsense\n")
+    assert run("labels", "add", table, "--overwrite").status == 1
+    assert len(load_labels()) == 2
+    table.write_text(TABLE + "c,Third,atm\n")
+    assert run("labels", "add", table, "--overwrite", "--json").json["labels"] == 3
+
+
+def test_a_label_in_a_file_and_in_a_set_counts_once(table):
+    add_label_set(table)
+    assert len(load_labels([table]).on([ADDRESS])[ADDRESS]) == 1
+
+
+def test_a_name_is_never_a_path(run, table):
+    assert "cannot name a label set" in run("labels", "add", table, "--name", "../x").err
+    assert "cannot name a label set" in run("labels", "remove", "../x").err
+    assert "Stored sets: none" in run("labels", "remove", "absent").err
+
+
+def test_columns_can_be_named(run, table):
+    table.write_text(f"Konto;Wer;Art\n{ADDRESS};Shop;exchange\n")
+    columns = ["--column=address=Konto", "--column=label=Wer", "--column=category=Art"]
+    assert run("labels", "add", table, *columns, "--json").json["stopping"] == 1
+
+
+def test_a_mistyped_address_is_not_called_unlabelled(run, home):
+    assert "checksum fails" in run("labels", "show", ADDRESS[:-1] + "b").err
+    assert run("labels", "show", ADDRESS, "--json").json[0]["verdict"] is None
+
+
+def test_a_download_keeps_no_credentials(run, home):
+    replies = {"/l.csv": Reply(body=TABLE.encode()), "/page": Reply(body=b"<!DOCTYPE html>")}
+    replies["/bad.yaml"] = Reply(body=b"tags: [{label: X}]")
+    with LoopbackServer(lambda path, *_: replies.get(path.partition("?")[0], Reply(404))) as server:
+        url = server.origin.replace("//", "//user:secret@") + "/l.csv?key=secret"
+        assert run("labels", "add", url, "--json").json["source"] == f"{server.origin}/l.csv"
+        assert "web page" in run("labels", "add", f"{server.origin}/page").err
+        assert "404" in run("labels", "add", f"{server.origin}/absent.csv").err
+        bad = f"{server.origin}/bad.yaml"
+        assert f"{bad}, line 1" in run("labels", "add", bad).err
+    (stored,) = label_sets()
+    assert b"secret" not in stored.path.read_bytes()
+    assert load_labels().verdicts([ADDRESS])[ADDRESS].stops
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-20], lambda b: b"", lambda b: bytes(900) + b[900:]]
+)
+def test_a_damaged_set_says_how_to_mend_it(run, table, damage):
+    path = add_label_set(table, "mine").path
+    path.write_bytes(damage(path.read_bytes()))
+    assert "hacktrace labels remove mine" in run("labels", "show", ADDRESS).err
+    assert run("labels", "remove", "mine").status == 0
+
+
+def test_a_newer_set_is_refused(run, table):
+    path = add_label_set(table).path
+    rows = pl.read_parquet(path.read_bytes())
+    rows.write_parquet(path, metadata={"hacktrace labels": json.dumps({"version": 2})})
+    assert "Upgrade hacktrace" in run("labels", "list").err
+
+
+def test_a_home_with_pattern_characters(table, tmp_path, monkeypatch):
+    monkeypatch.setenv("HACKTRACE_HOME", str(tmp_path / "[a] home*"))
+    add_label_set(table)
+    assert ADDRESS in load_labels().on([ADDRESS])
