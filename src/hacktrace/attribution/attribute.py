@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hacktrace.attribution.behaviour import TRAIT_NAMES, Behaviour
+from hacktrace.attribution.behaviour import Behaviour
 from hacktrace.attribution.habits import Seen, duration, habit
 from hacktrace.attribution.library import (
     CONFIDENT,
@@ -20,9 +20,15 @@ from hacktrace.attribution.partitions import numbered
 from hacktrace.attribution.results import Attribution, Neighbour, Reason
 from hacktrace.attribution.shared import find_shared
 from hacktrace.attribution.summary import Summary, as_summary, listed
+from hacktrace.attribution.traits import TRAIT_NAMES
 from hacktrace.profile.model import Floats, Profile
 
 NEAREST = 5
+_MOSTLY_OUT = 0.75
+_PARKED = (
+    "It stopped within hours in wallets that nobody has identified. If they are services, name "
+    "them with --services: it then resembles none of the groups."
+)
 _WORTH_SAYING = 0.25
 _ALWAYS_SAID = ("tempo", "wait")
 
@@ -38,7 +44,7 @@ def attribute_theft(theft: Profile | Summary, library: Library) -> Attribution:
         probabilities={},
         none_probability=None,
         too_early=None,
-        window_days=case.observed_days if case.unfolding and case.behaviour else None,
+        window_days=None,
         nearest=(),
         reasons=(),
         curves={c.name: c.curve for c in everyone if c.curve},
@@ -50,26 +56,32 @@ def attribute_theft(theft: Profile | Summary, library: Library) -> Attribution:
     )
     if case.behaviour is None:
         return _too_early(result, case.too_early or "")
-    examples = seen_alike(case, library.examples)
-    if examples:
-        result = _scored(result, (case.exits, case.behaviour), examples)
-    if case.unfolding and result.group is None:
-        return _too_early(result, f"{unfolding(case)}, and so far it resembles no one group.")
+    seen = case.exits, case.behaviour
+    if not case.unfolding:
+        whole = {c.name: (c.exits, c.behaviour) for c in library.examples if c.behaviour}
+        found = _scored(result, seen, whole)
+        if found.group is None and case.may_be_parked:
+            return _too_early(found, _PARKED)
+        # While much is still in play, "none of them" may only mean "not yet".
+        if found.group is not None or case.cashed_out >= _MOSTLY_OUT:
+            return found
+    result = replace(result, window_days=case.observed_days)
+    if examples := first_days(library.examples, case.observed_days):
+        result = _scored(result, seen, examples)
+    if result.group is None:
+        return _too_early(result, unfolding(case))
     return result
 
 
-def seen_alike(case: Summary, examples: list[Summary]) -> dict[str, Seen]:
-    """The examples, over the same first days as the case if that is still unfolding."""
-    if not case.unfolding:
-        return {c.name: (c.exits, c.behaviour) for c in examples if c.behaviour}
-    days = case.observed_days
+def first_days(examples: list[Summary], days: float) -> dict[str, Seen]:
+    """The examples as they looked after so many days. Those with too few exits by then drop out."""
     return {c.name: (c.exits.until(days), seen) for c in examples if (seen := c.within(days))}
 
 
 def unfolding(case: Summary) -> str:
     return (
         f"It is still unfolding, with {case.cashed_out:.0%} cashed out after "
-        f"{duration(case.observed_days)}"
+        f"{duration(case.observed_days)}, and does not yet resemble any one group."
     )
 
 

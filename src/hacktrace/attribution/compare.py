@@ -86,8 +86,12 @@ def scores_against(
         return {}
     seen = {case.name: found for case in cases if (found := case.finished())}
     ours = named_groups(list(seen), find_groups(Cases.of(list(seen.values())))) if seen else ()
-    found = {"ours": ours, "paper.all": paper.all.groups, "paper.temporal": paper.temporal.groups}
-    return {method: score(groups, known) for method, groups in found.items()}
+    verdicts = {
+        "ours": ours,
+        "paper.all": paper.all.groups,
+        "paper.temporal": paper.temporal.groups,
+    }
+    return {method: score(groups, known) for method, groups in verdicts.items()}
 
 
 def _distances(cases: Sequence[Summary]) -> Floats:

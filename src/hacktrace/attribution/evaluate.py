@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from hacktrace.attribution.behaviour import TRAIT_NAMES
 from hacktrace.attribution.compare import scores_against
 from hacktrace.attribution.library import Library, chosen, probabilities, trait_likelihoods
 from hacktrace.attribution.likeness import Cases, group_sums, sizes
@@ -20,6 +19,7 @@ from hacktrace.attribution.results import (
     PermutationTest,
     Worth,
 )
+from hacktrace.attribution.traits import TRAIT_NAMES
 from hacktrace.errors import InputError
 from hacktrace.profile.model import FEATURES, TEMPORAL_FEATURES, Floats
 from hacktrace.progress import Progress, silent

@@ -8,16 +8,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hacktrace.attribution.results import ExitCurve
-from hacktrace.attribution.routes import Routes
+from hacktrace.attribution.routes import HOPS, Routes
 from hacktrace.profile.model import RHO, Counts, Floats, Profile
 from hacktrace.profile.sums import narrowed
 from hacktrace.subnetwork.model import Role
 
 EXIT_RHO = 0.5
+FEW_WALLETS = 10
 MOST_EXITS = 500
 """More are thinned evenly to this many, which describe the timing just as well."""
 _DAY = 86_400_000_000
-_DWARFS = 15
 _CURVE_POINTS = 200
 _MINUTE = 1 / 1440
 
@@ -66,11 +66,23 @@ class CashOut:
         terminal = self._profile.nodes["terminal_from"].to_numpy() <= RHO.index(rho)
         is_exit = self._has_role(Role.SERVICE, Role.MIXED) | (terminal & self._may_be_service)
         rows = np.flatnonzero((is_exit & (self._kept > 0))[self._receivers] & (self._days >= 0))
-        return np.delete(rows, self._parked(rows)) if len(rows) else rows
+        return rows[~self._parked(rows)] if len(rows) else rows
 
     def share(self, rows: Counts) -> float:
         """The share of the theft that left by these transfers."""
         return float(self._left_by(rows).sum())
+
+    def only_split(self, rows: Counts) -> bool:
+        """Whether the bulk went straight to a few unidentified wallets, and no further."""
+        at_once = rows[
+            (self._days[rows] < 0.5) & self._has_role(Role.WALLET)[self._receivers[rows]]
+        ]
+        direct = at_once[self._routes.describe(at_once)[:, HOPS] <= 2]
+        largest = np.sort(self._left_by(direct))[::-1]
+        few, rest = largest[:FEW_WALLETS].sum(), self.share(rows) - largest[:FEW_WALLETS].sum()
+        # One large payment among ordinary exits is not a split.
+        bulk = few > 30 * rest or largest[1:FEW_WALLETS].sum() > 4 * rest
+        return bool(bulk and few > 0.98 * largest.sum())
 
     def last_day(self) -> float:
         """How many days after the theft the data is known to reach."""
@@ -105,17 +117,21 @@ class CashOut:
         last = np.searchsorted(days, shown, "right") - 1
         return ExitCurve(shown, by_value[last], by_count[last])
 
-    def _parked(self, rows: Counts) -> Counts:
+    def _parked(self, rows: Counts) -> NDArray[np.bool_]:
         """Which of these transfers are the rest of the theft, waiting in wallets for its turn.
 
-        They dwarf the exits, and either end a peel chain or, two or more, come before the exits.
+        They are far larger than the exits, and are either the change at the ends of a few peel
+        chains, or two or more payments that came well before the exits.
         """
-        values = self._left_by(rows)
-        unnamed = self._has_role(Role.WALLET)[self._receivers[rows]]
-        large = np.flatnonzero(unnamed & (values > _DWARFS * np.median(values)))
-        early = large < len(rows) / 10 + len(large)
-        early &= self._days[rows[large]] < np.median(self._days[rows]) / 10
-        return large[self._routes.ends_peel_chain(rows[large]) | (early & (early.sum() > 1))]
+        values, days = self._left_by(rows), self._days[rows]
+        size = values / np.median(values) * self._has_role(Role.WALLET)[self._receivers[rows]]
+        early = np.flatnonzero((size > 15) & (days < np.median(days) / 10))
+        large = np.flatnonzero(size > 4)
+        change = large[self._routes.ends_peel_chain(rows[large])]
+        parked = np.zeros(len(rows), np.bool_)
+        parked[early] = len(early) > 1
+        parked[change] |= len(change) <= FEW_WALLETS
+        return parked
 
     def _left_by(self, rows: Counts) -> Floats:
         return self._amounts[rows] * self._kept[self._receivers[rows]]

@@ -47,7 +47,7 @@ def _seeds(cases: Cases, known: Labels) -> Labels:
         from scipy.cluster.hierarchy import fcluster, linkage
 
         pairs = cases.distances(cases)[np.triu_indices(len(cases), 1)]
-        knots = fcluster(linkage(pairs, "average"), _ALIKE, "distance")
+        knots = fcluster(linkage(pairs, "average"), _ALIKE, "distance").astype(np.int64)
     return numbered(np.where(known == UNKNOWN, knots, -1 - known).tolist())
 
 
@@ -89,4 +89,4 @@ def _odds_of_joining(first: Floats, second: Floats, spreads: Floats) -> Floats:
     """With a Chinese restaurant prior, which allows for the many ways to split a set by chance."""
     a, b = (sizes(sums).clip(max=ENOUGH_CASES).round().astype(np.int64) for sums in (first, second))
     prior = _LOG_GAMMA[a + b] - _LOG_GAMMA[a] - _LOG_GAMMA[b] - _LOG_NEW_GROUP
-    return log_odds(first, second, spreads) + prior
+    return np.asarray(log_odds(first, second, spreads) + prior)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hacktrace.attribution.behaviour import TRAIT_NAMES, Behaviour
+from hacktrace.attribution.behaviour import Behaviour
 from hacktrace.attribution.exits import Exits
 from hacktrace.attribution.routes import REST, STEPS_BACK
+from hacktrace.attribution.traits import TRAIT_NAMES
 from hacktrace.profile.model import Floats
 
 Seen = tuple[Exits, Behaviour]
@@ -61,7 +62,7 @@ def habit(trait: str, cases: Sequence[Seen]) -> str:
     values = np.array([behaviour.traits[TRAIT_NAMES.index(trait)] for _, behaviour in cases])
     if trait in _SCALES:
         limits, phrases = _SCALES[trait]
-        return phrases[np.searchsorted(limits, np.median(values))]
+        return phrases[int(np.searchsorted(limits, np.median(values)))]
     if trait == "hops":
         low, high = np.exp([values.min(), values.max()]).round().astype(int)
         more = " or more" if high >= STEPS_BACK else ""

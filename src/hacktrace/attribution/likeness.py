@@ -11,13 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hacktrace.attribution.behaviour import TRAITS, WITHIN, Behaviour
+from hacktrace.attribution.behaviour import Behaviour
 from hacktrace.attribution.results import Labels
+from hacktrace.attribution.traits import BETWEEN, TRAITS, WITHIN
 from hacktrace.profile.model import Floats
 
 ENOUGH_CASES = 6
 """A larger group counts as this many. Otherwise trifles would divide a large library."""
-_BETWEEN = np.array([trait.between for trait in TRAITS]) / WITHIN
+_BETWEEN = BETWEEN / WITHIN
 _SHARED = np.array([trait.shared for trait in TRAITS])
 _LOOSE = np.array([trait.loose for trait in TRAITS])
 _SPREADS = np.vstack([np.outer([0.5, 0.75, 1.1, 1.6], np.ones(len(TRAITS))), _BETWEEN.clip(2.3)])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hacktrace.attribution.attribute import seen_alike, unfolding
-from hacktrace.attribution.behaviour import WITHIN, Behaviour
+from hacktrace.attribution.attribute import first_days, unfolding
+from hacktrace.attribution.behaviour import Behaviour
 from hacktrace.attribution.grouping import UNKNOWN, find_groups
 from hacktrace.attribution.library import CONFIDENT, chosen, probabilities, trait_likelihoods
 from hacktrace.attribution.likeness import Cases, group_sums
@@ -14,6 +14,7 @@ from hacktrace.attribution.partitions import numbered
 from hacktrace.attribution.results import Labels, Membership
 from hacktrace.attribution.stability import RESAMPLINGS, share_kept, share_kept_by_chance
 from hacktrace.attribution.summary import Summary
+from hacktrace.attribution.traits import WITHIN
 from hacktrace.workers import Workers
 
 
@@ -36,9 +37,9 @@ def place_cases(cases: Sequence[Summary], known: Mapping[str, str], workers: Wor
         elif case.unfolding:
             place = _place_unfolding(case, case.behaviour, list(finished), labels)
             if place is None:
-                undecided[case.name] = f"{unfolding(case)}, and so far it resembles no one group."
+                undecided[case.name] = unfolding(case)
             elif case.name in known and by_label.get(known[case.name]) != place.group:
-                undecided[case.name] = f"{unfolding(case)}, and so far it is unlike its group."
+                undecided[case.name] = "It is still unfolding, and so far unlike its known group."
             else:
                 memberships[case.name] = place
     return Placing(memberships, undecided)
@@ -65,7 +66,7 @@ def _group(
 def _place_unfolding(
     case: Summary, behaviour: Behaviour, finished: list[Summary], labels: Mapping[str, int]
 ) -> Membership | None:
-    examples = seen_alike(case, finished)
+    examples = first_days(finished, case.observed_days)
     if not examples:
         return None
     present: Labels = np.array([labels[name] for name in examples])

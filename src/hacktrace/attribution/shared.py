@@ -31,7 +31,11 @@ def touched_nodes(profile: Profile, addresses: pl.DataFrame | None) -> pl.DataFr
         node="address",
         kind=pl.when(role == Role.SERVICE.value).then(pl.lit("deposit", KINDS)).otherwise("kind"),
     )
-    both = pl.concat([nodes.drop("role"), members])
+    # Two traces may enter one cluster by different addresses, but its anchor is the same.
+    clusters = (
+        addresses.drop_nulls("cluster").join(nodes, on="node").select(node="cluster", kind="kind")
+    )
+    both = pl.concat([nodes.drop("role"), members, clusters])
     return both.unique("node", keep="first", maintain_order=True)
 
 

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from hacktrace.attribution.behaviour import WITHIN
 from hacktrace.attribution.grouping import find_groups
 from hacktrace.attribution.likeness import Cases
 from hacktrace.attribution.partitions import overlaps
 from hacktrace.attribution.results import Labels
+from hacktrace.attribution.traits import WITHIN
 from hacktrace.profile.model import Floats
 from hacktrace.workers import Workers
 

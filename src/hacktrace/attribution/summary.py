@@ -8,18 +8,20 @@ import numpy as np
 import polars as pl
 
 from hacktrace.attribution.behaviour import FEWEST_EXITS, FINISHED, Behaviour, measure_behaviour
-from hacktrace.attribution.exits import EXIT_RHO, CashOut, Exits
+from hacktrace.attribution.exits import CashOut, Exits
 from hacktrace.attribution.results import ExitCurve
-from hacktrace.attribution.routes import HOPS
 from hacktrace.attribution.shared import touched_nodes
 from hacktrace.errors import InputError
 from hacktrace.profile.leads import whereabouts
-from hacktrace.profile.model import Floats, Profile
-from hacktrace.subnetwork.model import Role
+from hacktrace.profile.model import Counts, Floats, Profile
 
 TRIED_RHO = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
 BEGUN = 0.1
-_FIRST_SPLIT = 12
+_HOURS = 0.5
+_NO_SERVICES = (
+    "No service is named, so the wallets where the coins stop count as exits. If the thief still "
+    "holds them, it is too early to compare this theft."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,8 @@ class Summary:
     cashed_out: float
     """As a share of what was followed and not seized."""
     observed_days: float
+    may_be_parked: bool
+    """Most of it stopped in unidentified wallets within hours: a rush, or not yet begun."""
     too_early: str | None
     """Why its behaviour cannot be compared yet. If there is no reason, it has a `behaviour`."""
     behaviour: Behaviour | None
@@ -55,30 +59,30 @@ class Summary:
         seen = self.exits.until(days + self.exits.resolution)
         if seen.count < FEWEST_EXITS:
             return None
-        return measure_behaviour(seen, self.cashed_out * seen.weights.sum() / self.exits.weights.sum())
+        return measure_behaviour(
+            seen, self.cashed_out * seen.weights.sum() / self.exits.weights.sum()
+        )
 
 
 def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summary:
-    """For a traced theft, `addresses` has each `node` with each `address` that it stands for."""
+    """For a traced theft, `addresses` is `Trace.members`: what its nodes stand for."""
     cash_out = CashOut(profile)
     rows = cash_out.rows()
     exits = cash_out.exits(rows)
-    share = {place: held / profile.stolen for place, held in whereabouts(profile).items()}
-    followed = 1 - share["seized"] - share["fees"] - share["not_followed"]
-    cashed_out = min(1.0, cash_out.share(rows) / followed) if followed > 0 else 0.0
-    too_early = _too_early(profile, exits, cashed_out, share["not_followed"] > followed)
-    behaviour, by_rho = None, []
-    if too_early is None:
-        behaviour = measure_behaviour(exits, cashed_out)
-        # Exits only grow with ρ, so equal counts mean equal exits.
-        measured = {len(rows): behaviour}
-        for rho in TRIED_RHO:
-            others = rows if rho == EXIT_RHO else cash_out.rows(rho)
-            if len(others) not in measured:
-                found = cash_out.exits(others)
-                enough = found.count >= FEWEST_EXITS
-                measured[len(others)] = measure_behaviour(found, cashed_out) if enough else behaviour
-            by_rho.append(measured[len(others)].traits)
+    held = whereabouts(profile)
+    followed = profile.stolen - held["seized"] - held["fees"] - held["not_followed"]
+    cashed_out = min(1.0, cash_out.share(rows) * profile.stolen / max(followed, 1))
+    too_early = None
+    if held["not_followed"] > followed:
+        too_early = "Most of it was not followed."
+    elif exits.count < FEWEST_EXITS:
+        too_early = f"A habit needs {FEWEST_EXITS} exits to show, and it has {exits.count}."
+    elif cashed_out < BEGUN:
+        too_early = f"Under {BEGUN:.0%} of it has been cashed out."
+    elif cash_out.only_split(rows):
+        too_early = "So far it has only been split over a few wallets, none a known service."
+    behaviour = None if too_early else measure_behaviour(exits, cashed_out)
+    named = held["services"] + held["mixed"] > 0
     return Summary(
         name=profile.name,
         features=profile.features,
@@ -86,13 +90,27 @@ def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summar
         curve=cash_out.curve(rows) if len(rows) else None,
         cashed_out=cashed_out,
         observed_days=cash_out.last_day(),
+        may_be_parked=not named and 2 * exits.until(_HOURS + exits.resolution).count > exits.count,
         too_early=too_early,
         behaviour=behaviour,
-        traits_by_rho=np.array(by_rho),
+        traits_by_rho=_by_rho(cash_out, rows, behaviour, cashed_out) if behaviour else np.empty(0),
         nodes=touched_nodes(profile, addresses),
-        notices=profile.notices,
+        notices=profile.notices + (() if named or too_early else (_NO_SERVICES,)),
         simulated=profile.subnetwork.simulated,
     )
+
+
+def _by_rho(cash_out: CashOut, usual: Counts, behaviour: Behaviour, cashed_out: float) -> Floats:
+    measured = {usual.tobytes(): behaviour}
+    found = []
+    for rows in map(cash_out.rows, TRIED_RHO):
+        key = rows.tobytes()
+        if key not in measured:
+            exits = cash_out.exits(rows)
+            enough = exits.count >= FEWEST_EXITS
+            measured[key] = measure_behaviour(exits, cashed_out) if enough else behaviour
+        found.append(measured[key].traits)
+    return np.array(found)
 
 
 def as_summary(theft: Profile | Summary) -> Summary:
@@ -125,17 +143,3 @@ def gathered_notices(summaries: Sequence[Summary], shown: int = 12) -> list[str]
 def listed(names: Sequence[str], shown: int = 3) -> str:
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + more
-
-
-def _too_early(profile: Profile, exits: Exits, cashed_out: float, lost: bool) -> str | None:
-    if lost:
-        return "Most of it was not followed."
-    if exits.count < FEWEST_EXITS:
-        return f"A habit needs {FEWEST_EXITS} exits to show, and it has {exits.count}."
-    if cashed_out < BEGUN:
-        return f"Under {BEGUN:.0%} of it has been cashed out."
-    unnamed = not profile.nodes["role"].is_in([Role.SERVICE.value, Role.MIXED.value]).any()
-    direct = exits.routes[:, HOPS].max() <= 2
-    if unnamed and direct and exits.count <= _FIRST_SPLIT and exits.days[-1] <= 1:
-        return "So far it has only been split over a few wallets, none known to be a service."
-    return None

@@ -11,7 +11,7 @@ from hacktrace.profile.model import Counts, Floats
 from hacktrace.workers import Threads, Workers
 
 MAX_ORDER = 20
-_STEPS_WORTH_COMPILING = 40_000
+_STEPS_WORTH_COMPILING = 100_000
 _DECIMALS = 13  # so that rounding noise cannot tell equal samples apart
 
 
@@ -31,10 +31,10 @@ def distance_matrix(
         raise InputError("A Wasserstein distance needs samples that are finite and not empty.")
     starts = np.concatenate([[0], np.cumsum(sizes)])
     steps = (np.minimum if order == 1 else np.maximum).outer(sizes, sizes).sum() // 2
-    compiled = bool(steps > _STEPS_WORTH_COMPILING)
+    large = bool(steps > _STEPS_WORTH_COMPILING)
     workers = workers or Threads()
-    parts = workers.count if compiled else 1
-    task = partial(_every_nth_row, values, starts, float(order), parts, compiled)
+    parts = workers.count if large else 1
+    task = partial(_every_nth_row, values, starts, float(order), parts, large)
     powers = np.empty((len(samples), len(samples)))
     for first, rows in enumerate(workers.map(task, range(parts))):
         powers[first::parts] = rows
@@ -42,12 +42,12 @@ def distance_matrix(
 
 
 def _every_nth_row(
-    values: Floats, starts: Counts, order: float, stride: int, compiled: bool, first: int
+    values: Floats, starts: Counts, order: float, stride: int, large: bool, first: int
 ) -> Floats:
     count = len(starts) - 1
     sums = np.concatenate([np.cumsum(sample) for sample in np.split(values, starts[1:-1])])
     rows = np.zeros((len(range(first, count, stride)), count))
-    fill = _compiled_fill() if compiled else _fill
+    fill = _compiled_fill() if large or _compiled_fill.cache_info().currsize else _fill
     fill(values.copy(), sums - values, starts.copy(), order, first, stride, rows)
     return rows
 
