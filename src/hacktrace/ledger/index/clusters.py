@@ -51,13 +51,19 @@ class Clusters:
             sizes[ends > starts] = self._joins[latest, 2]
         return sizes
 
-    def members(self, owner: int) -> Numbers:
-        """Every owner in its cluster, oldest first."""
-        return self._explore(owner)[0]
+    def contents(self, owner: int) -> tuple[Numbers, Numbers]:
+        """Every owner in its cluster, and the transactions that made it larger, oldest first."""
+        level = self.anchors([owner])
+        owners, joins = [], []
+        while len(level):
+            owners.append(level)
+            joins.append(tables.rows_under(self._store, "joins", level)[1])
+            level = self._absorbed_by(joins[-1])
+        transactions = self._joins[np.concatenate(joins), 0].astype(np.int64)
+        return np.sort(np.concatenate(owners)), np.sort(transactions)
 
-    def transactions(self, owner: int) -> Numbers:
-        """The transactions that made its cluster larger, in chain order."""
-        return self._joins[self._explore(owner)[1], 0].astype(np.int64)
+    def members(self, owner: int) -> Numbers:
+        return self.contents(owner)[0]
 
     def chain(self, one: int, other: int) -> list[Step] | None:
         """The co-spends that first connected two owners, or None if they are not connected."""
@@ -88,16 +94,6 @@ class Clusters:
             for end in (one, other)
         ]
         return Step(int(self._joins[join, 0]), *ends)
-
-    def _explore(self, owner: int) -> tuple[Numbers, Numbers]:
-        """The cluster's owners and joins, gathered down the tree one level at a time."""
-        level = self.anchors([owner])
-        owners, joins = [], []
-        while len(level):
-            owners.append(level)
-            joins.append(np.sort(tables.rows_under(self._store, "joins", level)[1]))
-            level = self._absorbed_by(joins[-1])
-        return np.sort(np.concatenate(owners)), np.sort(np.concatenate(joins))
 
     def _absorbed_by(self, joins: Numbers) -> Numbers:
         """The anchors that lost their place at these joins, each of which is above a sender."""

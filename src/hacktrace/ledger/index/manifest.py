@@ -1,6 +1,7 @@
 """The stored format of an index: its columns, and the manifest that commits their lengths."""
 
 import json
+import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,7 +95,8 @@ class Manifest:
         return columns | {run.file: 8 * run.entries for runs in self.runs.values() for run in runs}
 
     def to_bytes(self) -> bytes:
-        return json.dumps({"hacktrace_index": FORMAT, **asdict(self)}).encode()
+        fields = asdict(self)
+        return json.dumps({"hacktrace_index": FORMAT, **fields, "check": _check(fields)}).encode()
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -107,18 +109,24 @@ def read_manifest(folder: Path) -> Manifest:
                 f"The index {folder} has format {version}, but this hacktrace reads up to "
                 f"{FORMAT}. Upgrade hacktrace."
             )
-        return _checked(fields)
+        if fields.pop("check") != _check(fields):
+            raise ValueError("wrong checksum")
+        return _typed(fields)
     except (ValueError, TypeError, KeyError, AttributeError, InputError) as error:
         raise damaged(folder, f"{MANIFEST} cannot be read") from error
 
 
 def damaged(folder: Path, cause: str) -> StoreError:
     return StoreError(
-        f"The index {folder} is damaged: {cause}. Delete the folder and run `hacktrace index` again."
+        f"The index {folder} is damaged: {cause}. Delete it and run `hacktrace index` again."
     )
 
 
-def _checked(fields: dict[str, Any]) -> Manifest:
+def _check(fields: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(fields, sort_keys=True).encode())
+
+
+def _typed(fields: dict[str, Any]) -> Manifest:
     manifest = Manifest(**fields)
     manifest.network = network_named(manifest.network).name
     manifest.first_height = int(manifest.first_height)

@@ -62,6 +62,7 @@ def open_store(folder: Path) -> Store:
             _check_files(folder, manifest)
             store = Store(folder, manifest)
             store.map_all()
+            _check_marks(store)
             return store
         except (StoreError, FileNotFoundError):
             if read_manifest(folder) == manifest:  # Or else a writer has moved on meanwhile.
@@ -90,3 +91,11 @@ def _check_files(folder: Path, manifest: Manifest) -> None:
     for name in found | manifest.checks:
         if found.get(name) != manifest.checks.get(name):
             raise damaged(folder, f"its file {name} has changed")
+
+
+def _check_marks(store: Store) -> None:
+    """Marks have no checksum, but the last output is unspent and the last anchor unlinked."""
+    if (store["spender"][-1:] < len(store["txid"])).any():
+        raise damaged(store.folder, "its file spender has changed")
+    if (store["link"][store["join"][-1:, 1]] < len(store["join"])).any():
+        raise damaged(store.folder, "its file link has changed")

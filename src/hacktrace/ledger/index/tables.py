@@ -8,6 +8,7 @@ joins      the anchor              -> each join that it survived
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from hashlib import shake_128
 from typing import Any
 
 import numpy as np
@@ -20,31 +21,32 @@ ROW_BITS = 26
 """Rows count from the start of their run, which leaves 37 bits for the key."""
 ROW = (1 << ROW_BITS) - 1
 
-_MIX = 0x5851F42D4C957F2D
-_POSITIVE = (1 << 63) - 1
+_KEY = (1 << 63 - ROW_BITS) - 1
+_WEIGHTS = np.frombuffer(shake_128(b"hacktrace").digest(8 * 256), "<i8") & _KEY | 1
 _WORTH_COMPILING = 100_000
 
 
 def txid_keys(txids: Hashes) -> Numbers:
-    return (txids.view("<i8")[:, 0] * _MIX & _POSITIVE) >> ROW_BITS
+    return np.asarray((txids.view("<i8")[:, 0] * _WEIGHTS[0]) >> ROW_BITS & _KEY)
 
 
 def script_keys(scripts: Scripts, *, compiled: bool = False) -> Numbers:
     keys = np.empty(len(scripts), np.int64)
     if compiled or len(scripts) >= _WORTH_COMPILING:
-        _compiled_hash()(scripts.data, scripts.starts, scripts.lengths, keys)
+        _compiled_hash()(scripts.data, scripts.starts, scripts.lengths, _WEIGHTS, keys)
     else:
-        _hash_scripts(scripts.data.data, scripts.starts.tolist(), scripts.lengths.tolist(), keys)
+        starts, lengths = scripts.starts.tolist(), scripts.lengths.tolist()
+        _hash_scripts(scripts.data.data, starts, lengths, _WEIGHTS.tolist(), keys)
     return keys
 
 
-def _hash_scripts(data: Any, starts: Any, lengths: Any, keys: Numbers) -> None:
-    """Gives the same keys compiled as interpreted, so that a reader need not load numba."""
+def _hash_scripts(data: Any, starts: Any, lengths: Any, weights: Any, keys: Numbers) -> None:
+    """A weighted sum of the bytes. It also runs uncompiled, which spares readers numba."""
     for at in range(len(starts)):
-        state = lengths[at]
-        for place in range(starts[at], starts[at] + lengths[at]):
-            state = (state + data[place]) * _MIX & _POSITIVE
-        keys[at] = state >> ROW_BITS
+        key, start = lengths[at], starts[at]
+        for place in range(lengths[at]):
+            key = (key + data[start + place] * weights[place & 255]) & _KEY
+        keys[at] = key
 
 
 @cache
@@ -65,7 +67,7 @@ def sorted_entries(keys: Numbers, rows: Numbers | None = None) -> Numbers:
 def spans(
     store: Store, table: str, keys: Numbers
 ) -> Iterator[tuple[int, Numbers, Numbers, Numbers]]:
-    """For each run, oldest first: its first row, its entries, and where each key starts and ends."""
+    """Oldest run first: its first row, its entries, and where each key starts and ends."""
     lowest = keys << ROW_BITS
     for run in store.manifest.runs[table]:
         entries = store.entries(run)
@@ -79,7 +81,7 @@ def rows_under(
     """Pairs of a position in `keys` and a row under that key, at most its limit for each key.
     The rows of one key come in rising order."""
     which, rows = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    allowed = np.full(len(keys), _POSITIVE) if limits is None else limits.copy()
+    allowed = np.full(len(keys), _KEY) if limits is None else limits.copy()
     for first_row, entries, starts, ends in spans(store, table, keys):
         counts = np.minimum(ends - starts, allowed)
         allowed -= counts

@@ -55,7 +55,7 @@ class Writer:
     def append(self, column: str, rows: NDArray[Any]) -> None:
         if len(rows):
             kind, path = COLUMNS[column], self.folder / column
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+            with path.open("r+b" if path.exists() else "wb") as file:
                 file.seek(self.length(column) * kind.itemsize)
                 file.write(np.ascontiguousarray(rows, kind.base).data)
             self.manifest.lengths[column] += len(rows)
