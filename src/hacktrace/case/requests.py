@@ -1,7 +1,5 @@
 """From a case to a folder of draft freeze requests, and a watch list."""
 
-import re
-import unicodedata
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -19,11 +17,11 @@ from hacktrace.report.requests.leads import deposits_of, holdings_of
 from hacktrace.report.requests.letter import Letterhead, draft_letter
 from hacktrace.report.requests.steps import Steps
 from hacktrace.report.requests.tables import for_spreadsheet, with_values
+from hacktrace.report.wording import file_stem
 from hacktrace.subnetwork.unit import Unit
 
 WATCH_LIST = "watch-list.csv"
 _PREFIX = "request-"
-_LONGEST_NAME = 100
 _BLANK = Letterhead()
 
 
@@ -65,10 +63,10 @@ def write_requests(
     deposits = with_values(deposits_of(theft, steps), theft, explorer)
     holdings = holdings_of(theft, steps)
     files = {WATCH_LIST: csv_bytes(for_spreadsheet(holdings, theft))}
-    requests = []
+    requests, stems = [], set[str]()
     for theirs in deposits.partition_by("service"):
         service, label = theirs["service"][0], theirs["label"][0]
-        stem = _free_stem(label or service, files)
+        stem = _free_stem(label or service, stems)
         letter, table = f"{stem}.txt", f"{stem}.csv"
         files[letter] = draft_letter(theft, theirs, steps, letterhead, table).encode()
         files[table] = csv_bytes(for_spreadsheet(theirs, theft))
@@ -87,13 +85,12 @@ def write_requests(
     )
 
 
-def _free_stem(name: str, taken: dict[str, bytes]) -> str:
-    """Only letters and digits, so that a stranger's label cannot steer where a file goes."""
-    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    words = "-".join(re.findall("[A-Za-z0-9]+", plain))[:_LONGEST_NAME] or "service"
-    folded = {file.lower() for file in taken}  # some file systems ignore case
-    stems = (_PREFIX + words + (f"-{n}" if n > 1 else "") for n in count(1))
-    return next(stem for stem in stems if f"{stem}.txt".lower() not in folded)
+def _free_stem(name: str, taken: set[str]) -> str:
+    plain = _PREFIX + (file_stem(name) or "service")
+    stems = (plain + (f"-{number}" if number > 1 else "") for number in count(1))
+    stem = next(stem for stem in stems if stem.lower() not in taken)
+    taken.add(stem.lower())  # some file systems ignore case
+    return stem
 
 
 def _notices(theft: Theft, deposits: pl.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ from hacktrace.formats.units import KNOWN_UNIT, unit_name
 from hacktrace.subnetwork.unit import Unit
 
 MAX_DECIMALS = 24
-MAX_DIGITS = 36
+MAX_DIGITS = 33
 """Of a column's sum, which leaves room within 128 bits."""
 
 _SIGN = r"(?:US)?\p{Sc}|Ξ"
@@ -134,6 +134,8 @@ def _find_mark(table: Table, key: str, text: pl.Series, fits: dict[str, pl.Serie
     points, commas = (fits["."] & ~fits[","]).sum(), (fits[","] & ~fits["."]).sum()
     if points or commas:
         return "." if points >= commas else ","
+    if table.text(key).str.contains(r"^(US)?[$£]").any():  # only English puts these first
+        return "."
     doubtful = text.str.contains("[.,]" if table.separator == ";" else ",")
     table.refuse(
         key,
@@ -147,7 +149,7 @@ def _find_mark(table: Table, key: str, text: pl.Series, fits: dict[str, pl.Serie
 def _exact(table: Table, key: str, text: pl.Series) -> Amounts:
     sizes = text.cast(pl.Float64, strict=False).abs()
     table.refuse(key, ~sizes.is_finite(), "is not an amount")
-    table.refuse(key, sizes >= 10.0 ** (MAX_DIGITS - 8), "is too large to be an amount")
+    table.refuse(key, sizes >= 10.0**MAX_DIGITS, "is too large to be an amount")
     room = min(MAX_DECIMALS, MAX_DIGITS - len(f"{sizes.sum():.0f}"))
     written = _most_decimals(text)
     decimals = max(0, min(written, room))
@@ -164,7 +166,6 @@ def _most_decimals(text: pl.Series) -> int:
     decimals = cell.str.len_bytes().cast(pl.Int64) - cell.str.find(".", literal=True) - 1
     if text.str.contains_any(["e", "E"]).any():
         fraction = cell.str.extract(r"\.(\d*)").str.len_bytes().cast(pl.Int64).fill_null(0)
-        decimals = fraction - cell.str.extract(r"[eE](.*)").cast(pl.Int64, strict=False).fill_null(
-            0
-        )
+        exponent = cell.str.extract(r"[eE](.*)").cast(pl.Int64, strict=False).fill_null(0)
+        decimals = fraction - exponent
     return int(text.to_frame("text").select(decimals.max()).item() or 0)

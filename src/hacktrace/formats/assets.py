@@ -5,51 +5,65 @@ import polars as pl
 from hacktrace.errors import InputError
 from hacktrace.formats.amounts import units_beside
 from hacktrace.formats.table import Table
-from hacktrace.formats.units import FIAT, coin_of, unit_in_header, unit_name
+from hacktrace.formats.units import DOLLARS, FIAT, coin_of, unit_in_header, unit_name
 
 
 def keep_one_asset(table: Table, default: str = "") -> tuple[Table, str]:
     """The rows whose amounts can be added up, and the name of their unit."""
-    in_header = unit_in_header(table.headers["amount"])
     in_cells = units_beside(table, "amount")
-    if in_cells is not None and (in_header or "asset" in table):
-        written = in_cells.drop_nulls()[0]
-        if in_header or written in FIAT:
-            expected = in_header or written
-            stray = (in_cells != expected) & ~((in_cells == "USD") & expected.endswith("D"))
-            if in_header or not (_symbols(table) == in_cells).all():
-                table.refuse("amount", stray, f"is not in {expected} like the rest of its column")
-                in_header = expected
-    symbols = _symbols(table) if "asset" in table else in_cells
-    if symbols is None and "contract" in table:
-        symbols = table.text("contract").str.to_lowercase()
-    if symbols is None:
-        if table.dialect.asset and unit_name(table.dialect.asset) != (in_header or default):
+    stated = _stated_unit(table, in_cells)
+    assets, wanted = _assets(table, None if stated else in_cells), table.dialect.asset
+    if assets is None:
+        if wanted and unit_name(wanted) != (stated or default):
             raise InputError(
                 f"{table.path} has no column of assets for --asset to choose from. Name one with "
                 '--column "asset=HEADER".'
             )
-        return table, _agreed(table, in_header, default)
-    if symbols is in_cells and symbols.drop_nulls().n_unique() == 1:
-        symbols = symbols.fill_null(symbols.drop_nulls()[0])
-    assets = pl.DataFrame(
-        {"symbol": symbols, "contract": table.text("contract").str.to_lowercase()}
-    ).fill_null("")
-    if wanted := table.dialect.asset:
-        keep = _matching(table, assets, wanted)
-        if not keep.all():
-            notice = f"rows in other assets than {wanted} were left out: {(~keep).sum():,}."
-            table, assets = table.filter(keep).noting(notice), assets.filter(keep)
-    kinds = assets.unique()
-    if kinds.height > 1 and (in_header not in FIAT or table.dialect.asset):
-        raise InputError(
-            f"{table.path} holds several assets, whose amounts cannot be added up: "
-            f"{_listed(assets)}. Choose one with --asset, or a column that values them all in one "
-            'currency with --column "amount=HEADER".'
-        )
-    if kinds.height > 1:
-        table = table.noting(f"{kinds.height} assets are counted by their value in {in_header}.")
-    return table, _agreed(table, in_header or (kinds["symbol"][0] if kinds.height else ""), default)
+        return table, _agreed(table, stated, default)
+    if wanted and not (keep := _matching(table, assets, wanted)).all():
+        notice = f"rows in other assets than {wanted} were left out: {(~keep).sum():,}."
+        table, assets = table.filter(keep).noting(notice), assets.filter(keep)
+    if (kinds := assets.n_unique()) > 1:
+        if stated not in FIAT or wanted:
+            raise InputError(
+                f"{table.path} holds several assets, whose amounts cannot be added up: "
+                f"{_listed(assets)}. Choose one with --asset, or a column that values them all in "
+                'one currency with --column "amount=HEADER".'
+            )
+        table = table.noting(f"{kinds} assets are counted by their value in {stated}.")
+    return table, _agreed(table, stated or (assets["symbol"][0] if kinds else ""), default)
+
+
+def _stated_unit(table: Table, in_cells: pl.Series | None) -> str:
+    """What all amounts count whatever their asset, as in `value_usd`. Empty if nothing says so."""
+    stated = unit_in_header(table.headers["amount"])
+    if in_cells is None:
+        return stated
+    if not stated and "asset" in table and not _agree(in_cells, _symbols(table)).all():
+        stated = in_cells.drop_nulls()[0]
+    if stated:
+        stray = ~_agree(in_cells, pl.Series([stated]))
+        table.refuse("amount", stray, f"is not in {stated} like the rest of its column")
+    return stated
+
+
+def _agree(in_cells: pl.Series, names: pl.Series) -> pl.Series:
+    return (in_cells == names) | ((in_cells == "USD") & names.is_in(DOLLARS))
+
+
+def _assets(table: Table, in_cells: pl.Series | None) -> pl.DataFrame | None:
+    """Each row's `symbol` and `contract`, if the file has either."""
+    if "asset" in table:
+        symbols = _symbols(table)
+    elif in_cells is not None:
+        named = in_cells.drop_nulls().unique()
+        symbols = in_cells.fill_null(named[0]) if len(named) == 1 else in_cells
+    elif "contract" in table:
+        symbols = table.text("contract").str.to_lowercase()
+    else:
+        return None
+    contracts = table.text("contract").str.to_lowercase()
+    return pl.DataFrame({"symbol": symbols, "contract": contracts}).fill_null("")
 
 
 def _symbols(table: Table) -> pl.Series:
@@ -78,19 +92,14 @@ def _listed(assets: pl.DataFrame) -> str:
 
 
 def _agreed(table: Table, stated: str, default: str) -> str:
+    """`--unit` may say what the file leaves open, but cannot contradict it."""
     if not table.dialect.unit:
         return stated or default
-    given = unit_name(table.dialect.unit)
-    narrows = coin_of(given).name == stated and not unit_in_header(table.headers["amount"])
-    dollars = (
-        stated == "USD" and given.endswith("D") and "usd" not in table.headers["amount"].lower()
-    )
-    if (
-        stated in ("", given)
-        or (narrows and "decimals" not in table)
-        or dollars
-        or stated.startswith("0x")
-    ):
+    given, in_header = unit_name(table.dialect.unit), unit_in_header(table.headers["amount"])
+    unnamed = not stated or stated.startswith("0x")
+    subunit = coin_of(given).name == stated and not in_header and "decimals" not in table
+    other_dollar = stated == "USD" and given in DOLLARS and "asset" not in table
+    if given == stated or unnamed or subunit or (other_dollar and not in_header):
         return given
     raise InputError(
         f"{table.path}: its amounts are in {stated}, and --unit {table.dialect.unit} converts "

@@ -11,9 +11,9 @@ import polars as pl
 from hacktrace.errors import InputError
 from hacktrace.formats.grid import (
     HEAD_ROWS,
-    MAX_COLUMNS,
     Grid,
     HeaderScore,
+    check_shape,
     text_cells,
     text_schema,
 )
@@ -37,8 +37,8 @@ def read_delimited(path: Path, content: bytes, score: HeaderScore) -> Grid:
     if not candidates:
         raise InputError(f"{path} is empty, or its first {HEAD_ROWS} lines are.")
     header, at, separator = max(candidates, key=lambda c: (score(c[0]), -c[1], len(c[0])))
-    if len(header) > MAX_COLUMNS:
-        raise InputError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns.")
+    line_end = b"\n" if lines[at].endswith(b"\n") else b"\r"
+    check_shape(path, content.count(line_end), len(header), len(content))
     cells = _read_regular(content, lines[: at + 1], separator, len(header))
     if cells is None:
         body = content[sum(map(len, lines[: at + 1])) :].decode()

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
+
+from hacktrace.errors import InputError
 
 HEAD_ROWS = 50
 """A header is looked for in this many rows."""
 MAX_COLUMNS = 2_000
+MAX_ROWS = 50_000_000
+_CELLS_OF_ANY_FILE = 10_000_000
 
 HeaderScore = Callable[[Sequence[str]], int]
 
@@ -21,6 +26,18 @@ class Grid:
     """The number that a spreadsheet would show beside the first row of cells."""
     separator: str | None = None
     sheet: str | None = None
+
+
+def check_shape(path: Path, rows: int, columns: int, size: int) -> None:
+    """Before any memory is taken: empty or equal cells cost a file of `size` bytes nothing."""
+    for count, limit, what in ((rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns")):
+        if count > limit:
+            raise InputError(f"{path} has more than the limit of {limit:,} {what}.")
+    if rows * columns > max(_CELLS_OF_ANY_FILE, size):
+        raise InputError(
+            f"{path} spans {rows:,} rows by {columns:,} columns, nearly all of them empty or "
+            "alike, which is past the limit. Delete stray cells far from the table."
+        )
 
 
 def text_cells(rows: Sequence[Sequence[str | None]], width: int) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from hacktrace.formats.options import Dialect
 from hacktrace.formats.table import Table, is_text, pick_columns, read_grid, tidy
 from hacktrace.formats.text import INVISIBLE, decode, looks_like_a_file, read_bytes, split_lines
 
+MAX_LIST_LINES = 5_000_000
 BY_LABEL = "labelled "
 """Starts the reason of a node that has its role from a label."""
 NODE_NAMES = (
@@ -24,7 +25,7 @@ _AS_A_NUMBER = r"^[0-9]+\.0$|^[1-9][0-9]{0,2}(?:,[0-9]{3})+$"
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
 _HEX = r"^0[xX][0-9a-fA-F]+$"
 _LOWER_CASE_OR_BASE58 = r"^(?:[0-9a-z_:-]+|[13][0-9a-zA-Z]{25,34})$"
-_FIRST_CELL = re.compile(r'^"([^"]*)"|^[^,;\t]*')
+_FIRST_CELL = re.compile(r'^"[^"]*"|^(?!sep=)[^,;\t]*')
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,14 @@ def read_list(
     """
     column, dialect = Column("node", names), Dialect(encoding)
     content = read_bytes(path)
+    if is_text(content) and content.count(b"\n") > MAX_LIST_LINES:
+        raise InputError(f"{path} has more than the limit of {MAX_LIST_LINES:,} lines for a list.")
     lines = split_lines(decode(path, content, encoding)) if is_text(content) else []
     if is_text(content) and not any(
         column.fits(re.split(r"[,;\t|]", line.text)) for line in lines[:5]
     ):
         cells = [(line.number, _FIRST_CELL.match(line.text)) for line in lines]
-        texts = [(n, (cell[1] or cell[0]).strip(INVISIBLE)) for n, cell in cells if cell]
+        texts = [(n, cell[0].strip('"').strip(INVISIBLE)) for n, cell in cells if cell]
         return [Entry(text, f"{path}, line {number}") for number, text in texts if text]
     grid = read_grid(path, content, [column], dialect)
     above = []

@@ -103,19 +103,19 @@ def read_description(table: Table) -> Description | None:
         raise table.error("description", at, "has been changed. Export the case again") from error
 
 
+def as_written(table: Table, key: str) -> pl.Series:
+    return table.frame[key].cast(pl.String).replace("", None) if key in table else table.text(key)
+
+
 def read_details(table: Table) -> pl.DataFrame:
     sides = []
     for side in _SIDES:
         roles = table.text(f"{side}_role").str.to_lowercase()
         known = [role.value for role in Role]
         table.refuse(f"{side}_role", ~roles.is_in(known), f"is not one of {', '.join(known)}")
-        texts = {
-            d: table.frame.get_column(f"{side}_{d}", default=table.text(f"{side}_{d}")).cast(
-                pl.String
-            )
-            for d in _DETAILS[1:]
-        }
-        sides.append(pl.DataFrame({"node": table.text(side), "role": roles.cast(ROLE), **texts}))
+        texts = {detail: as_written(table, f"{side}_{detail}") for detail in _DETAILS[1:]}
+        node = as_written(table, side)
+        sides.append(pl.DataFrame({"node": node, "role": roles.cast(ROLE), **texts}))
     details = pl.concat(sides)
     distinct = details.drop_nulls("node").unique(maintain_order=True)
     with_roles = distinct.drop_nulls("role").unique(["node", "role"])

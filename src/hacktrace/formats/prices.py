@@ -14,7 +14,7 @@ from hacktrace.formats.layouts import TIME_NAMES
 from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.formats.table import Table, parse_table
 from hacktrace.formats.times import read_times
-from hacktrace.formats.units import COINS, FIAT, coin_of, unit_name, units_named
+from hacktrace.formats.units import COINS, DOLLARS, FIAT, coin_of, unit_name, units_named
 from hacktrace.subnetwork.files import as_decimal
 from hacktrace.subnetwork.model import TIME
 from hacktrace.subnetwork.unit import Unit
@@ -144,7 +144,7 @@ def _currency(table: Table, given: str | None) -> str:
     ]
     texts += [] if beside is None else beside.unique().to_list()
     stated = {name for text in texts if text for name in units_named(text) & FIAT}
-    if given and given.endswith("D") and beside is not None:
+    if given in DOLLARS and beside is not None:
         stated.discard("USD")  # many dollars share the sign
     if len(stated | ({given} if given else set())) > 1:
         cause = f"not in {given}" if len(stated) == 1 else "and must be in one currency"

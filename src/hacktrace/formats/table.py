@@ -10,18 +10,19 @@ import polars as pl
 from hacktrace.errors import InputError
 from hacktrace.formats.columns import Column, count_known, find_columns
 from hacktrace.formats.delimited import read_delimited
-from hacktrace.formats.grid import Grid, HeaderScore
+from hacktrace.formats.grid import Grid, HeaderScore, check_shape
 from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.formats.records import read_records
-from hacktrace.formats.text import INVISIBLE, decode, read_bytes
+from hacktrace.formats.text import INVISIBLE, check_expansion, decode, read_bytes
 
-MAX_ROWS = 50_000_000
 ROW = "row"
 _PARQUET = b"PAR1"
+_PARQUET_RATIO = 10
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
-_REMARK = r"^(#|//|```)"
-_TOTAL = r"(?i)^(grand |sub)?(totals?|sum|summe|gesamt)\b"
+_JSON = re.compile(rb'(?:\s*(?:#|//|```).*\n){0,20}\s*(\{\s*["}]|\[\s*[\[{\]])')
+# Neither a row number such as #12 nor an error such as #N/A starts a comment.
+_REMARK = r"^(#([^\dA-Z]|[A-Z][a-z]|$)|//|```)"
+_TOTAL = r"(?i)^(grand |sub)?(totals?|sum|summe|gesamt)\s*(:|\(.*\))?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,31 +143,33 @@ def _parse(path: Path, content: bytes, score: HeaderScore, dialect: Dialect) -> 
 def _read_parquet(path: Path, content: bytes) -> Grid:
     try:
         scan = pl.scan_parquet(content)
-        if scan.select(pl.len()).collect().item() > MAX_ROWS:
-            raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
+        rows = scan.select(pl.len()).collect().item()
+        check_shape(path, rows, len(scan.collect_schema()), _PARQUET_RATIO * len(content))
         cells = scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path} is a damaged or incomplete Parquet file ({cause}).") from error
+    check_expansion(path, len(content), int(cells.estimated_size()))
     return Grid(cells.columns, cells, 1)
 
 
 def _without_filler(table: Table, grid: Grid, required: Sequence[str]) -> Table:
-    """Drop empty rows, comments, and a last row of totals. Only rows with gaps can be those."""
+    """Drop empty rows, comments, and a last row of totals."""
     keys = [key for key in required if key in table] or list(table.headers)
-    gaps = [pl.col(key).is_null() for key in keys]
-    if len(keys) == 1:
-        gaps = [pl.lit(True)]
-    suspects = table.frame.select(pl.arg_where(pl.any_horizontal(gaps) & pl.col(ROW).is_not_null()))
-    if suspects.is_empty():
+    texts = [key for key in keys if table.frame.schema[key] == pl.String]
+    gap = pl.any_horizontal(pl.col(keys).is_null(), pl.col(texts) == "")
+    # Filler leaves a gap in a table of transfers, but need not in a narrower one.
+    suspect = gap if len(keys) > 2 else pl.col(ROW).is_not_null()
+    places = table.frame.select(pl.arg_where(suspect)).to_series()
+    if places.is_empty():
         return table
-    places = suspects.to_series()
-    texts = [tidy(cells) for cells in grid.cells[places] if cells.dtype == pl.String]
-    others = [tidy(cells) for cells in table.frame[places].drop(ROW)]
-    first = pl.select(pl.coalesce(*texts, *others)).to_series()
-    filler = places.filter(first.str.contains(_REMARK).fill_null(True))
-    table = table.filter(~(table.rows - grid.first_row).is_in(filler.implode()))
+    cells = [*grid.cells[places].select(pl.col(pl.String)), *table.frame[places].drop(ROW)]
+    first = tidy(cells[0])
+    for column in cells[1:]:
+        first = first.fill_null(tidy(column)) if first.has_nulls() else first
+    filler = places.filter(first.str.contains(_REMARK).fill_null(True)) + grid.first_row
     totals = places.filter(first.str.contains(_TOTAL)) + grid.first_row
+    table = table.filter(~table.rows.is_in(filler.implode()))
     if len(keys) > 1 and table.frame.height and table.rows[-1] in totals:
         table = table.noting(f"row {table.rows[-1]} holds totals, so it was left out.")
         return replace(table, frame=table.frame[:-1])

@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def read_bytes(path: Path) -> bytes:
             raise _too_large(path)
         with path.open("rb") as file:
             # A pipe has no size until it ends.
-            content = file.read() if size else _read_within(path, file, MAX_FILE_BYTES)
+            content = file.read() if size else _read_within(path, file, lambda: MAX_FILE_BYTES)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     return unpack(path, content)
@@ -48,8 +49,8 @@ def unpack(path: Path, content: bytes) -> bytes:
     if not content.startswith(_GZIP):
         return content
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(content)) as packed:
-            return _read_within(path, packed, len(content))
+        with gzip.GzipFile(fileobj=(packed := io.BytesIO(content))) as file:
+            return _read_within(path, file, packed.tell)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged or incomplete gzip file: {error}.") from error
 
@@ -91,11 +92,11 @@ def split_lines(text: str) -> list[Line]:
     return [Line(number, line) for number, line in bare if line]
 
 
-def _read_within(path: Path, file: io.BufferedIOBase, packed: int) -> bytes:
+def _read_within(path: Path, file: io.BufferedIOBase, packed_so_far: Callable[[], int]) -> bytes:
     content = io.BytesIO()
     while chunk := file.read(2**22):
         content.write(chunk)
-        check_expansion(path, packed, content.tell())
+        check_expansion(path, packed_so_far(), content.tell())
     return content.getvalue()
 
 

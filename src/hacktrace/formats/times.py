@@ -21,6 +21,7 @@ _MICROSECONDS = {
     "hours": 3600 * 10**6,
     "days": 86400 * 10**6,
 }
+_LONE_DAYS = 2 * 365
 _EXCEL_EPOCH = 25_569
 _EXCEL_SERIALS = (_EXCEL_EPOCH, 73_051)  # 1970 to 2100
 _DAY_NUMBERS = (0, 10_000)
@@ -68,6 +69,17 @@ def parse_time(option: str, value: str, dialect: Dialect = PLAIN) -> datetime:
         raise InputError(f"{option}: {value!r} is only a year. Write a date like 2023-01-31.")
     time: datetime = times.values[0]
     return time.astimezone(UTC)
+
+
+def lone_time(times: pl.Series) -> int | None:
+    """The place of a first or last time that is years from its neighbour, and the rest are not."""
+    days = times.to_physical() // _MICROSECONDS["days"]
+    if len(days) < 4 or days[days.arg_max() or 0] - days[days.arg_min() or 0] < _LONE_DAYS:
+        return None
+    first, second, last_but_one, last = days.sort().gather([0, 1, -2, -1])
+    if second - first > max(_LONE_DAYS, last - second):
+        return days.arg_min()
+    return days.arg_max() if last - last_but_one > max(_LONE_DAYS, last_but_one - first) else None
 
 
 def _as_numbers(table: Table, key: str) -> pl.Series | None:

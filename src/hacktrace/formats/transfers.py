@@ -16,7 +16,7 @@ from hacktrace.formats.nodes import read_nodes
 from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.formats.table import Table, pick_columns, read_grid
 from hacktrace.formats.text import read_bytes
-from hacktrace.formats.times import EPOCH, read_times
+from hacktrace.formats.times import EPOCH, lone_time, read_times
 from hacktrace.formats.units import FIAT, fewest_decimals
 from hacktrace.subnetwork.model import TIME, Subnetwork
 from hacktrace.subnetwork.unit import Unit
@@ -70,7 +70,7 @@ def read_transfers(
     unit = Unit(unit_name, fewest_decimals(unit_name)) if description is None else description.unit
     unit = replace(unit, decimals=max(unit.decimals, amounts.decimals))
     table, times = _read_times(table, date)
-    sender, receiver = _read_parties(table, fees=layout is OWN)
+    sender, receiver = _read_parties(table, own=layout is OWN)
     rows = pl.DataFrame(
         {
             "time": times,
@@ -132,16 +132,23 @@ def _read_times(table: Table, date: datetime | None) -> tuple[Table, pl.Series]:
             f"its times were read as {times.counted_in} since {origin.date()}. "
             "Set another unit with --time-unit, or another start with --date."
         )
+    if (lone := lone_time(times.values)) is not None:
+        table = table.noting(
+            f"row {table.rows[lone]} is dated {times.values[lone].date()}, years away from all "
+            "other rows. Is its year mistyped?"
+        )
     return table, times.values
 
 
-def _read_parties(table: Table, *, fees: bool) -> tuple[pl.Series, pl.Series]:
-    sender, receiver = read_nodes(table, "sender"), read_nodes(table, "receiver")
+def _read_parties(table: Table, *, own: bool) -> tuple[pl.Series, pl.Series]:
+    """Our own tables spell each node one way already, and leave a fee's receiver empty."""
+    read = own_tables.as_written if own else read_nodes
+    sender, receiver = read(table, "sender"), read(table, "receiver")
     table.refuse("sender", sender.is_null(), "names no sender")
     if "fee" in table:
         table.refuse("receiver", receiver.is_null() & ~table.frame["fee"], "names no receiver")
         return sender, receiver.set(table.frame["fee"], None)  # type: ignore[arg-type]
-    if not fees:
+    if not own:
         table.refuse("receiver", receiver.is_null(), "names no receiver")
     return sender, receiver
 

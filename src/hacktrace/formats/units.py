@@ -11,6 +11,8 @@ _FIAT = (
 )
 _COINS = "BTC ETH BCH LTC XMR ZEC XRP SOL TRX BNB POL MATIC AVAX DOGE USDT USDC DAI WETH WBTC"
 FIAT, COINS = frozenset(_FIAT.split()), frozenset(_COINS.split())
+DOLLARS = ("USD", "CAD", "AUD", "NZD", "HKD", "SGD", "MXN")
+"""The sign $ is read as USD, unless something else names one of these."""
 SUBUNITS = {"sat": Unit("BTC", 8), "wei": Unit("ETH", 18), "gwei": Unit("ETH", 9)}
 """Small units, each with its coin and how many decimals of that coin it is."""
 SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "₿": "BTC", "Ξ": "ETH", "₹": "INR"}

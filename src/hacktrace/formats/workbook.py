@@ -1,23 +1,28 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 import zipfile
+import zlib
+from functools import reduce
 from pathlib import Path
 
 import fastexcel
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.formats.grid import HEAD_ROWS, Grid, HeaderScore
+from hacktrace.formats.grid import HEAD_ROWS, Grid, HeaderScore, check_shape
 from hacktrace.formats.text import INVISIBLE, check_expansion
+
+_ROW = re.compile(rb'<row r="(\d{1,9})"')
+_FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^>/]*>')  # past Z, and with content
 
 
 def read_workbook(path: Path, content: bytes, score: HeaderScore, sheet: str | None) -> Grid:
     """The named sheet, or the one whose header has the most known names."""
     try:
         if zipfile.is_zipfile(io.BytesIO(content)):
-            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-            check_expansion(path, len(content), sum(part.file_size for part in parts))
+            _check_size(path, content)
         book = fastexcel.read_excel(content)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{path} has no sheet {sheet!r}, only {book.sheet_names}.")
@@ -26,13 +31,30 @@ def read_workbook(path: Path, content: bytes, score: HeaderScore, sheet: str | N
         }
         name, header, at = _choose(path, sheets, score)
         cells = _with_all_digits(sheets[name][at + 1 :], _load(book, name, "float")[at + 1 :])
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"{path} is not a workbook that can be read ({cause}). If it is a zip archive, unpack "
             "it; if it has a password, save a copy without one."
         ) from error
     return Grid(header, cells, at + 2, sheet=name if len(book.sheet_names) > 1 else None)
+
+
+def _check_size(path: Path, content: bytes) -> None:
+    """A sheet is read as one block that reaches to its farthest cell."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    size = sum(part.file_size for part in archive.infolist())
+    check_expansion(path, len(content), size)
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+            xml = archive.read(name)
+            rows = max(map(int, _ROW.findall(xml)), default=0)
+            letters = set(_FAR_COLUMN.findall(xml)) or {b"A"}
+            check_shape(path, rows, max(map(_column_number, letters)), size)
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: number * 26 + letter - ord("@"), letters, 0)
 
 
 def _load(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> pl.DataFrame:

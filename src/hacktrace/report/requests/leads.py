@@ -97,7 +97,7 @@ def _other_deposits(theft: Theft, steps: Steps) -> pl.DataFrame:
             service=pl.when(named).then(node["label"]).otherwise(node["node"]),
             label=node["label"],
             address=node["node"],
-            hops=pl.lit(pl.Series(steps.routes.hops, dtype=pl.Int64)).gather("row"),
+            hops=pl.lit(steps.lengths).gather("row"),
             grounds=pl.when(named)
             .then(pl.format("It is {}.", node["reason"]))
             .otherwise(pl.lit("It is on our list of services' addresses.")),
@@ -128,12 +128,15 @@ def _chain_holdings(trace: Trace) -> pl.DataFrame:
 
 def _other_holdings(theft: Theft, steps: Steps) -> pl.DataFrame:
     profile, subnetwork = theft.profile, theft.profile.subnetwork
-    moves = pl.concat(profile.transfers.select("time", row=side) for side in ("sender", "receiver"))
-    nodes = (
-        profile.nodes.with_row_index("row")
-        .with_columns(hops=pl.Series(steps.routes.node_hops, dtype=pl.Int64), stolen="balance")
-        .join(moves.group_by("row").agg(last_movement=pl.max("time")), on="row", how="left")
+    moves = pl.concat(
+        [
+            profile.transfers.select("time", row="receiver", hops=steps.lengths),
+            profile.transfers.select("time", row="sender", hops=steps.lengths - 1),
+        ]
     )
+    latest = moves.group_by("row").agg(pl.min("hops"), last_movement=pl.max("time"))
+    nodes = profile.nodes.with_row_index("row").join(latest, on="row", how="left")
+    nodes = nodes.with_columns(stolen="balance")
     if theft.accounts:
         seen = nodes.select("node", "hops", "last_movement")
         nodes = theft.accounts.holdings.join(seen, on="node", how="left")
