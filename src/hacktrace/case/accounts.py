@@ -33,11 +33,11 @@ _OPENING = f"{_EVIDENCE}opening.parquet"
 
 
 def trace_accounts(
-    ledger: Path,
+    ledger: str | Path,
     settings: AccountSettings,
-    out: Path,
+    out: str | Path,
     *,
-    opening_balances: Path | None = None,
+    opening_balances: str | Path | None = None,
     reading: ReadingOptions = AS_WRITTEN,
     overwrite: bool = False,
 ) -> AccountTrace:
@@ -45,8 +45,9 @@ def trace_accounts(
 
     `reading` says how the files are written, and which accounts are services.
     """
+    out, balances = Path(out), Path(opening_balances) if opening_balances else None
     check_destination(out, overwrite=overwrite)
-    books = _read_books(out.resolve().name, ledger, opening_balances, settings, reading)
+    books = _read_books(out.resolve().name, Path(ledger), balances, settings, reading)
     trace = follow_accounts(books, settings)
     evidence = _relevant(books, trace)
     create_case(out, _results(trace) | _evidence_files(evidence, settings), overwrite=overwrite)
@@ -57,8 +58,8 @@ def is_account_case(case: CaseFiles) -> bool:
     return SETTINGS in case.files or SETTINGS in case.altered
 
 
-def read_account_trace(folder: Path) -> AccountTrace:
-    case = read_case_files(folder)
+def read_account_trace(folder: str | Path) -> AccountTrace:
+    case = read_case_files(Path(folder))
     if not is_account_case(case):
         raise InputError(f"{folder} was not made by `hacktrace trace --ledger`.")
     return _replay(case)

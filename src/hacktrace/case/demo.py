@@ -24,8 +24,9 @@ class Demo:
     report: Path
 
 
-def run_demo(out: Path, *, overwrite: bool = False, progress: Progress = silent) -> Demo:
+def run_demo(out: str | Path, *, overwrite: bool = False, progress: Progress = silent) -> Demo:
     """Fill `out` with `chain`, `index`, six `cases` and `report.html`."""
+    out = Path(out)
     atomic.refuse_existing(out, overwrite=overwrite)
     warm_up()
     progress("Simulating a chain", 0, None)

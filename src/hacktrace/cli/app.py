@@ -50,7 +50,9 @@ class _LazyCommands(TyperGroup):
             holder.add_typer(command, name=cmd_name)
         else:
             holder.command(cmd_name)(command)
-        return typer.main.get_group(holder).commands[cmd_name]
+        built = typer.main.get_group(holder).commands[cmd_name]
+        built.short_help = (built.help or "").partition("\n")[0]  # wrapped, not cut short
+        return built
 
 
 app = typer.Typer(

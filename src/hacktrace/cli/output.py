@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -70,7 +71,8 @@ def say_table(
 def showing_progress() -> Iterator[Progress]:
     """Rate and time left: a live bar on a terminal, elsewhere a line every few seconds."""
     if not sys.stderr.isatty():
-        yield _Pace().log
+        with _logging_progress() as log:
+            yield log
         return
     from rich.console import Console
     from rich.progress import BarColumn, SpinnerColumn, TextColumn
@@ -90,10 +92,34 @@ def showing_progress() -> Iterator[Progress]:
         yield show
 
 
+@contextmanager
+def _logging_progress() -> Iterator[Progress]:
+    """From a thread, so that a stage with nothing to count still shows that it is alive."""
+    pace, started, finished = _Pace(), time.monotonic(), threading.Event()
+    latest = "Starting"
+
+    def note(stage: str, done: int, total: int | None) -> None:
+        nonlocal latest
+        latest = pace.describe(stage, done, total)
+
+    def log() -> None:
+        elapsed = 0.0
+        while not finished.wait(min(60, max(_LOG_SECONDS, elapsed / 10))):
+            elapsed = time.monotonic() - started
+            notice(f"[{elapsed:.0f} s] {latest}")
+
+    logger = threading.Thread(target=log, daemon=True)
+    logger.start()
+    try:
+        yield note
+    finally:
+        finished.set()
+        logger.join()
+
+
 class _Pace:
     def __init__(self) -> None:
         self._starts: dict[str, tuple[float, int]] = {}
-        self._logged = time.monotonic()
 
     def describe(self, stage: str, done: int, total: int | None) -> str:
         now = time.monotonic()
@@ -108,12 +134,6 @@ class _Pace:
                 minutes, seconds = divmod(round(max(0, total - done) / rate), 60)
                 text += f", {minutes}:{seconds:02} left"
         return text
-
-    def log(self, stage: str, done: int, total: int | None) -> None:
-        text = self.describe(stage, done, total)
-        if time.monotonic() - self._logged >= _LOG_SECONDS:
-            self._logged = time.monotonic()
-            notice(text)
 
 
 def _harmless(text: str) -> str:
