@@ -87,7 +87,7 @@ def case_figures(
         return theft_figures(profiles[0], rho)
     figures = {}
     for number, profile in enumerate(profiles, 1):
-        folder = f"{number}-{file_stem(profile.name)}"
+        folder = file_stem(f"{number} {profile.name}")
         figures |= {f"{folder}/{n}": figure for n, figure in theft_figures(profile, rho).items()}
     return figures | comparison_figures(_compare(profiles, progress))
 

@@ -75,15 +75,19 @@ def digits(amount: int, unit: Unit) -> str:
 
 def exact(amount: int, unit: Unit) -> str:
     """The exact amount for a sentence: zeros past the second decimal place are left off."""
-    whole, point, fraction = digits(amount, unit).partition(".")
-    return f"{whole}{point}{fraction[:2]}{fraction[2:].rstrip('0')} {unit.name}".rstrip()
+    return _trimmed(digits(amount, unit), unit)
 
 
 def rounded(amount: int, unit: Unit) -> str:
     """About four digits, for a label in a figure."""
     value = unit.decimal(amount)
     places = max(0, min(unit.decimals, 3 - value.adjusted())) if amount else 0
-    return f"{value:,.{places}f} {unit.name}".rstrip()
+    return _trimmed(f"{value:,.{places}f}", unit)
+
+
+def _trimmed(number: str, unit: Unit) -> str:
+    whole, point, fraction = number.partition(".")
+    return f"{whole}{point}{fraction[:2]}{fraction[2:].rstrip('0')} {unit.name}".rstrip()
 
 
 def percent(share: float) -> str:

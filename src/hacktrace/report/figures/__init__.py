@@ -39,6 +39,8 @@ def theft_figures(
         subnetwork(layout, step, by_time=True),
         flow(profile, whereabouts(profile)),
     ]
+    if profile.transfers.is_empty():
+        figures = [figure for figure in figures if figure.name in ("amount_in_play", "flow")]
     return _named(figures, profile.name, simulated=profile.subnetwork.simulated)
 
 

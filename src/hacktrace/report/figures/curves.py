@@ -40,18 +40,19 @@ def _curves(
         shares = curve.by_value[kept].round(4).tolist()
         return [{"case": name, "group": group, "day": [days[0], *days], "share": [0, *shares]}]
 
+    lines = [curve for name, group in groups.items() for curve in row(name, group)]
+    own = row(subject, "") if subject else []
+    days = [day for line in lines + own for day in line["day"]] or [1]
     return Figure(
         "attribution" if subject else "exit_curves",
         "When the money was cashed out",
         "One line a theft: the share of its cashed-out value that had left by each day."
-        + (f" The heavy black line is {subject}." if subject else "")
+        + (f" The heavy black line is {subject}." if own else "")
         + note,
         _draw_curves,
-        {
-            "curves": [curve for name, group in groups.items() for curve in row(name, group)],
-            "subject": row(subject, "") if subject else [],
-        },
-        size=(620, 380),
+        {"curves": lines, "subject": own},
+        {"span": [min(days) / 1.1, max(days) * 1.1]},
+        size=(560, 340),
     )
 
 
@@ -62,16 +63,18 @@ def _draw_curves() -> Chart:
             .transform_flatten(["day", "share"])
             .encode(
                 x=alt.X("day:Q", title="Days since the theft (logarithmic)")
-                .scale(type="log", nice=False, padding=10)
+                .scale(type="log", nice=False, domain=alt.ExprRef("span"))
                 .axis(format=",~f", tickCount=5),
-                y=alt.Y("share:Q", title="Cashed out").axis(format="%", tickCount=5),
+                y=alt.Y("share:Q", title="Cashed out")
+                .scale(domain=[0, 1])
+                .axis(format="%", tickCount=5),
                 detail="case:N",
                 tooltip=["case:N"],
             )
         )
         return chart
 
-    legend = alt.Legend(columns=alt.ExprRef("width < 480 ? 2 : 4"), symbolSize=500)
+    legend = alt.Legend(columns=3, symbolSize=500, labelLimit=110)
     return alt.LayerChart(
         layer=[
             lines("curves")

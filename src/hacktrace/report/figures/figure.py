@@ -84,3 +84,9 @@ def _visible(row: Mapping[str, Any]) -> dict[str, Any]:
 def data(name: str) -> alt.Chart:
     """Start a drawing from one of a figure's datasets."""
     return alt.Chart(alt.NamedData(name))
+
+
+def count_axis(field: str, title: str) -> alt.Y:
+    """From zero to the parameter `most`, and far enough that every tick is a whole number."""
+    scale = alt.Scale(domain=alt.ExprRef("[0, max(4, most)]"), nice=True)
+    return alt.Y(f"{field}:Q", title=title, scale=scale).axis(tickCount=4, format=",d")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import altair as alt
+import numpy as np
 
 from hacktrace.attribution.results import Comparison
 from hacktrace.profile.model import FEATURES, Floats
@@ -68,7 +69,7 @@ def similarity(comparison: Comparison) -> Figure:
         {"feature": wording.FEATURE_TITLES[feature], **cell}
         for feature in FEATURES
         if feature in paper.distances
-        for cell in _cells(paper.similarity(feature), paper.names, shown)
+        for cell in _cells(paper.similarity(feature) + np.eye(len(paper.names)), paper.names, shown)
     ]
     return Figure(
         "similarity",
@@ -85,7 +86,7 @@ def _draw_similarity() -> Chart:
     order = list(wording.FEATURE_TITLES.values())
     chart: alt.FacetChart = (
         _matrix(alt.Color("value:Q").scale(domain=[0, 1], scheme="blues"))
-        .properties(width=165, height=165)
+        .properties(width=180, height=180)
         .facet(alt.Facet("feature:N", title=None, sort=order), columns=4, spacing=14)
     )
     return chart
@@ -100,7 +101,7 @@ def behaviour(comparison: Comparison) -> Figure:
         f"Darker is more alike. A distance of about 1 is usual inside a group.{left_out}",
         _draw_behaviour,
         {"cells": _cells(comparison.distances, comparison.names, placed)},
-        size=(420, 380),
+        size=(420, 340),
     )
 
 
@@ -127,8 +128,8 @@ def _matrix(colour: alt.Color) -> alt.Chart:
 
 
 def _cases(channel: type[alt.X] | type[alt.Y], field: str) -> alt.X | alt.Y:
-    angle = -45 if channel is alt.X else 0
-    axis = alt.Axis(labelAngle=angle, labelLimit=150, domain=False, ticks=False, labelOverlap=True)
+    angle = -60 if channel is alt.X else 0
+    axis = alt.Axis(labelAngle=angle, labelLimit=150, domain=False, ticks=False, labelOverlap=False)
     return channel(f"{field}:N", title=None, sort=None, axis=axis)
 
 

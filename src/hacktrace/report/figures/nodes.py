@@ -9,7 +9,7 @@ import polars as pl
 from hacktrace.profile.model import NEVER, RHO, STEPS, Floats, Profile
 from hacktrace.report import wording
 from hacktrace.report.figures import style
-from hacktrace.report.figures.figure import Chart, Figure, data
+from hacktrace.report.figures.figure import Chart, Figure, count_axis, data
 from hacktrace.subnetwork.model import Role
 
 _MOST_BINS = 40
@@ -59,7 +59,11 @@ def _distribution(profile: Profile, name: str, title: str, caption: str, amounts
         caption,
         _draw_distribution,
         {"bars": bars},
-        {"span": [float(f"1e{low}"), float(f"1e{high}")], "ticks": ticks},
+        {
+            "span": [float(f"1e{low}"), float(f"1e{high}")],
+            "ticks": ticks,
+            "most": int(counts.max()),
+        },
     )
 
 
@@ -73,7 +77,7 @@ def _draw_distribution() -> Chart:
             .scale(type="log", domain=alt.ExprRef("span"), nice=False)
             .axis(values=alt.ExprRef("ticks"), labelExpr=label),
             x2="to:Q",
-            y=_node_count(),
+            y=count_axis("nodes", "Nodes"),
             y2=alt.datum(0),
             tooltip=["from:Q", "to:Q", "nodes:Q"],
         )
@@ -89,12 +93,14 @@ def terminals_by_rho(profile: Profile, step: int) -> Figure:
         "A higher threshold counts more nodes as places where the money came to rest.",
         _draw_terminals_by_rho,
         {"counts": [{"at": at, "rho": RHO[at], "nodes": nodes} for at, nodes in enumerate(counts)]},
-        {"step": step},
+        {"step": step, "most": counts[-1]},
     )
 
 
 def _draw_terminals_by_rho() -> Chart:
-    base = data("counts").encode(x=_rho(), y=_node_count(), tooltip=["rho:Q", "nodes:Q"])
+    base = data("counts").encode(
+        x=_rho(), y=count_axis("nodes", "Nodes"), tooltip=["rho:Q", "nodes:Q"]
+    )
     return alt.LayerChart(
         layer=[
             base.mark_line(interpolate="step-after", color=style.BLUE, strokeWidth=2),
@@ -120,7 +126,7 @@ def rho_spectrum(profile: Profile, step: int) -> Figure:
         "terminal. The last bar also holds the nodes that were not followed.",
         _draw_rho_spectrum,
         {"bars": bars, "meanings": _MEANINGS, "line": [{}]},
-        {"step": step, "ticks": [0] + [10**power for power in range(len(str(most)))]},
+        {"step": step, "most": most, "ticks": [0] + [10**power for power in range(len(str(most)))]},
     )
 
 
@@ -132,7 +138,7 @@ def _draw_rho_spectrum() -> Chart:
             x=_rho(),
             x2="to:Q",
             y=alt.Y("nodes:Q", title="Nodes (logarithmic)")
-            .scale(type="symlog", nice=False)
+            .scale(type="symlog", nice=False, domain=alt.ExprRef("[0, most]"))
             .axis(values=alt.ExprRef("ticks"), format=",d"),
             y2=alt.datum(0),
             color=alt.when("datum.at <= step")
@@ -154,7 +160,3 @@ def _draw_rho_spectrum() -> Chart:
 
 def _rho() -> alt.X:
     return alt.X("rho:Q", title="ρ = sent / received").scale(domain=[0, 1]).axis(tickCount=5)
-
-
-def _node_count() -> alt.Y:
-    return alt.Y("nodes:Q", title="Nodes").axis(tickMinStep=1, tickCount=5, format=",d")

@@ -6,11 +6,12 @@ from itertools import groupby
 import altair as alt
 import numpy as np
 
-from hacktrace.profile.model import RHO, Floats, Profile
+from hacktrace.profile.model import RHO, STEPS, Floats, Profile
 from hacktrace.report.figures import style
-from hacktrace.report.figures.figure import Chart, Figure, data
+from hacktrace.report.figures.figure import Chart, Figure, count_axis, data
 
 MAX_POINTS = 300
+_CHOSEN = f"'ρ = ' + format((step + 1) / {STEPS}, '.2f')"
 
 
 def amount_in_play(profile: Profile, step: int) -> Figure:
@@ -26,13 +27,14 @@ def amount_in_play(profile: Profile, step: int) -> Figure:
         "A slope is a steady leak; a cliff is an abrupt cash-out.",
         _draw_amount_in_play,
         {"curves": curves, "mean": [_corners(profile.series.aip_mean, 1)]},
-        {"step": step},
+        {"step": step, "days": profile.days},
     )
 
 
 def _draw_amount_in_play() -> Chart:
-    names = ["Chosen ρ", "Mean over ρ", "Each of the 49 thresholds"]
+    names = ["Chosen ρ", "Mean over ρ", "Every ρ"]
     colour = alt.Color("line:N").scale(domain=names, range=[style.BLUE, style.INK, style.FAINT])
+    colour = colour.legend(labelExpr=f"replace(datum.label, '{names[0]}', {_CHOSEN})")
 
     def line(dataset: str, name: str, width: float, dash: list[int]) -> alt.Chart:
         chart: alt.Chart = (
@@ -68,6 +70,7 @@ def aip_deviation(profile: Profile) -> Figure:
         "does not matter.",
         _draw_aip_deviation,
         {"deviation": [_corners(profile.series.aip_std, 0)]},
+        {"days": profile.days, "most": max(0.01, float(profile.series.aip_std.max()))},
     )
 
 
@@ -80,9 +83,9 @@ def _draw_aip_deviation() -> Chart:
         )
         .encode(
             x=_days(),
-            y=alt.Y("value:Q", title="Share of the theft", stack=None).axis(
-                format=".3~%", tickCount=5
-            ),
+            y=alt.Y("value:Q", title="Share of the theft", stack=None)
+            .scale(domain=alt.ExprRef("[0, most]"), nice=True)
+            .axis(format=".3~%", tickCount=5),
         )
     )
     return chart
@@ -106,7 +109,7 @@ def transfers_per_day(profile: Profile, step: int) -> Figure:
         "How active the thief was, and how many of the transfers went to a terminal node.",
         _draw_transfers_per_day,
         {"bars": bars},
-        {"step": step, "days": profile.days},
+        {"step": step, "days": profile.days, "most": int(totals.max())},
     )
 
 
@@ -119,11 +122,13 @@ def _draw_transfers_per_day() -> Chart:
             .transform_calculate(kind=repr(name), terminal="datum.ttn[step]")
             .mark_rect(aria=False)
             .encode(
-                x=_days().scale(domain=alt.ExprRef("[0, days]"), nice=False),
+                x=_days(),
                 x2="end:Q",
-                y=alt.Y(f"{field}:Q", title="Transfers").axis(tickMinStep=1, tickCount=5),
+                y=count_axis(field, "Transfers"),
                 y2=alt.datum(0),
-                color=alt.Color("kind:N").scale(domain=names, range=[style.BLUE, style.FAINT]),
+                color=alt.Color("kind:N")
+                .scale(domain=names, range=[style.BLUE, style.FAINT])
+                .legend(labelExpr=f"replace(datum.label, 'nodes', 'nodes at ' + {_CHOSEN})"),
                 tooltip=[
                     alt.Tooltip("day:Q", title="Day"),
                     alt.Tooltip("all:Q", title=names[1]),
@@ -137,8 +142,9 @@ def _draw_transfers_per_day() -> Chart:
 
 
 def _days() -> alt.X:
-    axis = alt.Axis(tickMinStep=1, tickCount=8, format=",d")
-    return alt.X("day:Q", title="Days since the theft", axis=axis).scale(nice=False)
+    scale = alt.Scale(domain=alt.ExprRef("[0, days]"), nice=False)
+    axis = alt.Axis(tickCount=alt.ExprRef("min(8, days)"), format=",d")
+    return alt.X("day:Q", title="Days since the theft", axis=axis, scale=scale)
 
 
 def _corners(values: Floats, before: float) -> dict[str, list[float]]:

@@ -54,7 +54,7 @@ def _draw_by_hop() -> Chart:
 
 
 def _draw_by_time() -> Chart:
-    title = "Days since the theft (a wallet at its first receipt, an exit at its last)"
+    title = "Days since the theft (a wallet when first paid, an end when last paid)"
     return _draw("day", alt.Axis(title=title))
 
 
@@ -128,7 +128,7 @@ def _marks(across: str, x: alt.X, y: alt.Y) -> list[alt.Chart]:
     ends = marks.transform_filter(f"datum.leaf && ({row_height} >= 11 || datum.mark == selected)")
     label = {
         "align": "left",
-        "dx": 13,
+        "dx": 15,
         "clip": True,
         "aria": False,
         "text": alt.ExprRef("datum.text"),

@@ -84,12 +84,17 @@ def _describe(
     inflow = dict(links.group_by("receiver").agg(pl.sum("amount")).rows())
     outflow = dict(links.group_by("sender").agg(pl.sum("amount")).rows())
     payees = dict(links.group_by("sender").len().rows())
+    payers = dict(links.group_by("receiver").len().rows())
     heads = profile.nodes[folding.head].select("node", "role", "label", "terminal_from").rows()
     marks = []
     for total, (node, role, label, step) in zip(totals.rows(), heads, strict=True):
         mark, members, holds, last_day = total
         fold, head = folding.folds[mark], folding.head[mark]
         kind, name = _kind_and_name(fold, role, label, members, peels=payees.get(mark, 0) > 1)
+        # An unnamed wallet that many pay and that pays nobody looks like a service.
+        is_end = role in EXITS or (
+            fold is Fold.NODE and mark not in payees and payers.get(mark, 0) > 1
+        )
         amount = max(inflow.get(mark, 0), outflow.get(mark, 0))
         marks.append(
             {
@@ -99,8 +104,8 @@ def _describe(
                 "node": node if fold is Fold.NODE else "",
                 "members": members,
                 "hop": int(routes.hops[head]),
-                "day": round(float(last_day if role in EXITS else routes.day[head]), 5),
-                "exit": role in EXITS,
+                "day": round(float(last_day if is_end else routes.day[head]), 5),
+                "end": is_end,
                 "step": step if fold is Fold.NODE else NEVER,
                 "share": round(min(1, amount / profile.stolen), 5),
                 "passed": wording.exact(amount, unit),
@@ -126,7 +131,7 @@ def _kind_and_name(
 
 
 def _place(marks: list[Mark], folding: Folding) -> list[str]:
-    """Each branch gets a row and its largest child continues on it. Exits share the last column."""
+    """Each branch gets a row and its largest child continues on it. Ends share the last column."""
     children: dict[int | None, list[int]] = defaultdict(list)
     for mark in sorted(range(len(marks)), key=lambda mark: marks[mark]["share"]):
         parent = int(folding.parent[mark])
@@ -137,10 +142,10 @@ def _place(marks: list[Mark], folding: Folding) -> list[str]:
         marks[mark] |= {"row": row, "leaf": not children[mark]}
         row += not children[mark]
         waiting += children[mark]
-    hops = np.unique([mark["hop"] for mark in marks if not mark["exit"]])
+    hops = np.unique([mark["hop"] for mark in marks if not mark["end"]])
     for placed in marks:
-        placed["column"] = len(hops) if placed["exit"] else int(hops.searchsorted(placed["hop"]))
-    return [f"{hop:,}" for hop in hops.tolist()] + ["Exits"] * any(mark["exit"] for mark in marks)
+        placed["column"] = len(hops) if placed["end"] else int(hops.searchsorted(placed["hop"]))
+    return [f"{hop:,}" for hop in hops.tolist()] + ["Ends"] * any(mark["end"] for mark in marks)
 
 
 def _summary(marks: list[Mark], folding: Folding, links_left_out: int) -> str:

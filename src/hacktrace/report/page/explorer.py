@@ -54,11 +54,12 @@ def _transfers(profile: Profile) -> pl.DataFrame:
         np.arange(starts.height), np.where(is_first, start_of, funding + len(starts))
     )
     payments = transfers.select("time", "amount", node="receiver", reference="txid")
+    largest = pl.col("amount").rank("ordinal", descending=True).over("node") == 1
     return pl.concat([starts, payments], how="diagonal").with_columns(
         name=pl.lit(nodes["node"]).gather("node"),
         parent=parent,
         hops=depths(parent),
-        rests=pl.lit(nodes["balance"] > 0).gather("node"),
+        rests=pl.when(largest).then(pl.lit(nodes["balance"]).gather("node")),
     )
 
 
@@ -73,15 +74,15 @@ def _outputs(trace: Trace, profile: Profile) -> pl.DataFrame:
         parent=Paths(trace).parent,
         amount="stolen",
         reference=outpoint(),
-        rests=pl.col("fate") != "moved",
+        rests=pl.when(pl.col("fate") != "moved").then("stolen"),
     )
 
 
 def _largest(stops: pl.DataFrame, limit: int) -> pl.DataFrame:
     """Each stop's `parent` becomes its nearest ancestor that is kept, or null."""
     ranked = stops.with_row_index("row").sort("amount", descending=True, maintain_order=True)
-    # Half of the room is for the stops at which money rests, however small they are.
-    resting = pl.col("rests") & (pl.col("rests").cum_sum() <= limit // 2)
+    # Half of the room is for the stops where most money `rests`, however small the payment to it.
+    resting = (pl.col("rests").rank("ordinal", descending=True) <= limit // 2).fill_null(False)
     kept = ranked.filter(resting | ((~resting).cum_sum() <= limit - resting.sum()))
     rows, parent = kept["row"].to_numpy(), stops["parent"].to_numpy()
     position = np.full(stops.height, -1)

@@ -63,7 +63,7 @@ def _memberships(comparison: Comparison) -> Table:
         (
             Column("Theft", "text", "name"),
             Column("Group", "text", "group"),
-            Column("Why", "text", "why", below=True),
+            Column("Why", "text", "why", below=""),
             *(Column(title, "share", share) for share, title in shares.items()),
         ),
     )
@@ -73,14 +73,11 @@ def _paper(comparison: Comparison) -> Table:
     paper = comparison.paper
 
     def columns(title: str, verdict: Verdict) -> tuple[Column, ...]:
-        side = {name: "AB"[n] for n, group in enumerate(verdict.groups) for name in group}
+        side = {name: f"Side {n}" for n, group in enumerate(verdict.groups, 1) for name in group}
+        share = pl.col("name").replace_strict(verdict.p, default=None, return_dtype=pl.Float64)
         return (
-            Column(f"{title}: side", "text", pl.col("name").replace_strict(side, default=None)),
-            Column(
-                f"With {verdict.anchor}",
-                "share",
-                pl.col("name").replace_strict(verdict.p, default=None, return_dtype=pl.Float64),
-            ),
+            Column(f"{title}: with {verdict.anchor}", "share", share),
+            Column("Verdict", "text", pl.col("name").replace_strict(side, default=None)),
         )
 
     return Table(

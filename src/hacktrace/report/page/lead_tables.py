@@ -8,7 +8,8 @@ from hacktrace.report import wording
 from hacktrace.report.page.table import Column, Table, amount_column
 from hacktrace.subnetwork.model import Role
 
-_NODE = Column("Node", "place", "node"), Column("Label", "text", "label", below=True)
+_LABEL = pl.when(pl.col("label") != pl.col("node")).then("label")
+_NODE = Column("Node", "place", "node"), Column("Label", "text", _LABEL, below="")
 _WHY = Column("Why it is listed", "text", "reason")
 _PAID = Column("Last paid, UTC", "time", "last_received")
 
@@ -16,7 +17,7 @@ _PAID = Column("Last paid, UTC", "time", "last_received")
 def lead_tables(profile: Profile) -> dict[str, Table]:
     leads, unit = find_leads(profile), profile.subnetwork.unit
     share = pl.col("balance").cast(pl.Float64) / float(profile.stolen)
-    of_theft = Column("Of the theft", "share", share, below=True)
+    of_theft = Column("Of the theft", "share", share, below="")
     received = amount_column("Received", "balance", unit), of_theft
     abandoned = profile.nodes.filter(pl.col("role") == Role.ABANDONED.value, pl.col("balance") > 0)
     return {
@@ -73,8 +74,8 @@ def transfers_table(profile: Profile) -> Table:
         (
             Column("Time, UTC", "time", "time"),
             Column("From", "code", names.gather("sender")),
-            Column("To", "place", names.gather("receiver"), below=True),
-            Column("Transaction", "code", "txid", below=True),
+            Column("To", "code", names.gather("receiver"), below="to"),
+            Column("Transaction", "code", "txid", below="in"),
             amount_column("Stolen", "amount", profile.subnetwork.unit),
         ),
     )

@@ -1,6 +1,6 @@
 """The sheets of a report: an overview if there are several thefts, and one for each theft."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -75,40 +75,52 @@ def _attribution_sheet(number: int, attribution: Attribution) -> Sheet:
 
 
 def _theft_sheet(sheet_id: str, theft: Theft, attribution: Attribution | None, limit: int) -> Sheet:
-    profile = theft.profile
-    routes = find_routes(profile)
-    layouts = [lay_out(profile, routes)]
-    answered = answer(theft)
-    figures = theft_figures(profile, layout=layouts[0]) | {"flow": flow(profile, answered.places)}
-    if len(layouts[0].marks) < profile.nodes.height:
-        layouts.append(lay_out(profile, routes, DETAIL_ROWS))
-        for name, by_time in (("subnetwork", False), ("subnetwork_by_time", True)):
-            detailed = subnetwork(layouts[1], figures[name].params["step"], by_time=by_time)
-            figures[f"{name}_unfolded"] = replace(detailed, size=figures[name].size)
-    tables = lead_tables(profile) | {"transfers": transfers_table(profile)}
-    if theft.trace:
-        tables |= trace_tables(theft.trace, theft.prices)
-    else:
-        tables["sources"] = sources_table(profile)
-    if theft.accounts:
-        tables |= account_tables(theft.accounts, theft.prices)
+    profile, answered = theft.profile, answer(theft)
+    tables = _tables(theft)
+    figures, frames, values = _drawn(theft, limit) if profile.transfers.height else ({}, {}, {})
+    figures["flow"] = flow(profile, answered.places)
     if attribution:
         figures |= attribution_figures(attribution)
         tables["shared"] = shared_table(attribution.shared)
-    frames, stops_left_out = explorer_tables(theft, layouts, limit)
     context = {
         "theft": theft,
         "answer": answered,
         "attribution": attribution,
         "statistics": table_one(profile),
-        "stops_left_out": stops_left_out,
     }
+    return Sheet(
+        sheet_id, profile.name, "theft/sheet.html", context, figures, tables, limit, frames, values
+    )
+
+
+def _tables(theft: Theft) -> dict[str, Table]:
+    profile = theft.profile
+    tables = lead_tables(profile) | {"transfers": transfers_table(profile)}
+    if theft.trace:
+        return tables | trace_tables(theft.trace, theft.prices)
+    tables["sources"] = sources_table(profile)
+    return tables | (account_tables(theft.accounts, theft.prices) if theft.accounts else {})
+
+
+def _drawn(
+    theft: Theft, limit: int
+) -> tuple[dict[str, Figure], dict[str, pl.DataFrame], dict[str, Any]]:
+    """The figures, and the frames and values that the graph and the slider work with."""
+    profile = theft.profile
+    routes = find_routes(profile)
+    layouts = [lay_out(profile, routes)]
+    figures = theft_figures(profile, layout=layouts[0])
+    if len(layouts[0].marks) < profile.nodes.height:
+        layouts.append(lay_out(profile, routes, DETAIL_ROWS))
+        for name, by_time in (("subnetwork", False), ("subnetwork_by_time", True)):
+            unfolded = subnetwork(layouts[1], figures[name].params["step"], by_time=by_time)
+            figures[f"{name}_unfolded"] = unfolded
+    frames, left_out = explorer_tables(theft, layouts, limit)
     values = {
         "unit": profile.subnetwork.unit.name,
         "inPlay": profile.series.aip[:, -1].tolist(),
         "terminalNodes": profile.terminal_nodes.tolist(),
         "folded": [layout.summary for layout in layouts],
+        "leftOut": left_out,
     }
-    return Sheet(
-        sheet_id, profile.name, "theft/sheet.html", context, figures, tables, limit, frames, values
-    )
+    return figures, frames, values

@@ -19,8 +19,8 @@ class Column:
     title: str
     kind: Kind
     values: pl.Expr | str
-    below: bool = False
-    """Shown as a second line of the column before it."""
+    below: str | None = None
+    """If given, it is shown as a further line of the column before it, after these words."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +43,8 @@ class Table:
         return [(column, cells) for column, cells in pairs if cells.null_count() < len(cells)]
 
 
-def amount_column(title: str, values: str, unit: Unit, *, below: bool = False) -> Column:
-    title += f", {unit.name}" if unit.name and not below else ""
+def amount_column(title: str, values: str, unit: Unit, below: str | None = None) -> Column:
+    title += f", {unit.name}" if unit.name and below is None else ""
     return Column(title, "number", as_decimal(pl.col(values), unit), below)
 
 

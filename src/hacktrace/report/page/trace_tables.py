@@ -9,33 +9,42 @@ from hacktrace.subnetwork.unit import BITCOIN, Unit
 from hacktrace.trace.accounts.model import AccountTrace
 from hacktrace.trace.model import Trace
 
-_OUTPUT = Column("Address", "place", "address"), Column("Output", "code", outpoint(), below=True)
+_OUTPUT = Column("Address", "place", "address"), Column("Output", "code", outpoint(), below="")
 _TIME = Column("Time, UTC", "time", "time")
-_BLOCK = Column("Block", "number", "height", below=True)
+_BLOCK = Column("Block", "number", "height", below="block")
 _HOPS = Column("Hops", "number", "hops")
 _WHY = Column("Why", "text", pl.coalesce("detail", "reason"))
+_KNOWN_BY = {
+    "label": "by its label",
+    "cluster label": "by a label in its cluster",
+    "sweep": "swept to its wallet",
+    "behaviour": "by behaviour alone",
+    "decision": "by the analyst",
+}
 _BOUNDS = "“At least” and “at most” hold under every policy."
 
 
 def trace_tables(trace: Trace, prices: Prices | None) -> dict[str, Table]:
     ends, fate = trace.ends, pl.col("fate")
-    stolen = _stolen_columns(BITCOIN)
-    whole = amount_column("Whole", "value", BITCOIN)
-    service = Column("Service", "text", pl.coalesce("label", "service"))
+    stolen = _stolen_columns("value", BITCOIN)
+    service = (
+        Column("Service", "text", pl.coalesce("label", "service")),
+        _below("Known by", pl.col("reason").replace(_KNOWN_BY)),
+    )
     deposits, fiat = _valued(trace.deposits, BITCOIN, prices)
     return {
         "deposits": Table(
             "Deposits to freeze",
             f"A service can match each address to a customer’s account. {_BOUNDS}",
             deposits,
-            (*_OUTPUT, service, *stolen, whole, *fiat, _TIME, _BLOCK),
+            (*_OUTPUT, *service, *stolen, *fiat, _TIME, _BLOCK),
             path_by="Output",
         ),
         "unspent": Table(
             "Unspent outputs",
             f"The watch list, as of block {trace.origin.tip.height:,}. {_BOUNDS}",
             trace.unspent,
-            (*_OUTPUT, _below("Note", _note()), *stolen, whole, _HOPS, _TIME, _BLOCK),
+            (*_OUTPUT, _below("Note", _note()), *stolen, _HOPS, _TIME, _BLOCK),
             path_by="Output",
         ),
         "abandoned": Table(
@@ -75,11 +84,10 @@ def account_tables(accounts: AccountTrace, prices: Prices | None) -> dict[str, T
             deposits,
             (
                 Column("To", "place", "receiver"),
-                Column("From", "code", "sender", below=True),
-                Column("Transfer", "code", "txid", below=True),
+                Column("From", "code", "sender", below="from"),
+                Column("Transfer", "code", "txid", below="in"),
                 Column("Service", "text", "label"),
-                *_stolen_columns(unit),
-                amount_column("Whole", "amount", unit),
+                *_stolen_columns("amount", unit),
                 *fiat,
                 _TIME,
             ),
@@ -88,11 +96,12 @@ def account_tables(accounts: AccountTrace, prices: Prices | None) -> dict[str, T
     }
 
 
-def _stolen_columns(unit: Unit) -> tuple[Column, ...]:
+def _stolen_columns(whole: str, unit: Unit) -> tuple[Column, ...]:
     return (
         amount_column("Stolen", "stolen", unit),
-        amount_column("At least", "lower", unit, below=True),
-        amount_column("At most", "upper", unit, below=True),
+        amount_column("Whole", whole, unit, below="of"),
+        amount_column("At least", "lower", Unit("", unit.decimals)),
+        amount_column("At most", "upper", unit, below="to"),
     )
 
 
@@ -153,4 +162,4 @@ def _note() -> pl.Expr:
 
 
 def _below(title: str, values: pl.Expr | str) -> Column:
-    return Column(title, "text", values, below=True)
+    return Column(title, "text", values, below="")

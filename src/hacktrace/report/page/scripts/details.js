@@ -15,7 +15,7 @@ function stopsTable(graph, stops, trailOf) {
   const columns = [
     column("Hop", "number", (stop) => stop.hops),
     column("Address", "place", (stop) => stop.name),
-    column("Paid in", "code", (stop) => stop.reference, true),
+    column("Paid in", "code", (stop) => stop.reference, ""),
     column("Label", "text", (stop) => graph.nodeOf(stop)?.label),
     column("Time, UTC", "time", (stop) => stop.time),
     column(`Stolen${unit}`, "number", (stop) => stop.amount),
@@ -39,7 +39,8 @@ function pathView(graph, path, whole = false) {
 
 function stopDetails(graph, stop, mark) {
   const node = graph.nodeOf(stop) ?? { kind: "Output" };
-  const amount = (value) => value && `${grouped(value)} ${graph.sheet.unit}`;
+  const amount = (value) => value && `${grouped(value)} ${graph.sheet.unit}`.trim();
+  const isPart = node.name && node.name !== stop.name;
   const transfers = graph.sheet.listings.transfers;
   const list = () => {
     transfers.filter.value = node.name;
@@ -52,15 +53,17 @@ function stopDetails(graph, stop, mark) {
     element("div", {}, copyable(stop.name, transfers && node.name && button("transfers", "trail", list, "List its transfers"))),
     element("p", { class: "note" }, stop.detail ?? node.reason),
     facts({
-      "Part of": node.name && node.name !== stop.name ? element("code", {}, node.name) : null,
-      "Stolen money received": node.kind === "Source" ? null : amount(node.received),
+      "Part of the node": isPart ? element("code", {}, node.name) : null,
+      [isPart ? "That node received" : "Stolen money received"]: node.kind === "Source" ? null : amount(node.received),
       "Sent on": Number(node.sent) ? amount(node.sent) : null,
       "Still there": node.kind === "Wallet" ? amount(node.balance) : null,
       ρ: node.kind === "Wallet" ? node.rho : null,
       "Folded into": mark?.members > 1 ? mark.name : null,
     }),
-    element("h4", {}, graph.panel.dataset.path),
-    pathView(graph, graph.pathTo(stop)),
+    ...(stop.hops ? [
+      element("h4", {}, `How ${amount(stop.amount)} came here from the theft `, element("small", {}, graph.panel.dataset.rule)),
+      pathView(graph, graph.pathTo(stop)),
+    ] : []),
   ];
 }
 
@@ -68,7 +71,7 @@ function foldDetails(graph, mark, stops) {
   const shown = stops.filter((stop) => graph.stopNamed(stop.name) === stop).slice(0, FOLD_MEMBERS);
   return [
     element("h3", {}, mark.node || `Folded: ${mark.name}`),
-    facts({ Nodes: grouped(mark.members), "Stolen money through them": mark.passed, "Still there": mark.exit ? null : mark.holds }),
+    facts({ Nodes: grouped(mark.members), "Stolen money through them": mark.passed, "Still there": mark.end ? null : mark.holds }),
     element("h4", {}, "The largest payments to them"),
     stopsTable(graph, shown, (row) => () => graph.reveal(shown[row])),
   ];

@@ -1,7 +1,8 @@
 // Drawing figures with Vega, each at the width that it has on the screen or on paper.
 
 const DRAWINGS = embedded("drawings");
-const PAPER_WIDTH = { wide: 690, half: 335 };
+// On paper and on a narrow screen, a figure is drawn at this width and then scaled down.
+const LEAST_WIDTH = { wide: 860, half: 430 };
 const AXES_HEIGHT = 60;
 const plots = [];
 let printing = false;
@@ -28,8 +29,9 @@ class Plot {
   }
 
   get width() {
-    if (printing) return PAPER_WIDTH[this.wide ? "wide" : "half"];
-    return this.holder.clientWidth;
+    const least = LEAST_WIDTH[this.wide ? "wide" : "half"];
+    if (printing) return least;
+    return this.holder.clientWidth && Math.max(least, this.holder.clientWidth);
   }
 
   // Draws the figure if it is new or its width has changed.
@@ -44,6 +46,7 @@ class Plot {
     this.view?.finalize();
     this.view = view;
     this.holder.replaceChildren(stage);
+    this.holder.style.minHeight = "";
     this.onView(view);
     await this.set({});
   }

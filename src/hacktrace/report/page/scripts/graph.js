@@ -7,7 +7,7 @@ class Graph {
     this.panel = sheet.root.querySelector(".details");
     this.level = 0;
     this.names = new Map();
-    for (const stop of sheet.stops ?? []) {
+    for (const stop of sheet.stops) {
       for (const name of [stop.name, stop.reference, this.nodeOf(stop)?.name]) {
         if (!this.names.has(name)) this.names.set(name, stop);
       }

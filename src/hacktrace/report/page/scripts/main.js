@@ -7,7 +7,7 @@ function start(root) {
   if (started.has(root)) return;
   started.add(root);
   const sheet = Object.assign(readSheet(root), { listings: {} });
-  if (sheet.frames.stops) sheet.graph = new Graph(sheet);
+  if (sheet.stops) sheet.graph = new Graph(sheet);
   for (const holder of root.querySelectorAll("[data-figure]")) new Plot(sheet, holder, holder.dataset.figure);
   for (const holder of root.querySelectorAll("[data-table]")) {
     sheet.listings[holder.dataset.table] = new Listing(sheet, holder);
@@ -37,10 +37,12 @@ function openSheet() {
 addEventListener("beforeprint", () => {
   printing = true;
   sheetRoots.forEach(start);
+  for (const listing of listings) listing.draw();
   for (const plot of plots) plot.refresh();
 });
 addEventListener("afterprint", () => {
   printing = false;
+  for (const listing of listings) listing.draw();
   refreshPlots();
 });
 addEventListener("resize", refreshPlots);

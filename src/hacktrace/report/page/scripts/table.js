@@ -1,7 +1,9 @@
 // Tables that sort, filter and grow on request.
 
 const FIRST_ROWS = 10;
+const PRINTED_ROWS = 20;
 const MORE_ROWS = 100;
+const listings = [];
 const NUMERIC = ["number", "share"];
 
 // What a cell of this kind shows. `trail`, if given, shows the place in the graph.
@@ -16,7 +18,7 @@ function cellContent(kind, value, trail) {
 function stacked(columns) {
   const stacks = [];
   for (const column of columns.filter((column) => column.kind !== "hidden")) {
-    if (column.below && stacks.length) stacks.at(-1).push(column);
+    if (column.below != null && stacks.length) stacks.at(-1).push(column);
     else stacks.push([column]);
   }
   return stacks;
@@ -31,9 +33,9 @@ function tableElement(stacks, rows, { heading = (column) => column.title, trailO
     });
   const head = (stack) => element("th", { scope: "col", class: className(stack) }, lines(stack, heading));
   const cell = (stack, row) => {
-    const title = stack.filter((column) => column.values[row] != null).map((column) => column.title);
-    const content = ({ kind, values }) => (values[row] == null ? null : cellContent(kind, values[row], trailOf(row)));
-    return element("td", { class: className(stack), "data-title": title.join(" / ") }, lines(stack, content));
+    const content = ({ kind, values, below }) =>
+      values[row] == null ? null : [below ? `${below} ` : null, cellContent(kind, values[row], trailOf(row))].flat();
+    return element("td", { class: className(stack), "data-title": stack[0].title }, lines(stack, content));
   };
   return element("table", { class: "rows" },
     element("thead", {}, element("tr", {}, stacks.map(head))),
@@ -55,6 +57,7 @@ class Listing {
     root.append(element("p", { class: "note" }, this.status, this.more));
     this.filter = root.querySelector("input");
     this.filter.addEventListener("input", () => this.draw());
+    listings.push(this);
     this.draw();
   }
 
@@ -94,13 +97,13 @@ class Listing {
 
   draw() {
     const rows = this.matching();
-    const shown = rows.slice(0, this.limit);
+    const shown = rows.slice(0, Math.max(this.limit, printing ? PRINTED_ROWS : 0));
     const options = { heading: (column) => this.heading(column), trailOf: (row) => this.trailOf(row) };
     this.body.replaceChildren(tableElement(stacked(this.columns), shown, options));
     const sorted = this.body.querySelector("[data-order]");
     sorted?.closest("th").setAttribute("aria-sort", sorted.dataset.order);
     const hidden = this.order.length - rows.length;
-    this.status.textContent =
+    this.status.textContent = shown.length === this.order.length ? "" :
       `Showing ${grouped(shown.length)} of ${grouped(rows.length)}.` +
       (hidden ? ` ${grouped(hidden)} more are filtered out.` : "");
     this.more.hidden = shown.length === rows.length;
