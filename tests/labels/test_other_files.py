@@ -54,6 +54,7 @@ SAVED = {
     "title and gaps": "Our labels\n\n" + CLEAN.replace("\n", "\n,,,,\n\n") + "# the end\n",
     "headers": CLEAN.replace("address,label,category", "Wallet Address,Entity Name,TYPE"),
     "case": CLEAN.replace(SEGWIT, SEGWIT.upper()).replace("ab", "AB").replace("exch", "Exch"),
+    "numbers": CLEAN.replace(",50", ",5e1").replace("First Bank", "First\xa0Bank"),
     "accents": CLEAN.replace("ö", "o\u0308"),
     "day first": with_dates(CLEAN, "31/01/2023", "01/02/2023", "14/02/2023"),
     "excel dates": with_dates(CLEAN, "44957", "44958", "44971"),
@@ -122,6 +123,11 @@ def test_a_label_that_will_not_do_what_it_seems_to_is_announced(load, text, noti
     labels = load("l.csv", text)
     assert [notice in each for each in labels.notices] == [True]
     assert not any(verdict.stops for verdict in labels.verdicts(["a", LEGACY]).values())
+
+
+def test_services_without_a_name_stay_apart(load):
+    rows = load("l.csv", "address,label,category\na,,exchange\nb,,exchange").table()
+    assert rows["label"].to_list() == ["exchange at a", "exchange at b"]
 
 
 def test_a_column_can_keep_a_label_from_spreading(load):

@@ -22,7 +22,7 @@ def test_every_public_tag_is_read_as_pyyaml_reads_it(data, public):
         for tag in ({**pack, **tag} for tag in pack["tags"]):
             if tag["currency"] not in ("BCH", "BSV", "BTG", "LTC") or tag["address"][0] not in "13":
                 defines = tag.get("is_cluster_definer") == "true"
-                said = tag["label"].strip(), tag["source"], tag.get("lastmod"), defines
+                said = " ".join(tag["label"].split()), tag["source"], tag.get("lastmod"), defines
                 expected.append((tag["address"].strip().lower(), *said))
     ours = labels_in(public.table())
     assert len(ours) > 9_000
@@ -128,7 +128,7 @@ def test_concepts_tag_types_and_transactions(load):
 
 
 def test_honest_aliases_and_merges_work(load):
-    text = "tags:\n- &a {address: x, label: &n Shop}\n- {<<: *a, address: y}\n- {address: z, label: *n}"
+    text = "tags: [&a {address: x, label: &n Shop}, {<<: *a, address: y}, {address: z, label: *n}]"
     rows = load("p.yaml", text).table().select("subject", "label").rows()
     assert rows == [("x", "Shop"), ("y", "Shop"), ("z", "Shop")]
 

@@ -51,7 +51,7 @@ def interpret(parts: Sequence[Claims]) -> tuple[pl.DataFrame, tuple[str, ...]]:
     rows = rows.with_columns(tidy(cells) for cells in rows if cells.dtype == pl.String)
     rows = rows.with_columns(
         node_names(rows["subject"]),
-        pl.col("label", "actor").str.normalize("NFC"),
+        pl.col("label", "actor").str.normalize("NFC").str.replace_all(r"\s\s+|[^\S ]", " "),
         pl.col("network").str.to_uppercase(),
         pl.col("confidence").fill_null(UNSTATED),
     )

@@ -47,7 +47,10 @@ def read_label_table(path: Path, content: bytes, origin: str, dialect: Dialect) 
     texts = ("label", "category", "abuse", "actor", "source", "confidence", "network")
     rows = pl.DataFrame([table.text(key) for key in texts]).with_columns(
         subject=read_nodes(table, "address"),
-        label=pl.coalesce("label", "actor", "category"),
+        # Services of one name count as one, so those without a name must not share it.
+        label=pl.coalesce(
+            "label", "actor", pl.format("{} at {}", "category", table.text("address"))
+        ),
         category=pl.concat_str("category", "abuse", separator=", ", ignore_nulls=True),
         date=_dates(table),
         defines_cluster=_flags(table, "definer"),

@@ -43,7 +43,6 @@ _CONFIDENCES = {
     5: "unknown",
 }
 _LEVELS = {squeeze(word): level for level, words in _CONFIDENCES.items() for word in words.split()}
-_NUMBER = re.compile(r"([0-9]{1,3}(?:[.,][0-9]+)?)\s*(%?)")
 
 _FLAGS = {
     **dict.fromkeys(["true", "yes", "y", "on", "x", "1", "1.0"], True),
@@ -79,11 +78,12 @@ def _look_up(word: str) -> Kind | None:
 
 def level_of(confidence: str) -> int | None:
     """A name, a number up to 100, a percentage, or a fraction up to 1. None if it is none."""
-    if number := _NUMBER.fullmatch(confidence):
-        value = float(number[1].replace(",", "."))
-        level = round(100 * value if value <= 1 and not number[2] else value)
-        return level if level <= 100 else None
-    return _LEVELS.get(squeeze(confidence))
+    try:
+        value = float(confidence.removesuffix("%").replace(",", "."))
+    except ValueError:
+        return _LEVELS.get(squeeze(confidence))
+    level = 100 * value if value <= 1 and not confidence.endswith("%") else value
+    return round(level) if 0 <= level <= 100 else None
 
 
 def flag_of(text: str) -> bool | None:
