@@ -1,13 +1,16 @@
 """From raw blocks to columns. Every length in a block is checked before it is followed."""
 
+import threading
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hacktrace.bitcoin.columns import Blocks, Bytes, Numbers, Scripts, offsets
+from hacktrace.bitcoin.columns import Blocks, Bytes, Hashes, Numbers, Scripts, offsets
 from hacktrace.bitcoin.hashing import merkle_roots, sha256d
 from hacktrace.bitcoin.headers import HEADER_BYTES
-from hacktrace.bitcoin.script_batches import packed
+from hacktrace.bitcoin.script_batches import copy_bytes
 from hacktrace.compiled import kernel
 from hacktrace.errors import InputError
 
@@ -15,6 +18,7 @@ SLACK = 128
 """Bytes after the last block in a buffer: the scan may read this far before it checks."""
 
 _SMALLEST_INPUT, _SMALLEST_OUTPUT, _SMALLEST_TRANSACTION = 41, 9, 51
+_this_thread = threading.local()
 
 
 class BadBlock(InputError):
@@ -34,45 +38,65 @@ def parse_blocks(raw: Sequence[bytes], first_height: int) -> Blocks:
 
 def parse_buffer(buffer: Bytes, sizes: Numbers, first_height: int) -> Blocks:
     """`parse_blocks` of blocks that lie end to end, followed by SLACK. Spoils the buffer."""
-    bounds = offsets(sizes)
-    counts = np.zeros(len(sizes), np.int64)
-    transactions = np.empty((4, len(buffer) // _SMALLEST_TRANSACTION + 1), np.int64)
-    outpoints = np.empty(len(buffer) // _SMALLEST_INPUT + 1, np.int64)
-    outputs = np.empty((3, len(buffer) // _SMALLEST_OUTPUT + 1), np.int64)
-    whole = _scan(buffer, bounds, counts, transactions, outpoints, outputs)
+    bounds, counts, room = offsets(sizes), np.zeros(len(sizes), np.int64), _room_for(len(buffer))
+    whole = _scan(buffer, bounds, counts, *room)
     if whole < len(sizes):
         raise BadBlock(whole, "its transactions do not fill it exactly")
 
-    starts, ends, input_counts, output_counts = transactions[:, : counts.sum()]
-    outpoints = outpoints[: input_counts.sum()]
-    values, script_starts, script_lengths = outputs[:, : output_counts.sum()]
-    txids, headers = sha256d(buffer, starts, ends), bounds[:-1]
-    wrong = (merkle_roots(txids, counts) != _hashes_at(buffer, headers + 36)).any(axis=1)
+    starts, ends, input_counts, output_counts = room.transactions[: counts.sum()].T.copy()
+    txids, headers = (
+        sha256d(buffer, starts, ends),
+        buffer[bounds[:-1, None] + np.arange(HEADER_BYTES)],
+    )
+    wrong = (merkle_roots(txids, counts) != headers[:, 36:68]).any(axis=1)
     if wrong.any():
         raise BadBlock(int(wrong.argmax()), "its transactions do not match its merkle root")
+    inputs, outputs = input_counts.sum(), output_counts.sum()
+    script_starts = room.script_starts[: outputs + 1].copy()
+    script_bytes = room.script_bytes[: script_starts[-1]].copy()
     return Blocks(
         first_height=first_height,
-        hashes=sha256d(buffer, headers, headers + HEADER_BYTES),
-        parents=_hashes_at(buffer, headers + 4),
-        times=_fields(buffer, "<u4")[headers + 68].astype(np.int64),
+        hashes=sha256d(buffer, bounds[:-1], bounds[:-1] + HEADER_BYTES),
+        parents=headers[:, 4:36].copy(),
+        times=headers.view("<u4")[:, 17].astype(np.int64),
         transaction_counts=counts,
         txids=txids,
-        input_counts=input_counts.copy(),
-        output_counts=output_counts.copy(),
-        spent_txids=_hashes_at(buffer, outpoints),
-        spent_vouts=_fields(buffer, "<u4")[outpoints + 32],
-        values=_fields(buffer, "<i8")[values],
-        scripts=packed(Scripts(buffer, script_starts, script_lengths.copy())),
+        input_counts=input_counts,
+        output_counts=output_counts,
+        spent_txids=room.spent_txids[:inputs].copy(),
+        spent_vouts=room.spent_vouts[:inputs].copy(),
+        values=room.values[:outputs].copy(),
+        scripts=Scripts(script_bytes, script_starts[:-1], np.diff(script_starts)),
     )
 
 
-def _fields(buffer: Bytes, kind: str) -> np.ndarray:
-    """A view in which entry i is the field that starts at byte i."""
-    return np.ndarray(len(buffer) - np.dtype(kind).itemsize + 1, kind, buffer, strides=(1,))
+class _Room(NamedTuple):
+    """As many rows as a buffer of hostile bytes could fill. Few of them are ever touched."""
+
+    transactions: Numbers
+    """Where the bytes of its txid start and end, and its numbers of inputs and outputs."""
+    spent_txids: Hashes
+    spent_vouts: NDArray[np.uint32]
+    values: Numbers
+    script_starts: Numbers
+    script_bytes: Bytes
 
 
-def _hashes_at(buffer: Bytes, starts: Numbers) -> Bytes:
-    return _fields(buffer, "V32")[starts].view(np.uint8).reshape(-1, 32)
+def _room_for(size: int) -> _Room:
+    """Each thread keeps its own, since fresh memory costs more than the scan itself."""
+    room: _Room | None = getattr(_this_thread, "room", None)
+    if room is None or len(room.script_bytes) < size:
+        size *= 2
+        inputs, outputs = size // _SMALLEST_INPUT, size // _SMALLEST_OUTPUT
+        room = _this_thread.room = _Room(
+            np.empty((size // _SMALLEST_TRANSACTION, 4), np.int64),
+            np.empty((inputs, 32), np.uint8),
+            np.empty(inputs, "<u4"),
+            np.empty(outputs, "<i8"),
+            np.empty(outputs, np.int64),
+            np.empty(size, np.uint8),
+        )
+    return room
 
 
 @kernel
@@ -95,11 +119,14 @@ def _scan(
     bounds: Numbers,
     counts: Numbers,
     transactions: Numbers,
-    outpoints: Numbers,
-    outputs: Numbers,
+    spent_txids: Hashes,
+    spent_vouts: NDArray[np.uint32],
+    values: Numbers,
+    script_starts: Numbers,
+    script_bytes: Bytes,
 ) -> int:
-    """Note where every field lies. Returns how many blocks came before a malformed one."""
-    tx = inputs_seen = outputs_seen = 0
+    """Fill a `_Room`. Returns how many blocks came before a malformed one."""
+    tx = spent = made = script_starts[0] = 0
     for block in range(len(counts)):
         at, end = bounds[block] + HEADER_BYTES, bounds[block + 1]
         if at >= end:
@@ -110,22 +137,23 @@ def _scan(
             segwit = data[at + 4] == 0 and data[at + 5] == 1
             input_count, at = compact_size(data, at + (6 if segwit else 4))
             for _ in range(input_count):
-                outpoints[inputs_seen] = at
-                inputs_seen += position > 0  # The coinbase's input spends nothing.
+                copy_bytes(spent_txids, 32 * spent, data, at, 32)
+                copy_bytes(spent_vouts, 4 * spent, data, at + 32, 4)
+                spent += position > 0  # The coinbase's input spends nothing.
                 length, at = compact_size(data, at + 36)
                 at += length + 4
                 if at > end:
                     return block
             output_count, at = compact_size(data, at)
             for _ in range(output_count):
-                outputs[0, outputs_seen] = at
+                copy_bytes(values, 8 * made, data, at, 8)
                 length, at = compact_size(data, at + 8)
-                outputs[1, outputs_seen] = at
-                outputs[2, outputs_seen] = length
-                outputs_seen += 1
-                at += length
-                if at > end:
+                if at + length > end:
                     return block
+                copy_bytes(script_bytes, script_starts[made], data, at, length)
+                script_starts[made + 1] = script_starts[made] + length
+                made += 1
+                at += length
             body_end = at
             for _ in range(input_count if segwit else 0):
                 items, at = compact_size(data, at)
@@ -139,15 +167,14 @@ def _scan(
                 return block
             if segwit:
                 # A txid covers neither marker nor witnesses, so close those two holes.
-                for byte in range(4):
-                    data[start + 5 - byte] = data[start + 3 - byte]
-                    data[body_end + byte] = data[at + byte]
+                copy_bytes(data, start + 2, data, start, 4)
+                copy_bytes(data, body_end, data, at, 4)
                 start += 2
             at += 4
-            transactions[0, tx] = start
-            transactions[1, tx] = body_end + 4
-            transactions[2, tx] = input_count if position else 0
-            transactions[3, tx] = output_count
+            transactions[tx, 0] = start
+            transactions[tx, 1] = body_end + 4
+            transactions[tx, 2] = input_count if position else 0
+            transactions[tx, 3] = output_count
             tx += 1
         if at != end or counts[block] == 0:
             return block

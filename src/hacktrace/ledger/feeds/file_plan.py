@@ -126,8 +126,9 @@ class _Planner:
         first = held.first_difference(hash_at, last)
         if first < chain.first_height and last >= first:
             raise InputError(
-                f"To continue the index, {self.inventory.name} lacks {_blocks(first, chain.first_height - 1)}."
-                f"{self._flaws()} Add what is missing, or give it a new --index."
+                f"There is a gap after the index: {self.inventory.name} lacks "
+                f"{_blocks(first, chain.first_height - 1)}.{self._flaws()} "
+                "Add what is missing, or give it a new --index."
             )
         tip = held.hashes[-1].tobytes()
         if first <= held.last_height >= chain.last_height and tip not in self.tree.position:
@@ -153,7 +154,7 @@ class _Planner:
         whole = [
             s for s in wanted if s.first_height <= wanted[0].first_height + 2 * DOWNLOAD_WINDOW
         ]
-        if len(whole) > 1 and not self.inventory.flaws:
+        if len(whole) > 1 and all(flaw.torn for flaw in self.inventory.flaws):
             self.notices.append(
                 f"The node has pruned some blocks below {whole[-1].first_height}, so the index "
                 "starts there."
@@ -178,16 +179,16 @@ class _Planner:
         return shown + (f" There are {more:,} more such places." if more > 0 else "")
 
     def _gap(self, before: Stretch, after: Stretch) -> InputError:
-        cause = f"lacks {_blocks(before.last_height + 1, after.first_height - 1)}"
-        if after.first_height <= before.last_height + 1:
-            damaged = before.blocks[after.first_height - 1 - before.first_height]
-            cause = (
-                f"has a damaged or stale block {after.first_height - 1} in {self._place(damaged)}"
-            )
+        last, following = min(before.last_height, after.first_height - 1), after.first_height
+        cause = "has a damaged or stale block"
+        if last + 1 < following:
+            cause = f"lacks {_blocks(last + 1, following - 1)}"
         return InputError(
-            f"There is a gap: {self.inventory.name} {cause}.{self._flaws()} Add what is missing, or "
-            f"index one side with --to-height {min(before.last_height, after.first_height - 1)} or "
-            f"--from-height {after.first_height}."
+            f"There is a gap: {self.inventory.name} {cause}. Block {following} "
+            f"({self._place(after.blocks[0])}) does not follow block {last} "
+            f"({self._place(before.blocks[max(0, last - before.first_height)])}).{self._flaws()} "
+            f"Add what is missing, or index one side with --to-height {last} or "
+            f"--from-height {following}."
         )
 
     def _no_heights(self) -> InputError:

@@ -129,8 +129,9 @@ def _is_unfinished(source: DataFile, file: BinaryIO, magic: bytes, record: Recor
     """A half-written record in a padded file has its full length, but ends in the padding."""
     file.seek(record.offset + record.size - 37)
     tail = file.read(37)
-    # A whole block can end in a zero lock time too, after the coinbase's zero witness.
-    if not tail.endswith(bytes(8)) or tail == b"\x20" + bytes(36):
+    # Without XOR, a whole block can end in a zero lock time, after a coinbase's zero witness.
+    zeros = bytes(8 if source.key == PLAIN else 1)
+    if not tail.endswith(zeros) or tail == b"\x20" + bytes(36):
         return False
     block = source.read(file, record.offset, record.size)
     try:
