@@ -85,7 +85,7 @@ def case_figures(
     """Every figure by file name. Several thefts get a numbered folder each, and are compared."""
     if len(profiles) == 1:
         return theft_figures(profiles[0], rho)
-    figures = {}
+    figures: dict[str, Figure] = {}
     for number, profile in enumerate(profiles, 1):
         folder = file_stem(f"{number} {profile.name}")
         figures |= {f"{folder}/{n}": figure for n, figure in theft_figures(profile, rho).items()}
@@ -104,7 +104,7 @@ def write_figures(
     atomic.refuse_existing(folder, overwrite=overwrite)
     if unknown := set(formats) - set(get_args(FileFormat)):
         raise InputError(f"A figure can be svg, png or pdf, not {min(unknown)}.")
-    files = {}
+    files: dict[str, bytes] = {}
     for done, (name, figure) in enumerate(figures.items()):
         progress("Drawing figures", done, len(figures))
         files |= {f"{name}.{kind}": figure.render(kind) for kind in formats}

@@ -2,12 +2,21 @@
 
 from collections.abc import Mapping
 
-import altair as alt
 import numpy as np
 
 from hacktrace.attribution.results import Attribution, Comparison, ExitCurve
 from hacktrace.report.figures import style
-from hacktrace.report.figures.figure import Chart, Figure, Rows, data
+from hacktrace.report.figures.drawing import (
+    Spec,
+    category,
+    expression,
+    flatten,
+    layer,
+    mark,
+    number,
+    share_axis,
+)
+from hacktrace.report.figures.figure import Figure, Rows
 from hacktrace.report.groups import group_of_each, left_out, sample_cases
 
 CURVE_CASES = 60
@@ -56,33 +65,32 @@ def _curves(
     )
 
 
-def _draw_curves() -> Chart:
-    def lines(dataset: str) -> alt.Chart:
-        chart: alt.Chart = (
-            data(dataset)
-            .transform_flatten(["day", "share"])
-            .encode(
-                x=alt.X("day:Q", title="Days since the theft (logarithmic)")
-                .scale(type="log", nice=False, domain=alt.ExprRef("span"))
-                .axis(format=",~f", tickCount=5),
-                y=alt.Y("share:Q", title="Cashed out")
-                .scale(domain=[0, 1])
-                .axis(format="%", tickCount=5),
-                detail="case:N",
-                tooltip=["case:N"],
-            )
-        )
-        return chart
-
-    legend = alt.Legend(columns=3, symbolSize=500, labelLimit=110)
-    return alt.LayerChart(
-        layer=[
-            lines("curves")
-            .mark_line(interpolate="step-after", strokeWidth=1.8)
-            .encode(
-                color=alt.Color("group:N", legend=legend).scale(range=style.GROUP_COLOURS),
-                strokeDash=alt.StrokeDash("group:N", legend=legend).scale(range=style.GROUP_DASHES),
+def _draw_curves() -> Spec:
+    def lines(dataset: str, look: Spec, **encoding: Spec) -> Spec:
+        return layer(
+            dataset,
+            mark("line", interpolate="step-after", **look),
+            flatten("day", "share"),
+            x=number(
+                "day",
+                title="Days since the theft (logarithmic)",
+                scale={"type": "log", "nice": False, "domain": expression("span")},
+                axis={"format": ",~f", "tickCount": 5},
             ),
-            lines("subject").mark_line(interpolate="step-after", strokeWidth=3.5, color=style.INK),
-        ]
+            y=share_axis("share", "Cashed out"),
+            detail=category("case"),
+            tooltip=[category("case", title="Theft")],
+            **encoding,
+        )
+
+    legend = {"columns": 3, "symbolSize": 500, "labelLimit": 100}
+    colour, dash = (
+        category("group", legend=legend, scale={"range": looks})
+        for looks in (style.GROUP_COLOURS, style.GROUP_DASHES)
     )
+    return {
+        "layer": [
+            lines("curves", {"strokeWidth": 1.8}, color=colour, strokeDash=dash),
+            lines("subject", {"strokeWidth": 3.5, "color": style.INK}),
+        ]
+    }

@@ -1,14 +1,24 @@
 """The flow diagram: from the theft, to where it is now, to the services by name."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-import altair as alt
 import polars as pl
 
 from hacktrace.profile.model import Profile
 from hacktrace.report import wording
 from hacktrace.report.figures import style
-from hacktrace.report.figures.figure import Chart, Figure, Rows, data
+from hacktrace.report.figures.drawing import (
+    Spec,
+    calculate,
+    category,
+    expression,
+    flatten,
+    layer,
+    mark,
+    number,
+)
+from hacktrace.report.figures.figure import Figure, Rows
 from hacktrace.report.findings import services_by_name
 
 NAMED_SERVICES = 8
@@ -77,37 +87,34 @@ def flow(profile: Profile, places: Mapping[str, int]) -> Figure:
 
 def _largest(services: pl.DataFrame) -> list[tuple[str, int]]:
     """An address is shown whole or not at all."""
-    named = [
-        (
-            wording.clipped(label, _NAME_LENGTH)
-            if label
-            else (node if len(node) <= _NAME_LENGTH else f"Unnamed service {rank}"),
-            balance,
-        )
-        for rank, (label, node, balance) in enumerate(
-            services.head(NAMED_SERVICES).select("label", "node", "balance").rows(), 1
-        )
-    ]
+    named = []
+    for label, node, balance in services.head(NAMED_SERVICES).rows():
+        unlabelled = node if len(node) <= _NAME_LENGTH else "Unlabelled service"
+        named.append((wording.clipped(label or unlabelled, _NAME_LENGTH), balance))
     rest = services["balance"][NAMED_SERVICES:]
     return named + [(wording.counted(len(rest), "other"), int(rest.sum()))] * bool(len(rest))
 
 
-def _draw_flow() -> Chart:
-    x = alt.X("x:Q", axis=None).scale(domain=[0, 1], range=[5, alt.ExprRef("width - room")])
-    y = alt.Y("top:Q", axis=None, stack=None).scale(domain=alt.ExprRef("[extent, 0]"), nice=False)
-    colour = alt.Color("colour:N", scale=None, legend=None)
-    bands = data("bands").transform_flatten(["x", "top", "bottom"])
-    bars = data("bars").encode(x=x, y=y)
-    labels = bars.transform_calculate(top="(datum.top + datum.bottom) / 2")
-    return alt.LayerChart(
-        layer=[
-            bands.mark_area(interpolate="basis", opacity=0.2, aria=False).encode(
-                x=x, y=y, y2="bottom:Q", color=colour, detail="band:N"
-            ),
-            bars.mark_rule(strokeWidth=10, aria=False).encode(y2="bottom:Q", color=colour),
-            labels.mark_text(align="left", dx=12, dy=-6, fontSize=12, fontWeight="bold").encode(
-                text="name:N"
-            ),
-            labels.mark_text(align="left", dx=12, dy=8).encode(text="amount:N"),
+def _draw_flow() -> Spec:
+    across = {"domain": [0, 1], "range": [5, expression("width - room")]}
+    down = {"domain": expression("[extent, 0]"), "nice": False}
+    place = {
+        "x": number("x", axis=None, scale=across),
+        "y": number("top", axis=None, stack=None, scale=down),
+    }
+    body = place | {"y2": {"field": "bottom"}, "color": category("colour", scale=None, legend=None)}
+    band = mark("area", interpolate="basis", opacity=0.2, aria=False)
+
+    def label(field: str, **look: Any) -> Spec:
+        middle = calculate("top", "(datum.top + datum.bottom) / 2")
+        text = mark("text", align="left", dx=12, **look)
+        return layer("bars", text, middle, text=category(field), **place)
+
+    return {
+        "layer": [
+            layer("bands", band, flatten("x", "top", "bottom"), detail=category("band"), **body),
+            layer("bars", mark("rule", strokeWidth=10, aria=False), **body),
+            label("name", dy=-6, fontSize=12, fontWeight="bold"),
+            label("amount", dy=8),
         ]
-    )
+    }

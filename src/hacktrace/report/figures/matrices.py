@@ -2,17 +2,25 @@
 
 from collections.abc import Sequence
 
-import altair as alt
 import numpy as np
 
 from hacktrace.attribution.results import Comparison
 from hacktrace.profile.model import FEATURES, Floats
 from hacktrace.report import wording
 from hacktrace.report.figures import style
-from hacktrace.report.figures.figure import Chart, Figure, Rows, data
+from hacktrace.report.figures.drawing import (
+    Spec,
+    category,
+    layer,
+    mark,
+    number,
+)
+from hacktrace.report.figures.figure import Figure, Rows
 from hacktrace.report.groups import sample_cases
 
 MATRIX_CASES = 16
+_SIDES = {True: "With the anchor", False: "Apart from it"}
+_FEATURE_ORDER = list(wording.FEATURE_TITLES.values())
 _ALGORITHMS = {"walktrap": "Walktrap", "modularity": "Greedy modularity"}
 
 
@@ -25,7 +33,7 @@ def communities(comparison: Comparison) -> Figure:
             "case": name,
             "feature": wording.FEATURE_TITLES[partition.feature],
             "algorithm": _ALGORITHMS[partition.algorithm],
-            "side": "With the anchor" if partition.with_anchor[position[name]] else "Apart from it",
+            "side": _SIDES[partition.with_anchor[position[name]]],
         }
         for partition in paper.partitions
         for name in shown
@@ -42,24 +50,21 @@ def communities(comparison: Comparison) -> Figure:
     )
 
 
-def _draw_communities() -> Chart:
-    sides = ["With the anchor", "Apart from it"]
-    chart: alt.FacetChart = (
-        data("cells")
-        .mark_point(filled=True, size=170, opacity=1)
-        .encode(
-            x=_cases(alt.X, "case"),
-            y=alt.Y("feature:N", title=None, sort=list(wording.FEATURE_TITLES.values())).axis(
-                grid=True
-            ),
-            color=alt.Color("side:N").scale(domain=sides, range=[style.BLUE, style.ORANGE]),
-            shape=alt.Shape("side:N").scale(domain=sides, range=["circle", "diamond"]),
-            tooltip=["case:N", "feature:N", "side:N"],
-        )
-        .properties(width=alt.Step(32), height=alt.Step(24))
-        .facet(column=alt.Column("algorithm:N", title=None, sort="descending"), spacing=40)
+def _draw_communities() -> Spec:
+    def side(*looks: str) -> Spec:
+        return category("side", scale={"domain": list(_SIDES.values()), "range": list(looks)})
+
+    dots = layer(
+        "cells",
+        mark("point", filled=True, size=170, opacity=1),
+        x=_cases("case", -60),
+        y=category("feature", title=None, sort=_FEATURE_ORDER, axis={"grid": True}),
+        color=side(style.BLUE, style.ORANGE),
+        shape=side("circle", "diamond"),
+        column=category("algorithm", title=None, sort="descending", spacing=40),
+        tooltip=[category("case"), category("feature"), category("side")],
     )
-    return chart
+    return dots | {"width": {"step": 32}, "height": {"step": 24}}
 
 
 def similarity(comparison: Comparison) -> Figure:
@@ -82,14 +87,9 @@ def similarity(comparison: Comparison) -> Figure:
     )
 
 
-def _draw_similarity() -> Chart:
-    order = list(wording.FEATURE_TITLES.values())
-    chart: alt.FacetChart = (
-        _matrix(alt.Color("value:Q").scale(domain=[0, 1], scheme="blues"))
-        .properties(width=180, height=180)
-        .facet(alt.Facet("feature:N", title=None, sort=order), columns=4, spacing=14)
-    )
-    return chart
+def _draw_similarity() -> Spec:
+    features = category("feature", title=None, sort=_FEATURE_ORDER, columns=4, spacing=14)
+    return _matrix({"domain": [0, 1]}, facet=features) | {"width": 180, "height": 180}
 
 
 def behaviour(comparison: Comparison) -> Figure:
@@ -105,32 +105,26 @@ def behaviour(comparison: Comparison) -> Figure:
     )
 
 
-def _draw_behaviour() -> Chart:
-    return _matrix(alt.Color("value:Q").scale(scheme="blues", reverse=True, zero=True))
+def _draw_behaviour() -> Spec:
+    return _matrix({"reverse": True, "zero": True})
 
 
-def _matrix(colour: alt.Color) -> alt.Chart:
-    chart: alt.Chart = (
-        data("cells")
-        .mark_rect(stroke="white", strokeWidth=1, aria=False)
-        .encode(
-            x=_cases(alt.X, "a"),
-            y=_cases(alt.Y, "b"),
-            color=colour.legend(gradientLength=160, gradientThickness=10),
-            tooltip=[
-                alt.Tooltip("a:N", title="Theft"),
-                alt.Tooltip("b:N", title="Beside"),
-                alt.Tooltip("value:Q", title="Value"),
-            ],
-        )
+def _matrix(scale: Spec, **encoding: Spec) -> Spec:
+    legend = {"gradientLength": 160, "gradientThickness": 10}
+    return layer(
+        "cells",
+        mark("rect", stroke="white", strokeWidth=1, aria=False),
+        x=_cases("a", -60),
+        y=_cases("b", 0),
+        color=number("value", scale=scale | {"scheme": "blues"}, legend=legend),
+        tooltip=[category("a", title="Theft"), category("b", title="Beside"), number("value")],
+        **encoding,
     )
-    return chart
 
 
-def _cases(channel: type[alt.X] | type[alt.Y], field: str) -> alt.X | alt.Y:
-    angle = -60 if channel is alt.X else 0
-    axis = alt.Axis(labelAngle=angle, labelLimit=150, domain=False, ticks=False, labelOverlap=False)
-    return channel(f"{field}:N", title=None, sort=None, axis=axis)
+def _cases(field: str, angle: int) -> Spec:
+    axis = {"labelAngle": angle, "labelLimit": 150, "labelOverlap": False}
+    return category(field, title=None, sort=None, axis=axis | {"domain": False, "ticks": False})
 
 
 def _cells(matrix: Floats, names: Sequence[str], shown: Sequence[str]) -> Rows:

@@ -2,17 +2,32 @@
 
 import math
 
-import altair as alt
 import numpy as np
 import polars as pl
 
 from hacktrace.profile.model import NEVER, RHO, STEPS, Floats, Profile
 from hacktrace.report import wording
 from hacktrace.report.figures import style
-from hacktrace.report.figures.figure import Chart, Figure, count_axis, data
+from hacktrace.report.figures.drawing import (
+    FROM_ZERO,
+    Spec,
+    calculate,
+    category,
+    count_axis,
+    expression,
+    keep,
+    layer,
+    mark,
+    number,
+)
+from hacktrace.report.figures.figure import Figure
 from hacktrace.subnetwork.model import Role
 
 _MOST_BINS = 40
+_BAR = mark("rect", stroke="white", strokeWidth=0.6, aria=False)
+_RHO_AXIS = number(
+    "rho", title="ρ = sent / received", scale={"domain": [0, 1]}, axis={"tickCount": 5}
+)
 _MEANINGS = [
     {"rho": 0, "align": "left", "text": ["Keeps nearly all:", "a service or a store"]},
     {"rho": 0.5, "align": "center", "text": ["Leaks: a wallet", "to watch"]},
@@ -67,22 +82,22 @@ def _distribution(profile: Profile, name: str, title: str, caption: str, amounts
     )
 
 
-def _draw_distribution() -> Chart:
+def _draw_distribution() -> Spec:
     label = "format(datum.value, datum.value < 1e-4 || datum.value > 1e9 ? '.0e' : ',~f')"
-    chart: alt.Chart = (
-        data("bars")
-        .mark_rect(color=style.BLUE, stroke="white", strokeWidth=0.6, aria=False)
-        .encode(
-            x=alt.X("from:Q", title="Amount")
-            .scale(type="log", domain=alt.ExprRef("span"), nice=False)
-            .axis(values=alt.ExprRef("ticks"), labelExpr=label),
-            x2="to:Q",
-            y=count_axis("nodes", "Nodes"),
-            y2=alt.datum(0),
-            tooltip=["from:Q", "to:Q", "nodes:Q"],
-        )
+    return layer(
+        "bars",
+        _BAR | {"color": style.BLUE},
+        x=number(
+            "from",
+            title="Amount",
+            scale={"type": "log", "domain": expression("span"), "nice": False},
+            axis={"values": expression("ticks"), "labelExpr": label},
+        ),
+        x2={"field": "to"},
+        y=count_axis("nodes", "Nodes"),
+        y2=FROM_ZERO,
+        tooltip=[number("from"), number("to"), number("nodes")],
     )
-    return chart
 
 
 def terminals_by_rho(profile: Profile, step: int) -> Figure:
@@ -97,18 +112,12 @@ def terminals_by_rho(profile: Profile, step: int) -> Figure:
     )
 
 
-def _draw_terminals_by_rho() -> Chart:
-    base = data("counts").encode(
-        x=_rho(), y=count_axis("nodes", "Nodes"), tooltip=["rho:Q", "nodes:Q"]
-    )
-    return alt.LayerChart(
-        layer=[
-            base.mark_line(interpolate="step-after", color=style.BLUE, strokeWidth=2),
-            base.transform_filter("datum.at == step").mark_circle(
-                size=110, color=style.VERMILION, opacity=1
-            ),
-        ]
-    )
+def _draw_terminals_by_rho() -> Spec:
+    place = {"x": _RHO_AXIS, "y": count_axis("nodes", "Nodes")}
+    line = mark("line", interpolate="step-after", color=style.BLUE, strokeWidth=2)
+    dot = mark("circle", size=110, color=style.VERMILION, opacity=1, tooltip=True)
+    chosen = keep("datum.at == step")
+    return {"layer": [layer("counts", line, **place), layer("counts", dot, chosen, **place)]}
 
 
 def rho_spectrum(profile: Profile, step: int) -> Figure:
@@ -130,33 +139,29 @@ def rho_spectrum(profile: Profile, step: int) -> Figure:
     )
 
 
-def _draw_rho_spectrum() -> Chart:
-    bars = (
-        data("bars")
-        .mark_rect(stroke="white", strokeWidth=0.6, aria=False)
-        .encode(
-            x=_rho(),
-            x2="to:Q",
-            y=alt.Y("nodes:Q", title="Nodes (logarithmic)")
-            .scale(type="symlog", nice=False, domain=alt.ExprRef("[0, most]"))
-            .axis(values=alt.ExprRef("ticks"), format=",d"),
-            y2=alt.datum(0),
-            color=alt.when("datum.at <= step")
-            .then(alt.value(style.BLUE))
-            .otherwise(alt.value(style.FAINT)),
-            tooltip=[alt.Tooltip("to:Q", title="ρ up to"), "nodes:Q"],
-        )
+def _draw_rho_spectrum() -> Spec:
+    terminal = {"test": "datum.at <= step", "value": style.BLUE}
+    bars = layer(
+        "bars",
+        _BAR,
+        x=_RHO_AXIS,
+        x2={"field": "to"},
+        y=number(
+            "nodes",
+            title="Nodes (logarithmic)",
+            scale={"type": "symlog", "nice": False, "domain": expression("[0, most]")},
+            axis={"values": expression("ticks"), "format": ",d"},
+        ),
+        y2=FROM_ZERO,
+        color={"condition": terminal, "value": style.FAINT},
+        tooltip=[number("to", title="ρ up to"), number("nodes")],
     )
-    line = data("line").transform_calculate(rho=f"(step + 1) / {STEPS}")
-    meanings = data("meanings").mark_text(align=alt.ExprRef("datum.align"), y=-24)
-    return alt.LayerChart(
-        layer=[
+    rule = mark("rule", color=style.VERMILION, strokeWidth=2)
+    meaning = mark("text", align=expression("datum.align"), y=-24)
+    return {
+        "layer": [
             bars,
-            line.mark_rule(color=style.VERMILION, strokeWidth=2).encode(x=_rho()),
-            meanings.encode(x=_rho(), text="text:N"),
+            layer("line", rule, calculate("rho", f"(step + 1) / {STEPS}"), x=_RHO_AXIS),
+            layer("meanings", meaning, x=_RHO_AXIS, text=category("text")),
         ]
-    )
-
-
-def _rho() -> alt.X:
-    return alt.X("rho:Q", title="ρ = sent / received").scale(domain=[0, 1]).axis(tickCount=5)
+    }

@@ -2,16 +2,35 @@
 
 import math
 from itertools import groupby
+from typing import Any
 
-import altair as alt
 import numpy as np
 
 from hacktrace.profile.model import RHO, STEPS, Floats, Profile
 from hacktrace.report.figures import style
-from hacktrace.report.figures.figure import Chart, Figure, count_axis, data
+from hacktrace.report.figures.drawing import (
+    FROM_ZERO,
+    Spec,
+    calculate,
+    category,
+    count_axis,
+    expression,
+    flatten,
+    keep,
+    layer,
+    mark,
+    number,
+    share_axis,
+)
+from hacktrace.report.figures.figure import Figure
 
 MAX_POINTS = 300
-_CHOSEN = f"'ρ = ' + format((step + 1) / {STEPS}, '.2f')"
+_DAYS = number(
+    "day",
+    title="Days since the theft",
+    scale={"domain": expression("[0, days]"), "nice": False},
+    axis={"tickCount": expression("min(8, days)"), "format": ",d"},
+)
 
 
 def amount_in_play(profile: Profile, step: int) -> Figure:
@@ -31,35 +50,29 @@ def amount_in_play(profile: Profile, step: int) -> Figure:
     )
 
 
-def _draw_amount_in_play() -> Chart:
-    names = ["Chosen ρ", "Mean over ρ", "Every ρ"]
-    colour = alt.Color("line:N").scale(domain=names, range=[style.BLUE, style.INK, style.FAINT])
-    colour = colour.legend(labelExpr=f"replace(datum.label, '{names[0]}', {_CHOSEN})")
+def _draw_amount_in_play() -> Spec:
+    colours = {"CHOSEN": style.BLUE, "Mean over ρ": style.INK, "Every ρ": style.FAINT}
 
-    def line(dataset: str, name: str, width: float, dash: list[int]) -> alt.Chart:
-        chart: alt.Chart = (
-            data(dataset)
-            .transform_flatten(["day", "value"])
-            .transform_calculate(line=repr(name))
-            .mark_line(interpolate="step-after", strokeWidth=width, strokeDash=dash, aria=False)
-            .encode(
-                x=_days(),
-                y=alt.Y("value:Q", title="Share of the theft")
-                .scale(domain=[0, 1])
-                .axis(format="%", tickCount=5),
-                color=colour,
-            )
+    def line(dataset: str, name: str, test: str = "true", **look: Any) -> Spec:
+        return layer(
+            dataset,
+            mark("line", interpolate="step-after", aria=False, **look),
+            keep(test),
+            flatten("day", "value"),
+            calculate("kind", repr(name)),
+            x=_DAYS,
+            y=share_axis("value", "Share of the theft"),
+            color=_key(colours),
+            detail=category("first"),
         )
-        return chart
 
-    chosen = line("curves", names[0], 2.5, [1, 0])
-    return alt.LayerChart(
-        layer=[
-            line("curves", names[2], 1, [1, 0]).encode(detail="first:N"),
-            chosen.transform_filter("datum.first <= step && step <= datum.last"),
-            line("mean", names[1], 1.2, [4, 3]),
+    return {
+        "layer": [
+            line("curves", "Every ρ", strokeWidth=1),
+            line("curves", "CHOSEN", "datum.first <= step && step <= datum.last", strokeWidth=2.5),
+            line("mean", "Mean over ρ", strokeWidth=1.2, strokeDash=[4, 3]),
         ]
-    )
+    }
 
 
 def aip_deviation(profile: Profile) -> Figure:
@@ -74,21 +87,21 @@ def aip_deviation(profile: Profile) -> Figure:
     )
 
 
-def _draw_aip_deviation() -> Chart:
-    chart: alt.Chart = (
-        data("deviation")
-        .transform_flatten(["day", "value"])
-        .mark_area(
-            interpolate="step-after", color=style.BLUE, opacity=0.2, line={"color": style.BLUE}
-        )
-        .encode(
-            x=_days(),
-            y=alt.Y("value:Q", title="Share of the theft", stack=None)
-            .scale(domain=alt.ExprRef("[0, most]"), nice=True)
-            .axis(format=".3~%", tickCount=5),
-        )
+def _draw_aip_deviation() -> Spec:
+    look = {"color": style.BLUE, "opacity": 0.2, "line": {"color": style.BLUE}}
+    return layer(
+        "deviation",
+        mark("area", interpolate="step-after", **look),
+        flatten("day", "value"),
+        x=_DAYS,
+        y=number(
+            "value",
+            title="Share of the theft",
+            stack=None,
+            scale={"domain": expression("[0, most]"), "nice": True},
+            axis={"format": ".3~%", "tickCount": 5},
+        ),
     )
-    return chart
 
 
 def transfers_per_day(profile: Profile, step: int) -> Figure:
@@ -113,38 +126,38 @@ def transfers_per_day(profile: Profile, step: int) -> Figure:
     )
 
 
-def _draw_transfers_per_day() -> Chart:
-    names = ["To terminal nodes", "All transfers"]
+def _draw_transfers_per_day() -> Spec:
+    terminal = "To terminal nodes at CHOSEN"
 
-    def bars(name: str, field: str) -> alt.Chart:
-        chart: alt.Chart = (
-            data("bars")
-            .transform_calculate(kind=repr(name), terminal="datum.ttn[step]")
-            .mark_rect(aria=False)
-            .encode(
-                x=_days(),
-                x2="end:Q",
-                y=count_axis(field, "Transfers"),
-                y2=alt.datum(0),
-                color=alt.Color("kind:N")
-                .scale(domain=names, range=[style.BLUE, style.FAINT])
-                .legend(labelExpr=f"replace(datum.label, 'nodes', 'nodes at ' + {_CHOSEN})"),
-                tooltip=[
-                    alt.Tooltip("day:Q", title="Day"),
-                    alt.Tooltip("all:Q", title=names[1]),
-                    alt.Tooltip("terminal:Q", title=names[0]),
-                ],
-            )
+    def bars(name: str, field: str) -> Spec:
+        return layer(
+            "bars",
+            mark("rect", aria=False),
+            calculate("kind", repr(name)),
+            calculate("terminal", "datum.ttn[step]"),
+            x=_DAYS,
+            x2={"field": "end"},
+            y=count_axis(field, "Transfers"),
+            y2=FROM_ZERO,
+            color=_key({terminal: style.BLUE, "All transfers": style.FAINT}),
+            tooltip=[
+                number("day", title="Day"),
+                number("all", title="All transfers"),
+                number("terminal", title="To terminal nodes"),
+            ],
         )
-        return chart
 
-    return alt.LayerChart(layer=[bars(names[1], "all"), bars(names[0], "terminal")])
+    return {"layer": [bars("All transfers", "all"), bars(terminal, "terminal")]}
 
 
-def _days() -> alt.X:
-    scale = alt.Scale(domain=alt.ExprRef("[0, days]"), nice=False)
-    axis = alt.Axis(tickCount=alt.ExprRef("min(8, days)"), format=",d")
-    return alt.X("day:Q", title="Days since the theft", axis=axis, scale=scale)
+def _key(colours: dict[str, str]) -> Spec:
+    """A colour for each `kind`. In the legend, the word CHOSEN becomes the chosen threshold."""
+    chosen = f"'ρ = ' + format((step + 1) / {STEPS}, '.2f')"
+    return category(
+        "kind",
+        scale={"domain": list(colours), "range": list(colours.values())},
+        legend={"labelExpr": f"replace(datum.label, 'CHOSEN', {chosen})"},
+    )
 
 
 def _corners(values: Floats, before: float) -> dict[str, list[float]]:

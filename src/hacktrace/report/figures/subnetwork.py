@@ -1,9 +1,21 @@
 """The money-flow graph: the paper's figure 1."""
 
-import altair as alt
+from collections.abc import Sequence
+from typing import Any
 
 from hacktrace.report.figures import style
-from hacktrace.report.figures.figure import Chart, Figure, data
+from hacktrace.report.figures.drawing import (
+    Spec,
+    calculate,
+    category,
+    expression,
+    flatten,
+    keep,
+    layer,
+    mark,
+    number,
+)
+from hacktrace.report.figures.figure import Figure
 from hacktrace.report.graph.layout import BRANCHES, CHAIN, OVERVIEW_ROWS, Layout
 
 _KINDS = {
@@ -21,9 +33,9 @@ _ROW_HEIGHT = 18
 
 def subnetwork(layout: Layout, step: int, *, by_time: bool = False) -> Figure:
     across = "day" if by_time else "column"
-    places = [mark[across] for mark in layout.marks] or [0]
+    places = [each[across] for each in layout.marks] or [0]
     low, high = min(places), max(*places, min(places) + (0.01 if by_time else 1))
-    present = [kind for kind in _KINDS if any(mark["kind"] == kind for mark in layout.marks)]
+    present = [kind for kind in _KINDS if any(each["kind"] == kind for each in layout.marks)]
     return Figure(
         "subnetwork_by_time" if by_time else "subnetwork",
         "How the money moved",
@@ -46,99 +58,107 @@ def subnetwork(layout: Layout, step: int, *, by_time: bool = False) -> Figure:
     )
 
 
-def _draw_by_hop() -> Chart:
-    axis = alt.Axis(
-        title="Hops from the theft", labelExpr="columns[datum.value] || ''", tickMinStep=1
-    )
-    return _draw("column", axis)
+def _draw_by_hop() -> Spec:
+    axis = {"labelExpr": "columns[datum.value] || ''", "tickMinStep": 1}
+    return _draw("column", axis | {"title": "Hops from the theft"})
 
 
-def _draw_by_time() -> Chart:
+def _draw_by_time() -> Spec:
     title = "Days since the theft (a wallet when first paid, an end when last paid)"
-    return _draw("day", alt.Axis(title=title))
+    return _draw("day", {"title": title})
 
 
-def _draw(across: str, axis: alt.Axis) -> Chart:
-    span = [14, alt.ExprRef("width - room")]
-    x = alt.X("x:Q", axis=axis).scale(
-        domain=alt.ExprRef("xDomain"), range=span, nice=False, zero=False
-    )
-    y = alt.Y("y:Q", axis=None).scale(domain=alt.ExprRef("yDomain"), nice=False, zero=False)
-    return alt.LayerChart(layer=[*_links(across, x, y), *_marks(across, x, y)])
+def _draw(across: str, axis: Spec) -> Spec:
+    exactly = {"nice": False, "zero": False}
+    span = {"domain": expression("xDomain"), "range": [14, expression("width - room")]}
+    place = {
+        "x": number("x", axis=axis, scale=span | exactly),
+        "y": number("y", axis=None, scale={"domain": expression("yDomain")} | exactly),
+    }
+    return {"layer": [*_links(across, place), *_marks(across, place)]}
 
 
-def _links(across: str, x: alt.X, y: alt.Y) -> list[alt.Chart]:
-    # A link on a route bends at once and then runs along its own row, which is free.
-    curves = (
-        data("links")
-        .transform_filter("datum.drawn || indexof(route, datum.link) >= 0")
-        .transform_lookup("sender", alt.LookupData(alt.NamedData("marks"), "mark"), as_="a")
-        .transform_lookup("receiver", alt.LookupData(alt.NamedData("marks"), "mark"), as_="b")
-        .transform_calculate(x0=f"datum.a.{across}", x1=f"datum.b.{across}", at="sequence(5)")
-        .transform_calculate(run="datum.x1 - datum.x0")
-        .transform_calculate(run="datum.onRoute ? min(bend, datum.run) : datum.run")
-        .transform_flatten(["at"])
-        .transform_calculate(
-            x="datum.at == 4 ? datum.x1 : datum.x0 + datum.run * [0, .45, .55, 1][datum.at]",
-            y="datum.at < 2 ? datum.a.row : datum.b.row",
-            thickness="0.7 + 9 * sqrt(datum.share)",
+def _links(across: str, place: Spec) -> list[Spec]:
+    def end(field: str, name: str) -> Spec:
+        return {"lookup": field, "from": {"data": {"name": "marks"}, "key": "mark"}, "as": name}
+
+    def curves(test: str, **look: Any) -> Spec:
+        return layer(
+            "links",
+            mark("line", interpolate="basis", clip=True, **look),
+            keep(test),
+            end("sender", "a"),
+            end("receiver", "b"),
+            calculate("run", f"datum.b.{across} - datum.a.{across}"),
+            # A link on a route bends at once and then runs along its own row, which is free.
+            calculate("turn", "datum.onRoute ? min(bend, datum.run) : datum.run"),
+            calculate("at", "sequence(5)"),
+            flatten("at"),
+            calculate(
+                "along", "datum.at == 4 ? datum.run : datum.turn * [0, .45, .55, 1][datum.at]"
+            ),
+            calculate("x", f"datum.a.{across} + datum.along"),
+            calculate("y", "datum.at < 2 ? datum.a.row : datum.b.row"),
+            calculate("thickness", "0.7 + 9 * sqrt(datum.share)"),
+            detail=category("link"),
+            order=number("at"),
+            strokeWidth=number("thickness", scale=None, legend=None),
+            **place,
         )
-        .encode(x=x, y=y, detail="link:N", order="at:Q")
-        .encode(strokeWidth=alt.StrokeWidth("thickness:Q", scale=None, legend=None))
-    )
-    faded = "datum.onRoute ? 0.9 : 0.45"
-    line = {"interpolate": "basis", "clip": True, "aria": False}
+
+    faded = expression("datum.onRoute ? 0.9 : 0.45")
+    on_path = "indexof(route, datum.link) >= 0"
     return [
-        curves.mark_line(color=style.FAINT, opacity=alt.ExprRef(faded), **line),
-        curves.transform_filter("indexof(route, datum.link) >= 0").mark_line(
-            color=style.VERMILION, description="The route from the theft", **line
-        ),
+        curves("datum.drawn", color=style.FAINT, opacity=faded, aria=False),
+        curves(on_path, color=style.VERMILION, description="The route from the theft"),
     ]
 
 
-def _marks(across: str, x: alt.X, y: alt.Y) -> list[alt.Chart]:
+def _marks(across: str, place: Spec) -> list[Spec]:
     row_height = "(height / (yDomain[0] - yDomain[1]))"
-    marks = (
-        data("marks")
-        .transform_calculate(x=f"datum.{across}", y="datum.row")
-        .transform_calculate(area=f"(55 + 170 * sqrt(datum.share)) * min(1, {row_height} / 14)")
-        .encode(x=x, y=y)
-    )
-    legend = alt.Legend(values=alt.ExprRef("kinds"), symbolOpacity=1, symbolSize=90)
-    colours, shapes = zip(*_KINDS.values(), strict=True)
-    nodes = marks.mark_point(
-        filled=True, opacity=1, stroke="white", strokeWidth=1, clip=True, cursor="pointer"
-    ).encode(
-        color=alt.Color("kind:N", legend=legend).scale(domain=list(_KINDS), range=colours),
-        shape=alt.Shape("kind:N", legend=legend).scale(domain=list(_KINDS), range=shapes),
-        size=alt.Size("area:Q", scale=None, legend=None),
-        tooltip=[
-            alt.Tooltip("name:N", title="Name"),
-            alt.Tooltip("node:N", title="Address"),
-            alt.Tooltip("passed:N", title="Stolen money through it"),
-        ],
-    )
 
-    def ring(test: str, colour: str, size: str) -> alt.Chart:
-        ringed: alt.Chart = marks.transform_filter(test).mark_point(
-            color=colour, size=alt.ExprRef(size), strokeWidth=2, opacity=1, clip=True, aria=False
+    def marks(test: str, look: Spec, **encoding: Any) -> Spec:
+        return layer(
+            "marks",
+            look | {"clip": True},
+            calculate("x", f"datum.{across}"),
+            calculate("y", "datum.row"),
+            calculate("area", f"(55 + 170 * sqrt(datum.share)) * min(1, {row_height} / 14)"),
+            keep(test),
+            **place | encoding,
         )
-        return ringed
 
-    ends = marks.transform_filter(f"datum.leaf && ({row_height} >= 11 || datum.mark == selected)")
-    label = {
-        "align": "left",
-        "dx": 15,
-        "clip": True,
-        "aria": False,
-        "text": alt.ExprRef("datum.text"),
-    }
-    counts = marks.transform_filter(f"datum.kind == '{CHAIN}' && {row_height} >= 11")
+    def ring(colour: str, area: str) -> Spec:
+        return mark(
+            "point", color=colour, size=expression(area), strokeWidth=2, opacity=1, aria=False
+        )
+
+    def kind(looks: Sequence[str]) -> Spec:
+        legend = {"values": expression("kinds"), "symbolOpacity": 1, "symbolSize": 90}
+        return category("kind", legend=legend, scale={"domain": list(_KINDS), "range": list(looks)})
+
+    colours, shapes = zip(*_KINDS.values(), strict=True)
+    labelled = f"datum.leaf && ({row_height} >= 11 || datum.mark == selected)"
+    label = mark("text", text=expression("datum.text"), align="left", dx=15, aria=False)
+    count = mark("text", text=expression("datum.members"), dx=15, dy=-6, fontSize=9, aria=False)
     return [
-        ring("datum.kind == 'Wallet' && datum.step <= step", style.ORANGE, "datum.area * 1.7"),
-        ring("datum.mark == selected", style.INK, "datum.area + 330"),
-        ends.mark_text(stroke="white", strokeWidth=3, strokeJoin="round", **label),
-        ends.mark_text(**label),
-        nodes,
-        counts.mark_text(dx=15, dy=-6, fontSize=9, clip=True, aria=False).encode(text="members:Q"),
+        marks(
+            "datum.kind == 'Wallet' && datum.step <= step", ring(style.ORANGE, "datum.area * 1.7")
+        ),
+        marks("datum.mark == selected", ring(style.INK, "datum.area + 330")),
+        marks(labelled, label | {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}),
+        marks(labelled, label),
+        marks(f"datum.kind == '{CHAIN}' && {row_height} >= 11", count),
+        marks(
+            "true",
+            mark("point", filled=True, opacity=1, stroke="white", strokeWidth=1, cursor="pointer"),
+            color=kind(colours),
+            shape=kind(shapes),
+            size=number("area", scale=None, legend=None),
+            tooltip=[
+                category("name", title="Name"),
+                category("node", title="Address"),
+                category("passed", title="Stolen money through it"),
+            ],
+        ),
     ]

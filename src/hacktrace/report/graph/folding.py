@@ -44,7 +44,10 @@ class Folding:
 
 def fold_graph(profile: Profile, routes: Routes, rows: int) -> Folding:
     """Draw as many of the nodes that matter most as fit in about this many rows."""
+    leaves = np.flatnonzero(_children(routes.parent, routes.hops > 0) == 0)
     ranked = _by_importance(profile, routes, rows)
+    if len(leaves) <= rows:
+        return _fold(profile, routes, np.union1d(leaves, ranked))
     count = len(ranked)
     while True:
         folding = _fold(profile, routes, ranked[:count])
@@ -61,7 +64,7 @@ def _by_importance(profile: Profile, routes: Routes, count: int) -> Counts:
         "row", weight=pl.col("balance").cast(pl.Float64) * pl.when(is_exit).then(4).otherwise(1)
     )
     off_route = routes.parent[routes.links["receiver"]] != routes.links["sender"].to_numpy()
-    paying = routes.links.filter(off_route).head(count)
+    paying = routes.links.filter(off_route).head(count // 5)
     paying = paying.select(row="sender", weight=pl.col("amount").cast(pl.Float64) / 2)
     ranked = pl.concat([resting, paying]).top_k(2 * count, by=["weight", "row"])
     ranked = ranked.sort("weight", "row", descending=True)
@@ -104,9 +107,13 @@ def _chains(profile: Profile, parent: Counts, drawn: Flags, chosen: Counts) -> t
     """The drawn wallets that only lead on to one other, in runs, and the first of each run."""
     size = len(parent)
     is_child = parent != np.arange(size)
-    passing = drawn & is_child & (np.bincount(parent[drawn & is_child], minlength=size) == 1)
+    passing = drawn & is_child & (_children(parent, drawn & is_child) == 1)
     passing &= (profile.nodes["role"] == Role.WALLET.value).to_numpy()
     passing[chosen] &= (profile.nodes["balance"].gather(chosen) <= 0).to_numpy()
     head = nearest_marked(parent, ~passing | ~passing[parent])
     length = np.bincount(head[passing], minlength=size)
     return passing & (length[head] >= SHORTEST_CHAIN), head
+
+
+def _children(parent: Counts, counted: Flags) -> Counts:
+    return np.bincount(parent[counted], minlength=len(parent))

@@ -44,4 +44,4 @@ def depths(parent: Counts) -> Counts:
     depth, reach = (parent != np.arange(len(parent))).astype(np.int64), parent
     while (step := depth[reach]).any():
         depth, reach = depth + step, reach[reach]
-    return depth
+    return np.asarray(depth, dtype=np.int64)

@@ -47,7 +47,7 @@ def answer(theft: Theft) -> Answer:
         contact=_shortlist(services_by_name(profile)),
         watch=_shortlist(_resting(theft)),
         not_followed=_not_followed(theft, held["not_followed"]),
-        valuation=theft.prices and value_theft(profile, theft.prices),
+        valuation=value_theft(profile, theft.prices) if theft.prices else None,
     )
 
 

@@ -11,8 +11,8 @@ import polars as pl
 
 from hacktrace.profile.model import Profile
 from hacktrace.report.findings import Theft
-from hacktrace.report.graph.layout import Layout
 from hacktrace.report.graph.forest import depths, nearest_marked
+from hacktrace.report.graph.layout import Layout
 from hacktrace.report.graph.routes import funding_transfers
 from hacktrace.report.page.lead_tables import role_names
 from hacktrace.report.page.table import outpoint
