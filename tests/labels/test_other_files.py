@@ -229,7 +229,7 @@ def test_a_repositorys_archive_gives_its_packs_and_names_what_it_skips(load):
         "repo/README.md": "Packs",
         "repo/tool.py": "",
     }
-    labels = load("repo.zip", archive(files))
+    labels = load("master", archive(files))
     assert labels.table().select("subject", "origin").rows() == [("a", "repo/packs/a.yaml")]
     assert labels.notices == ("Not taken for label files, and not read: repo/tool.py.",)
     with pytest.raises(InputError, match=r"repo\.zip/repo/bad\.yaml, line 1"):

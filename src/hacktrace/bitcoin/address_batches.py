@@ -1,7 +1,7 @@
 """Addresses by the million: the results of `addresses`, computed a column at a time."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from hashlib import sha256
 
 import numpy as np
@@ -9,6 +9,7 @@ from embit import base58, bech32
 from numpy.typing import NDArray
 
 from hacktrace.bitcoin.addresses import owner_name, script_of
+from hacktrace.bitcoin.columns import Numbers, Scripts, offsets
 from hacktrace.bitcoin.networks import MAINNET, Network
 from hacktrace.bitcoin.scripts import owner_script, p2pkh_script, p2sh_script
 from hacktrace.errors import InputError
@@ -16,6 +17,9 @@ from hacktrace.errors import InputError
 Rows = NDArray[np.uint8]
 
 _BATCH = 32_768
+_LONGEST = 64
+_P2PKH = np.frombuffer(p2pkh_script(bytes(20)), np.uint8)
+_P2SH = np.frombuffer(p2sh_script(bytes(20)) + bytes(2), np.uint8)
 _BASE58 = np.frombuffer(base58.B58_DIGITS.encode(), np.uint8)
 _BECH32 = np.frombuffer(bech32.CHARSET.encode(), np.uint8)
 # The checksum is linear, so this is what each five bits shifted out at the top feed back.
@@ -37,13 +41,40 @@ def scripts_of(addresses: Sequence[str], network: Network | None = None) -> list
     """`addresses.script_of` of every address, with None where that raises."""
     # Unchecked decoding is quick, and a guess that encodes to the same text is right.
     likely = network or MAINNET
-    guesses = _guess_scripts(addresses, likely)
+    text = "".join(addresses).encode("ascii", "replace")
+    found = guess_scripts(text, np.fromiter(map(len, addresses), np.int64, len(addresses)), likely)
+    guesses = replace(found, lengths=np.maximum(found.lengths, 0)).pick(np.arange(len(found)))
     return [
         guess if address == name else _script_or_none(address, network)
         for address, guess, name in zip(
             addresses, guesses, owner_names(guesses, likely), strict=True
         )
     ]
+
+
+def guess_scripts(text: bytes, sizes: Numbers, network: Network) -> Scripts:
+    """The scripts of addresses that lie end to end in `text`, without a look at their checksums.
+
+    They are unknown for all but P2PKH, P2SH and witness programs of 20 or 32 bytes.
+    """
+    head = np.frombuffer(f"{network.bech32_prefix}1".encode(), np.uint8)
+    letters, starts = np.frombuffer(text + bytes(_LONGEST), np.uint8), offsets(sizes)[:-1]
+    windows = np.lib.stride_tricks.sliding_window_view(letters, _LONGEST)
+    scripts, lengths = np.zeros((len(sizes), 34), np.uint8), np.full(len(sizes), -1, np.int64)
+    for size in [*range(25, 36), len(head) + 39, len(head) + 59]:
+        group = np.flatnonzero(sizes == size)
+        for start in range(0, len(group), _BATCH):
+            at = group[start : start + _BATCH]
+            rows = windows[starts[at], :size]
+            witness = (rows[:, : len(head)] == head).all(1)
+            if size > 35:
+                found = _read_bech32(rows[:, len(head) :])
+                lengths[at[witness]] = found.shape[1]
+            else:
+                found = _read_base58(rows, network)
+                lengths[at[~witness]] = np.where(found[~witness, 0] == _P2SH[0], 23, 25)
+            scripts[at, : found.shape[1]] = found
+    return Scripts(scripts.ravel(), 34 * np.arange(len(sizes)), lengths)
 
 
 def _script_or_none(address: str, network: Network | None) -> bytes | None:
@@ -132,37 +163,21 @@ def _bech32(prefix: str, version: int, programs: Rows) -> list[str]:
     return [head + text[at : at + width] for at in range(0, len(text), width)]
 
 
-def _guess_scripts(addresses: Sequence[str], network: Network) -> list[bytes]:
-    head = network.bech32_prefix + "1"
-    groups: defaultdict[tuple[bool, int], list[int]] = defaultdict(list)
-    for at, address in enumerate(addresses):
-        groups[address.startswith(head), len(address)].append(at)
-    guesses = [b""] * len(addresses)
-    for (witness, size), group in groups.items():
-        if not (size - len(head) in (39, 59) if witness else 25 <= size <= 35):
-            continue
-        for start in range(0, len(group), _BATCH):
-            batch = group[start : start + _BATCH]
-            text = "".join([addresses[at] for at in batch]).encode("ascii", "replace")
-            rows = np.frombuffer(text, np.uint8).reshape(-1, size)
-            found = _read_bech32(rows[:, len(head) :]) if witness else _read_base58(rows, network)
-            for at, script in zip(batch, found, strict=True):
-                guesses[at] = script
-    return guesses
-
-
-def _read_bech32(text: Rows) -> list[bytes]:
+def _read_bech32(text: Rows) -> Rows:
     values = _digits(text, _BECH32)
-    bits = np.unpackbits(values[:, 1:-6, None], axis=2)[:, :, 3:].reshape(len(text), -1)
-    size = bits.shape[1] // 8
+    size = 5 * (values.shape[1] - 7) // 8
+    first, shift = np.divmod(8 * np.arange(size), 5)  # a byte lies within three values
+    wide = values.astype(np.uint16)
+    program = (wide[:, first + 1] << 10 | wide[:, first + 2] << 5 | wide[:, first + 3]) >> (
+        7 - shift
+    ).astype(np.uint16)
     scripts = np.full((len(text), size + 2), size, np.uint8)
     scripts[:, 0] = np.where(values[:, 0], 0x50 + values[:, 0], 0)
-    scripts[:, 2:] = np.packbits(bits[:, : 8 * size], axis=1)
-    flat = scripts.tobytes()
-    return [flat[at : at + size + 2] for at in range(0, len(flat), size + 2)]
+    scripts[:, 2:] = program
+    return scripts
 
 
-def _read_base58(text: Rows, network: Network) -> list[bytes]:
+def _read_base58(text: Rows, network: Network) -> Rows:
     digits = np.zeros((35, len(text)), np.uint64)
     digits[35 - text.shape[1] :] = _digits(text, _BASE58).T
     limbs = np.zeros((7, len(text)), np.uint64)
@@ -172,14 +187,15 @@ def _read_base58(text: Rows, network: Network) -> list[bytes]:
             carry += limb * np.uint64(58**5)
             limb[:] = carry & np.uint64(0xFFFFFFFF)
             carry >>= np.uint64(32)
-    flat = limbs.T.astype(">u4").tobytes()
-    return [
-        (p2sh_script if flat[at - 1] == network.p2sh_version else p2pkh_script)(flat[at : at + 20])
-        for at in range(4, len(flat), 28)
-    ]
+    payloads = np.ascontiguousarray(limbs.T, ">u4").view(np.uint8)
+    by_script = payloads[:, 3] == network.p2sh_version
+    scripts = np.where(by_script[:, None], _P2SH, _P2PKH)
+    scripts[by_script, 2:22] = payloads[by_script, 4:24]
+    scripts[~by_script, 3:23] = payloads[~by_script, 4:24]
+    return scripts
 
 
 def _digits(text: Rows, alphabet: Rows) -> Rows:
     table = np.zeros(256, np.uint8)
     table[alphabet] = np.arange(len(alphabet))
-    return table[text]
+    return table.take(text)

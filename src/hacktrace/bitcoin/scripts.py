@@ -1,7 +1,8 @@
 """What kind an output script is, and who owns it."""
 
-import hashlib
 from enum import StrEnum
+
+from embit import hashes
 
 OP_RETURN = 0x6A
 MAX_SCRIPT_BYTES = 10_000
@@ -75,7 +76,7 @@ def witness_version(script: bytes) -> int:
 
 
 def hash160(data: bytes) -> bytes:
-    return hashlib.new("ripemd160", hashlib.sha256(data).digest()).digest()
+    return bytes(hashes.hash160(data))
 
 
 def _is_p2pk(script: bytes) -> bool:

@@ -65,11 +65,11 @@ class Explanation:
 
 
 def explain_file(
-    path: Path, labels: Labels = NO_LABELS, network: Network = MAINNET
+    path: str | Path, labels: Labels = NO_LABELS, network: Network = MAINNET
 ) -> list[Explanation]:
     """The file holds one transaction as Esplora gives it, a list of them, or one a line."""
     transactions = []
-    for place, document in _documents(path):
+    for place, document in _documents(Path(path)):
         try:
             transactions.append(parse_transaction(document))
         except InputError as error:

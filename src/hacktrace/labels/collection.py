@@ -111,11 +111,12 @@ NO_LABELS = Labels(pl.DataFrame(schema=_WITH_SCRIPTS))
 
 
 def load_labels(
-    paths: Iterable[Path] = (), *, stored: bool = True, dialect: Dialect = PLAIN
+    paths: str | Path | Iterable[str | Path] = (), *, stored: bool = True, dialect: Dialect = PLAIN
 ) -> Labels:
     """Read these files and folders, and open the sets that `add_label_set` stored."""
     # One dialect serves a command's transfers too, and the sheet that it names is theirs.
     dialect = replace(dialect, sheet=None)
+    paths = [paths] if isinstance(paths, str | Path) else paths
     parts = [part for path in paths for part in read_claims(Path(path), dialect)]
     rows, notices = interpret(parts) if parts else (pl.DataFrame(schema=_WITH_SCRIPTS), ())
     return Labels(rows, tuple(label_sets()) if stored else (), notices)

@@ -38,7 +38,7 @@ def read_claims(path: Path, dialect: Dialect) -> list[Claims]:
     """What a file, a folder or a ZIP archive says. Finding no label at all is an error."""
     if path.is_dir():
         parts = _read_folder(path, dialect)
-    elif path.suffix.lower() == ".zip":
+    elif _is_archive(path):
         with scratch_folder(shown_as=f"{path}/") as folder:
             _unpack(path, folder)
             parts = _read_folder(folder, dialect)
@@ -59,6 +59,16 @@ def scratch_folder(shown_as: str) -> Iterator[Path]:
         except InputError as error:
             message = re.sub(re.escape(str(folder)) + r"[/\\]?", lambda _: shown_as, str(error))
             raise InputError(message) from None
+
+
+def _is_archive(path: Path) -> bool:
+    """A workbook is a ZIP file too, and a download's name need not say which it is."""
+    if path.suffix.lower() == ".zip":
+        return True
+    if not (path.is_file() and zipfile.is_zipfile(path)):
+        return False
+    with _opened(path) as archive:
+        return {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
 
 
 def _read_folder(folder: Path, dialect: Dialect) -> list[Claims]:
@@ -123,12 +133,18 @@ def _read_bare_list(path: Path, text: str, origin: str) -> Claims:
 
 
 def _unpack(path: Path, folder: Path) -> None:
+    with _opened(path) as archive:
+        members = archive.infolist()
+        if len(members) > MAX_ARCHIVE_FILES:
+            raise InputError(f"{path} has more than the limit of {MAX_ARCHIVE_FILES:,} files.")
+        check_expansion(path, path.stat().st_size, sum(each.file_size for each in members))
+        archive.extractall(folder)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-            if len(members) > MAX_ARCHIVE_FILES:
-                raise InputError(f"{path} has more than the limit of {MAX_ARCHIVE_FILES:,} files.")
-            check_expansion(path, path.stat().st_size, sum(each.file_size for each in members))
-            archive.extractall(folder)
+            yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
         raise InputError(f"Cannot unpack {path}: {error}.") from None

@@ -50,7 +50,7 @@ class _Economy:
 
 
 def simulate_chain(
-    out: Path,
+    out: str | Path,
     *,
     transactions: int = 20_000,
     thefts: Sequence[str] = (),
@@ -76,6 +76,7 @@ def simulate_chain(
     _require("exits", 1 if exits is None else exits, 1, MAX_EXITS // max(1, len(thefts)))
     if network not in GENESIS_HEADERS:
         raise InputError(f"A simulated chain is regtest or mainnet, not {network}.")
+    out = Path(out)
     _check_destination(out, overwrite)
     rng, random = np.random.default_rng(seed), Random(seed)
     plans = _plan(rng, thefts, exits)
