@@ -53,7 +53,9 @@ FAULTS = {
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(remote, "PATIENCE", remote.Patience(attempts=3, first_pause=0))
+    monkeypatch.setattr(
+        remote, "PATIENCE", remote.Patience(attempts=3, busy_attempts=3, first_pause=0)
+    )
 
 
 def raw_blocks(folder):

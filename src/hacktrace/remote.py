@@ -20,6 +20,8 @@ T = TypeVar("T")
 MAX_ANSWER_BYTES = 64 << 20
 MAX_DOWNLOAD_BYTES = 256 << 20
 _MAX_REDIRECTS = 5
+_GENTLE_SECONDS = 0.25
+"""Between requests to a server that has once said to slow down. Repeated excess brings a ban."""
 _PASSING_STATUSES = {408, 429, 502, 503, 504}
 _SLOW_DOWN_STATUSES = {429, 503}
 
@@ -28,8 +30,10 @@ _SLOW_DOWN_STATUSES = {429, 503}
 class Patience:
     """Pauses double from the first to the longest; a server may ask for longer ones."""
 
-    attempts: int = 7
-    first_pause: float = 1.0
+    attempts: int = 6
+    busy_attempts: int = 9
+    """For a server that says it is busy, since that passes more surely than a fault."""
+    first_pause: float = 0.25
     longest_pause: float = 120.0
     silence_seconds: float = 60.0
     answer_seconds: float = 600.0
@@ -59,6 +63,10 @@ class TryAgain(Exception):
         self.slow_down = slow_down
 
 
+class StillBusy(SourceError):
+    """The server asked us to wait for as long as we would."""
+
+
 class Server:
     """One server. Threads may share it, and all of them pause when it says to slow down."""
 
@@ -71,7 +79,8 @@ class Server:
         self.requests = 0
         """How many were sent, retries included."""
         self._patience = patience or PATIENCE
-        self._quiet_until = 0.0
+        self._quiet_until = self._gap = 0.0
+        self._is_local = is_local(url)
         self._closed = threading.Event()
         self._counting = threading.Lock()
         try:
@@ -81,7 +90,7 @@ class Server:
                 auth=(address.username, address.password) if address.userinfo else None,
                 proxy=proxy,
                 # A proxy from the environment must not see the password of a local node.
-                trust_env=not _is_loopback(address.host),
+                trust_env=not self._is_local,
                 # Loading the certificate store is slow, and plain HTTP has no use for it.
                 verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                 timeout=self._patience.silence_seconds,
@@ -123,7 +132,7 @@ class Server:
 
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(TryAgain),
-            stop=tenacity.stop_after_attempt(self._patience.attempts),
+            stop=self._is_last,
             wait=self._pause,
             sleep=self._sleep,
             reraise=True,
@@ -131,16 +140,19 @@ class Server:
         try:
             return retrying(lambda: read(self._exchange(path, post, limit)))
         except TryAgain as fault:
-            raise SourceError(
-                f"{self.name} failed {self._patience.attempts} times in a row: {fault}."
-            ) from None
+            failure = StillBusy if fault.slow_down else SourceError
+            raise failure(f"{self.name} keeps failing: {fault}.") from None
+
+    def _is_last(self, state: "tenacity.RetryCallState") -> bool:
+        patience, busy = self._patience, _fault_of(state).slow_down
+        return state.attempt_number >= (patience.busy_attempts if busy else patience.attempts)
 
     def _pause(self, state: "tenacity.RetryCallState") -> float:
-        fault = state.outcome.exception() if state.outcome else None
-        assert isinstance(fault, TryAgain)
+        fault = _fault_of(state)
         doubled = self._patience.first_pause * 2.0 ** (state.attempt_number - 1)
         seconds = min(max(doubled, fault.seconds), self._patience.longest_pause)
-        if fault.slow_down and state.attempt_number < self._patience.attempts:
+        if fault.slow_down and not self._is_last(state):
+            self._gap = 0.0 if self._is_local else _GENTLE_SECONDS
             self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
         return seconds
 
@@ -148,16 +160,21 @@ class Server:
         if self._closed.wait(max(0.0, seconds)):
             raise SourceError(f"The connection to {self.name} was closed.")
 
+    def _wait_for_turn(self) -> None:
+        with self._counting:
+            self.requests += 1
+            turn = max(self._quiet_until, time.monotonic())
+            self._quiet_until = turn + self._gap
+        self._sleep(turn - time.monotonic())
+
     def _exchange(self, path: str, post: bytes | None, limit: int) -> Answer:
         import httpx
 
-        self._sleep(self._quiet_until - time.monotonic())
         url = self._under_base(path)
         headers = {} if post is None else {"Content-Type": "application/json"}
         try:
             for _ in range(_MAX_REDIRECTS):
-                with self._counting:
-                    self.requests += 1
+                self._wait_for_turn()
                 method = "GET" if post is None else "POST"
                 with self._client.stream(method, url, content=post, headers=headers) as response:
                     if response.next_request is None:
@@ -249,8 +266,15 @@ def public_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-def _is_loopback(host: str) -> bool:
+def is_local(url: str) -> bool:
+    host = urlsplit(server_name(url)).hostname or ""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def _fault_of(state: "tenacity.RetryCallState") -> TryAgain:
+    fault = state.outcome.exception() if state.outcome else None
+    assert isinstance(fault, TryAgain)
+    return fault

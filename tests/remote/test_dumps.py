@@ -199,6 +199,7 @@ def test_wtxids_in_place_of_txids_are_noticed(data, tmp_path):
         (lambda row: row["inputs"][0].update(spent_transaction_hash="ab"), "64 hex digits"),
         (lambda row: row.update(hash="x" * 64), "hash that is not hex"),
         (lambda row: row.update(block_number=None), "not a whole transaction"),
+        (lambda row: row.update(block_number=-4), "-4, which is no height"),
         (lambda row: row.update(block_hash="00" * 32), "two blocks at height 739990"),
     ],
 )

@@ -60,6 +60,7 @@ def test_a_failure_is_never_read_as_unspent_absent_or_empty(server, ledger, faul
     with pytest.raises(SourceError):
         ledger.outputs_to(script("thief"))
     server.recover()
+    ledger.tip()
     assert ledger.spenders(SPLIT.txid) == (ONWARD.txid, None)
 
 

@@ -1,8 +1,10 @@
 import base64
 import gzip
+from types import SimpleNamespace
 
 import pytest
 
+from hacktrace import remote
 from hacktrace.errors import InputError, SourceError
 from hacktrace.remote import Patience, Server, download
 from tests.esplora_server import impatient  # noqa: F401
@@ -25,7 +27,7 @@ def test_pauses_double_and_obey_retry_after_up_to_a_limit(monkeypatch):
     busy = [Reply(429, headers={"Retry-After": after}) for after in ("", "", 30, 9999, "soon")]
     with answering(*busy, Reply(200, b"ok")) as web, Server(web.origin, patience=Patience()) as s:
         assert s.ask("/", lambda answer: answer.body) == b"ok"
-    assert pauses == [1, 2, 30, 120, 16]
+    assert pauses == [0.25, 0.5, 30, 120, 4]
 
 
 def test_after_a_429_every_request_waits(monkeypatch):
@@ -36,6 +38,17 @@ def test_after_a_429_every_request_waits(monkeypatch):
         server.ask("/first", repr)
         server.ask("/second", repr)
     assert waits[-1] > 50
+
+
+def test_a_public_server_that_once_said_429_is_asked_gently(monkeypatch):
+    waits = []
+    monkeypatch.setattr(Server, "_sleep", lambda _, seconds: waits.append(seconds))
+    monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    with answering(Reply(429), Reply()) as web, Server(web.origin) as server:
+        server._is_local = False
+        for _ in range(3):
+            server.ask("/", repr)
+    assert waits[-3:] == [0, 0.25, 0.5]
 
 
 @pytest.mark.parametrize("packed", [False, True])

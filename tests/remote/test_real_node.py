@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -36,11 +37,16 @@ def node(tmp_path):
         port = free.getsockname()[1]
     options = f"-regtest -server {OFFLINE} {LOOPBACK} -rpcport={port}".split()
     url, cookie = f"http://127.0.0.1:{port}", tmp_path / "regtest/.cookie"
-    with subprocess.Popen([PROGRAM, *options, f"-datadir={tmp_path}"]) as process:
+    command = [PROGRAM, *options, f"-datadir={tmp_path}"]
+    with subprocess.Popen(command, start_new_session=True) as process:
         try:
             yield wait_for(process, url, cookie), url, cookie
         finally:
-            process.kill()
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # any worker that it left
 
 
 def wait_for(process, url, cookie):

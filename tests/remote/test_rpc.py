@@ -132,7 +132,7 @@ def test_a_passing_fault_is_retried(node, tmp_path, fault):
         (Reply(200, b"<html>Welcome</html>"), "like a Bitcoin node"),
         (Reply(200, b"[]"), "like a Bitcoin node"),
         (Reply(200, b'[{"id":0,"result":null}]'), "which chain"),
-        (Reply(503, b"Work queue depth exceeded"), "3 times in a row: HTTP 503"),
+        (Reply(503, b"Work queue depth exceeded"), "keeps failing: HTTP 503"),
     ],
 )
 def test_a_lasting_fault_is_one_message_without_the_password(node, tmp_path, fault, message):

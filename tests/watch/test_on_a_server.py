@@ -256,6 +256,7 @@ def test_a_webhook_that_is_down_gets_its_alerts_later(watch, server):
         first = watch.once("--json", "--webhook", f"{hook.origin}/secret-token")
         assert (first.status, len(received)) == (3, 1)
         assert "secret-token" not in first.err + first.out
+        assert "still wait for a webhook" in watch.once().err
         assert watch.alerts("--webhook", f"{hook.origin}/corrected") == []
     assert received == first.json["alerts"]
 

@@ -10,10 +10,12 @@ import orjson
 from hacktrace.atomic import writing
 from hacktrace.case.watch.alerts import Alert
 from hacktrace.errors import SourceError
-from hacktrace.remote import Answer, Patience, Server
+from hacktrace.remote import Answer, Patience, Server, is_local
 
 # The next round tries again, and until then other alerts should not have to wait.
-_WEBHOOK_PATIENCE = Patience(attempts=2, longest_pause=5, silence_seconds=15, answer_seconds=15)
+_WEBHOOK_PATIENCE = Patience(
+    attempts=3, busy_attempts=3, longest_pause=5, silence_seconds=15, answer_seconds=15
+)
 
 
 class Destination(Protocol):
@@ -41,6 +43,8 @@ class JsonLines:
 
 class Webhook:
     def __init__(self, url: str, proxy: str | None) -> None:
+        # Tor cannot reach back to this machine.
+        proxy = None if is_local(url) else proxy
         self._server = Server(url, proxy=proxy, patience=_WEBHOOK_PATIENCE)
 
     def close(self) -> None:

@@ -36,11 +36,11 @@ class Round:
 
 
 def watch_cases(
-    cases: Iterable[Path],
-    ledger: Ledger | Path | None = None,
+    cases: Iterable[str | Path],
+    ledger: Ledger | str | Path | None = None,
     *,
-    labels: Sequence[Path] = (),
-    jsonl: Path | None = None,
+    labels: Sequence[str | Path] = (),
+    jsonl: str | Path | None = None,
     webhook: str | None = None,
     proxy: str | None = None,
     every: float | None = None,
@@ -60,9 +60,10 @@ def watch_cases(
         if webhook:
             destinations["webhook"] = stack.enter_context(closing(Webhook(webhook, proxy)))
         if jsonl:
-            destinations = {"file": JsonLines(jsonl), **destinations}
-        watched = _begin(cases, ledger, tuple(labels), stack)
-        notices = tuple(dict.fromkeys(text for case in watched for text in case.notices))
+            destinations = {"file": JsonLines(Path(jsonl)), **destinations}
+        named = Path(ledger) if isinstance(ledger, str) else ledger
+        watched = _begin(map(Path, cases), named, tuple(map(Path, labels)), stack)
+        notices = _notices(watched, [_CALLER, *destinations])
         while True:
             failures = _step_all(watched, [_CALLER, *destinations], progress)
             failures += _deliver_all(watched, destinations)
@@ -84,7 +85,7 @@ def _begin(
     # An open index is a snapshot, so it is opened afresh for each round.
     named = ledger.folder if isinstance(ledger, Index) else ledger
     load, watched = cache(load_labels), {}
-    for folder in {case.resolve(): case for case in map(Path, cases)}.values():
+    for folder in {case.resolve(): case for case in cases}.values():
         trace, remembered = read_trace(folder), recall_sources(folder)
         source = named or remembered.index
         if source is None:
@@ -99,6 +100,18 @@ def _begin(
             open_index(source)  # a mistyped folder is no passing failure
         remember_sources(folder, source if isinstance(source, Path) else remembered.index, paths)
     return watched
+
+
+def _notices(watched: Iterable[WatchedCase], outboxes: list[str]) -> tuple[str, ...]:
+    notices = []
+    for case in watched:
+        notices += case.notices
+        notices += [
+            f"Alerts of {case.folder} still wait for a {kind}. They go to the next that you name."
+            for kind, due in case.state.outbox.items()
+            if due and kind not in outboxes
+        ]
+    return tuple(dict.fromkeys(notices))
 
 
 def _step_all(

@@ -8,7 +8,7 @@ import orjson
 
 from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.errors import InputError, SourceError
-from hacktrace.remote import Answer, Server, TryAgain
+from hacktrace.remote import Answer, Server, StillBusy, TryAgain
 
 T = TypeVar("T")
 
@@ -70,7 +70,10 @@ class Api:
         try:
             result = self._server.ask(route, read)
         except SourceError as error:
-            self._failures.append(error)
+            # One that took a minute of waiting counts for half of them.
+            self._failures += [error] * (
+                _FAILURES_IN_A_ROW // 2 if isinstance(error, StillBusy) else 1
+            )
             raise
         self._failures, self._heard_from = [], True
         return result

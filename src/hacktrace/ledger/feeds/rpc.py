@@ -30,14 +30,15 @@ _NO_PREVOUTS = (
 class RpcFeed:
     """A node, logged in to with its cookie file or with a user and password in the URL."""
 
-    def __init__(self, url: str, *, cookie: Path | None = None) -> None:
-        self._node = RpcClient(url, cookie)
+    def __init__(self, url: str, *, cookie: str | Path | None = None) -> None:
+        self._node = RpcClient(url, Path(cookie) if cookie else None)
 
     def describe(self) -> str:
         return f"the node {self._node.name}"
 
     def plan(self, request: Request) -> Plan:
         network, kept_from, tip, notices = self._ask_about_chain()
+        request.require_network(network, self.describe())
         last = tip if request.to_height is None else min(tip, request.to_height)
         if request.held:
             first = request.held.first_difference(lambda h: _hashes(self._node, h, h)[0], last)

@@ -87,7 +87,7 @@ class RpcClient:
             return
         code, message = error["code"], str(error["message"])[:200].rstrip(".")
         if code == _WARMING_UP:
-            raise TryAgain(f"it is still starting ({message})")
+            raise TryAgain(f"it is still starting ({message})", slow_down=True)
         raise RpcError(f"{self.name} refused {method}: {message} ({code}).", code)
 
 

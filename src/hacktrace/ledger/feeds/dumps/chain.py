@@ -55,7 +55,7 @@ def find_network(
     if genesis := network_with_genesis(blocks["block"][0]):
         return genesis
     samples = [address for survey in surveys[:100] for address in survey.sample]
-    real = [address for address in samples if not address.startswith("nonstandard")][:20]
+    real = [address for address in samples if not address.startswith("nonstandard")][:3]
     fitting = [n for n in NETWORKS if all(is_address(address, n) for address in real)]
     if chosen in fitting or (fitting and not chosen and (len(fitting) == 1 or not real)):
         return chosen or fitting[0]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from hacktrace.bitcoin.columns import Blocks, hashes_to_hex
+from hacktrace.bitcoin.columns import Blocks, Numbers, hashes_to_hex, offsets
 from hacktrace.bitcoin.hashing import merkle_roots
 
 _WHOLE_BLOCKS = "An index needs every transaction of a block, so export it without a filter"
@@ -14,20 +14,11 @@ def find_incomplete_block(
     blocks: pl.DataFrame, rows: pl.DataFrame, columns: Blocks
 ) -> tuple[int, str] | None:
     """The first height that fails a check, and why. `rows` are the transactions, in order."""
-    paid = {
-        side: pl.col(side).list.eval(pl.element().struct.field("value"))
-        for side in ("inputs", "outputs")
-    }
     sums = rows.select(
-        "height",
-        "position",
-        coinbase=pl.Series(columns.input_counts == 0),
-        made=paid["outputs"].list.sum() - paid["inputs"].list.sum().fill_null(0),
-        valued=paid["inputs"].list.drop_nulls().list.len().fill_null(0) == columns.input_counts,
+        "height", "position", coinbase=pl.Series(columns.input_counts == 0)
     ).group_by("height", maintain_order=True)
     facts = sums.agg(
-        pl.col("coinbase", "made").sum(),
-        pl.col("valued").all(),
+        pl.col("coinbase").sum(),
         count=pl.len(),
         positions=pl.col("position").max() + 1,
         placed=pl.col("position").is_not_null().all(),
@@ -46,7 +37,7 @@ def find_incomplete_block(
             pl.col("placed") & (pl.col("merkle_root") != pl.Series(roots))
         ),
         "its coinbase claims more fees than its transactions pay. " + _WHOLE_BLOCKS: (
-            mined & pl.col("valued") & (pl.col("made") > subsidy)
+            mined & (_coins_made(columns) > subsidy)
         ),
     }
     for cause, fails in checks.items():
@@ -55,6 +46,19 @@ def find_incomplete_block(
     if facts.select((mined & pl.col("merkle_root").is_null()).all()).item() and _has_wtxids(rows):
         return columns.first_height, "`hash` holds wtxids, which no input refers to. Add `txid`"
     return None
+
+
+def _coins_made(columns: Blocks) -> pl.Series:
+    """For each block its outputs less its inputs, or null if an input's value is unknown."""
+    assert columns.spent
+    transactions = offsets(columns.transaction_counts)
+
+    def total(values: Numbers, counts: Numbers) -> Numbers:
+        return np.diff(offsets(values)[offsets(counts)[transactions]])
+
+    spent, counts = columns.spent.values, columns.input_counts
+    made = total(columns.values, columns.output_counts) - total(spent, counts)
+    return pl.Series(made).set(pl.Series(total(np.minimum(spent, 0), counts) < 0), None)
 
 
 def _has_wtxids(rows: pl.DataFrame) -> bool:

@@ -11,17 +11,16 @@ from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.dumps.chain import find_network, list_blocks, take_window
 from hacktrace.ledger.feeds.dumps.files import Table, find_tables
 from hacktrace.ledger.feeds.dumps.piece import DumpPiece
-from hacktrace.ledger.feeds.dumps.runs import Survey, rows_at, sort_table
+from hacktrace.ledger.feeds.dumps.runs import NO_END, Survey, rows_at, sort_table
 from hacktrace.ledger.feeds.protocol import HeldChain, Piece, Plan, Request
 
 _TRANSACTION_BYTES = 500
-_NO_END = 2**31
 
 
 class DumpFeed:
     """A file of transactions, or a folder with such files and their blocks table at any depth."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str | Path) -> None:
         self._path = Path(path).absolute()
 
     def describe(self) -> str:
@@ -34,6 +33,7 @@ class DumpFeed:
         first = held.last_height + 1 if held else request.from_height or 0
         surveys, parts, blocks = self._sort(tables, first, request)
         network = find_network(self._path, blocks, surveys, request.network)
+        request.require_network(network, self.describe())
         last = blocks["height"][-1]
         last = last if request.to_height is None else min(last, request.to_height)
         if held and (fork := held.first_difference(partial(_hash_at, blocks, held), last)) < first:
@@ -55,7 +55,7 @@ class DumpFeed:
     ) -> tuple[list[Survey], pl.DataFrame, pl.DataFrame]:
         scratch = request.scratch
         assert scratch, "a dump is sorted through files"
-        heights = range(first, _NO_END if request.to_height is None else request.to_height + 1)
+        heights = range(first, NO_END if request.to_height is None else request.to_height + 1)
         task = partial(sort_table, heights=heights, scratch=scratch, rows=_piece_rows(request))
         surveys = []
         for done, found in enumerate(request.workers.map(task, tables), 1):

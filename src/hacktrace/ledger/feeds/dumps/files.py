@@ -16,7 +16,7 @@ import polars as pl
 
 from hacktrace.errors import InputError
 from hacktrace.formats.text import MAX_EXPANSION
-from hacktrace.ledger.feeds.dumps.rows import JSON_SCHEMA, fields_of
+from hacktrace.ledger.feeds.dumps.rows import JSON_SCHEMA, fields_of, normalise
 
 MAX_LINE_BYTES = 64 << 20
 MAX_ARRAY_BYTES = 1 << 30
@@ -35,15 +35,13 @@ class Table:
     """AWS alone writes BTC, and it alone has `address` where the others have `addresses`."""
 
     def chunks(self, rows: int) -> Iterator[pl.DataFrame]:
+        """About this many rows at a time, as `rows.normalise` gives them."""
         if self.form == "parquet":
-            return self._parquet_chunks(rows)
-        return self._line_chunks(rows * _JSON_ROW_BYTES) if self.form == "lines" else self._array()
-
-    def _parquet_chunks(self, rows: int) -> Iterator[pl.DataFrame]:
-        scan = _scan(self.path)
-        scan = scan.select(name for name in scan.collect_schema() if name in JSON_SCHEMA)
-        for start in range(0, scan.select(pl.len()).collect().item(), rows):
-            yield scan.slice(start, rows).collect()
+            return iter(
+                normalise(_scan(self.path), in_btc=self.in_btc).collect_batches(chunk_size=rows)
+            )
+        read = self._line_chunks(rows * _JSON_ROW_BYTES) if self.form == "lines" else self._array()
+        return (normalise(chunk.lazy(), in_btc=self.in_btc).collect() for chunk in read)
 
     def _line_chunks(self, size: int) -> Iterator[pl.DataFrame]:
         lines_before, packed = 0, self.path.stat().st_size

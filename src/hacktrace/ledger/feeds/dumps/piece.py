@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hacktrace.bitcoin.address_batches import scripts_of
-from hacktrace.bitcoin.columns import Blocks, Hashes, Scripts, SpentOutputs
+from hacktrace.bitcoin.address_batches import guess_scripts
+from hacktrace.bitcoin.columns import Blocks, Hashes, Numbers, Scripts, SpentOutputs, offsets
 from hacktrace.bitcoin.networks import Network
 from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.dumps.completeness import find_incomplete_block
@@ -28,7 +28,7 @@ class DumpPiece:
     network: Network
     blocks: pl.DataFrame
     parts: pl.DataFrame
-    with_spent: bool
+    with_scripts: bool
 
     def __call__(self) -> Blocks:
         rows = _in_block_order(self._each_once(read_parts(self.parts)))
@@ -81,19 +81,18 @@ class DumpPiece:
             spent_vouts=inputs["vout"].to_numpy(writable=True),
             values=outputs["value"].to_numpy(writable=True),
             scripts=_scripts(outputs["script"], output_counts),
-            spent=self._spent(inputs, rows["txid"]) if self.with_spent else None,
+            spent=self._spent(inputs),
         )
 
-    def _spent(self, inputs: pl.DataFrame, txids: pl.Series) -> SpentOutputs:
+    def _spent(self, inputs: pl.DataFrame) -> SpentOutputs:
         """A dump gives only the address of what an input spends, which stands for its script."""
-        outside = pl.col("address").is_not_null() & ~pl.col("txid").is_in(txids.implode())
-        wanted = inputs.with_row_index("row").filter(outside)
-        known = Scripts.of(scripts_of(wanted["address"].to_list(), self.network))
-        starts, lengths = np.zeros(inputs.height, np.int64), np.full(inputs.height, -1, np.int64)
-        at = wanted["row"].to_numpy()
-        starts[at], lengths[at] = known.starts, known.lengths
         values = inputs["value"].fill_null(-1).to_numpy(writable=True)
-        return SpentOutputs(values, Scripts(known.data, starts, lengths))
+        if not self.with_scripts:
+            return SpentOutputs(values, SpentOutputs.unknown(len(values)).scripts)
+        addresses = inputs["address"].fill_null("")
+        sizes = addresses.str.len_bytes().to_numpy().astype(np.int64)
+        text = addresses.str.join("").item().encode()
+        return SpentOutputs(values, guess_scripts(text, sizes, self.network))
 
     def _refuse(self, height: int, cause: str) -> NoReturn:
         files = self.parts.filter(height=height)["file"].unique()
@@ -121,35 +120,33 @@ def _in_block_order(rows: pl.DataFrame) -> pl.DataFrame:
     return rows[parents_first(parents)]
 
 
-def _side(rows: pl.DataFrame, name: str, stated: str) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+def _side(rows: pl.DataFrame, name: str, stated: str) -> tuple[pl.DataFrame, Numbers]:
     """All inputs or all outputs in order, and how many each transaction has."""
     lengths = rows[name].list.len().fill_null(0)
     counts = lengths.to_numpy().astype(np.int64)
     agrees = (rows[stated] == lengths).fill_null(True) | rows["coinbase"]
     _require(agrees, f"does not have as many {name} as its {stated} says")
     side = rows[name].explode(empty_as_null=False, keep_nulls=False).struct.unnest()
-    expected = np.arange(side.height) - np.repeat(np.cumsum(counts) - counts, counts)
+    expected = np.arange(side.height) - np.repeat(offsets(counts)[:-1], counts)
     if not side["index"].has_nulls() and (side["index"].to_numpy() != expected).any():
         side = side[np.lexsort((side["index"], np.repeat(np.arange(len(counts)), counts)))]
         _require(side["index"].to_numpy() == expected, f"lacks some of its {name}", counts)
     return side, counts
 
 
-def _hashes(shown: pl.Series, field: str, counts: NDArray[np.int64] | None = None) -> Hashes:
+def _hashes(shown: pl.Series, field: str, counts: Numbers | None = None) -> Hashes:
     _require(shown.str.len_bytes() == 64, f"has a {field} that is not 64 hex digits", counts)
     return np.ascontiguousarray(_unhex(shown, field, counts).reshape(-1, 32)[:, ::-1])
 
 
-def _scripts(shown: pl.Series, counts: NDArray[np.int64]) -> Scripts:
+def _scripts(shown: pl.Series, counts: Numbers) -> Scripts:
     digits = shown.str.len_bytes()
     _require(digits % 2 == 0, "has an output without a whole script_hex", counts)
     lengths = digits.to_numpy().astype(np.int64) // 2
-    return Scripts(
-        _unhex(shown, "script_hex", counts).copy(), np.cumsum(lengths) - lengths, lengths
-    )
+    return Scripts(_unhex(shown, "script_hex", counts).copy(), offsets(lengths)[:-1], lengths)
 
 
-def _unhex(shown: pl.Series, field: str, counts: NDArray[np.int64] | None) -> NDArray[np.uint8]:
+def _unhex(shown: pl.Series, field: str, counts: Numbers | None) -> NDArray[np.uint8]:
     try:
         return np.frombuffer(binascii.unhexlify(shown.str.join("").item()), np.uint8)
     except ValueError:
@@ -158,7 +155,7 @@ def _unhex(shown: pl.Series, field: str, counts: NDArray[np.int64] | None) -> ND
 
 
 def _require(
-    holds: pl.Series | NDArray[np.bool_], cause: str, counts: NDArray[np.int64] | None = None
+    holds: pl.Series | NDArray[np.bool_], cause: str, counts: Numbers | None = None
 ) -> None:
     """With `counts`, there is a flag for each input or output, not for each transaction."""
     flags = pl.Series(holds).fill_null(False)

@@ -31,24 +31,14 @@ def fields_of(column: pl.DataType | None) -> dict[str, pl.DataType]:
     return {}
 
 
-def split_rows(chunk: pl.DataFrame, *, in_btc: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The transactions, and the rows of a blocks table."""
-    absent = (pl.lit(None, kind).alias(n) for n, kind in JSON_SCHEMA.items() if n not in chunk)
-    chunk = chunk.with_columns(absent)
-    headers = chunk.filter(pl.col("number").is_not_null()).select(
-        height=_whole("number"),
-        block=pl.col("hash").str.to_lowercase(),
-        parent=pl.col("previousblockhash").cast(pl.String).str.to_lowercase(),
-        merkle_root=pl.col("merkle_root").cast(pl.String).str.to_lowercase(),
-        stated_count=_whole("transaction_count"),
+def normalise(rows: pl.LazyFrame, *, in_btc: bool) -> pl.LazyFrame:
+    """Each row as a transaction and, in `header`, as a row of a blocks table."""
+    given = rows.collect_schema()
+    rows = rows.with_columns(
+        pl.lit(None, kind).alias(name) for name, kind in JSON_SCHEMA.items() if name not in given
     )
-    rows = chunk.filter(pl.col("number").is_null()) if headers.height else chunk
-    return _transactions(rows, in_btc), headers
-
-
-def _transactions(rows: pl.DataFrame, in_btc: bool) -> pl.DataFrame:
-    stamp = pl.col("block_timestamp")
-    if rows.schema["block_timestamp"].is_temporal():
+    schema, stamp = rows.collect_schema(), pl.col("block_timestamp")
+    if schema["block_timestamp"].is_temporal():
         stamp = stamp.dt.epoch("s")
     return rows.select(
         height=_whole("block_number"),
@@ -62,18 +52,33 @@ def _transactions(rows: pl.DataFrame, in_btc: bool) -> pl.DataFrame:
         input_count=_whole("input_count"),
         output_count=_whole("output_count"),
         inputs=_side(
-            rows,
+            schema,
             "inputs",
             in_btc,
             txid=("spent_transaction_hash", pl.String()),
             vout=("spent_output_index", pl.UInt32()),
         ),
-        outputs=_side(rows, "outputs", in_btc, script=("script_hex", pl.String())),
+        outputs=_side(schema, "outputs", in_btc, script=("script_hex", pl.String())),
+        header=pl.struct(
+            height=_whole("number"),
+            block=pl.col("hash").cast(pl.String),
+            parent=pl.col("previousblockhash").cast(pl.String),
+            merkle_root=pl.col("merkle_root").cast(pl.String),
+            stated_count=_whole("transaction_count"),
+        ),
     )
 
 
-def _side(rows: pl.DataFrame, name: str, in_btc: bool, **more: tuple[str, pl.DataType]) -> pl.Expr:
-    fields = fields_of(rows.schema[name])
+def split_rows(chunk: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The transactions, and the rows of a blocks table. bitcoin-etl can mix them in one file."""
+    headers, transactions = chunk["header"].struct.unnest(), chunk.drop("header")
+    is_block = headers["height"].is_not_null()
+    lower_case = pl.col(pl.String).str.to_lowercase()
+    return transactions.filter(~is_block), headers.filter(is_block).with_columns(lower_case)
+
+
+def _side(schema: pl.Schema, name: str, in_btc: bool, **more: tuple[str, pl.DataType]) -> pl.Expr:
+    fields = fields_of(schema[name])
     # A file of coinbases alone may have a column of inputs without any type.
     records = pl.col(name) if fields else pl.lit(None, JSON_SCHEMA[name])
     fields = fields or fields_of(JSON_SCHEMA[name])

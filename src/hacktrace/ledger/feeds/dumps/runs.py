@@ -11,6 +11,7 @@ from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.dumps.files import Table, reading
 from hacktrace.ledger.feeds.dumps.rows import split_rows
 
+NO_END = 2**31
 _BATCH_ROWS = 4096
 """The least that is read back from a run."""
 
@@ -32,13 +33,8 @@ def sort_table(table: Table, *, heights: range, scratch: Path, rows: int) -> lis
     surveys = []
     with reading(table.path):
         for chunk in table.chunks(rows):
-            transactions, headers = split_rows(chunk, in_btc=table.in_btc)
-            for column in "height", "block", "time", "txid":
-                if transactions[column].has_nulls():
-                    raise InputError(
-                        f"{table.path} has a row that lacks one of hash, block_number, block_hash "
-                        "and block_timestamp, so it is not a whole transaction."
-                    )
+            transactions, headers = split_rows(chunk)
+            _require_placed(table.path, transactions)
             parts = _keep(transactions, heights, scratch / f"{secrets.token_hex(8)}.arrow")
             named = parts.with_columns(file=pl.lit(str(table.path)))
             surveys.append(Survey(named, headers, _sample(transactions)))
@@ -58,6 +54,17 @@ def rows_at(table: pl.DataFrame, heights: range) -> tuple[int, int]:
     """Where these heights start and end in a table that is sorted by height."""
     column = table["height"]
     return column.search_sorted(heights.start, "left"), column.search_sorted(heights.stop, "left")
+
+
+def _require_placed(path: Path, transactions: pl.DataFrame) -> None:
+    if any(column.has_nulls() for column in transactions["height", "block", "time", "txid"]):
+        raise InputError(
+            f"{path} has a row that lacks one of hash, block_number, block_hash and "
+            "block_timestamp, so it is not a whole transaction."
+        )
+    heights = transactions["height"]
+    for height in heights.filter(~heights.is_between(0, NO_END - 1)).head(1):
+        raise InputError(f"{path} has the block_number {height}, which is no height.")
 
 
 def _keep(transactions: pl.DataFrame, heights: range, run: Path) -> pl.DataFrame:

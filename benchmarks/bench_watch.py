@@ -1,0 +1,52 @@
+"""One step of `watch` on an index, beside tracing the same theft afresh."""
+
+import shutil
+
+from benchmarks.measure import Row, time_call, time_command
+from hacktrace.case.tracing import trace_theft
+from hacktrace.case.watch.memory import private_folder, remember_sources
+from hacktrace.case.watch.rounds import watch_cases
+from hacktrace.labels import load_labels
+from hacktrace.ledger.index import open_index
+from hacktrace.ledger.index.build import build_index
+from hacktrace.simulate.chain import simulate_chain
+
+
+def steps(work, exits):
+    folder = work / f"watch-{exits}"
+    shutil.rmtree(folder, ignore_errors=True)
+    index, before, case = folder / "index", folder / "before", folder / "case"
+    chain = simulate_chain(
+        folder / "chain", transactions=20 * exits, thefts=["steady_leak"], exits=exits, labelled=1
+    )
+    labels, seeds = load_labels([chain.labels_file]), chain.seeds_file(chain.thefts[0])
+    build_index(chain.blocks_folder, folder / "whole")
+    whole = trace_theft([seeds], open_index(folder / "whole"), folder / "fresh", labels=labels)
+    height = whole.spends["height"].max()
+    build_index(chain.blocks_folder, index, to_height=height - 1)
+    trace_theft([seeds], open_index(index), before, labels=labels)
+    build_index(chain.blocks_folder, index, to_height=height)
+
+    def step():
+        return sum(len(found.alerts) for found in watch_cases([case], once=True))
+
+    def rewind():
+        for stale in case, private_folder(case):
+            shutil.rmtree(stale, ignore_errors=True)
+        shutil.copytree(before, case)
+        remember_sources(case, index, [chain.labels_file])
+
+    rewind()
+    assert step(), "the new block should move stolen coins"
+    options = "--index", index, "--labels", chain.labels_file, "--out", folder / "fresh"
+    fresh = time_command("trace", seeds, *options, "--overwrite")
+    size = f"{whole.transactions:,} traced transactions"
+    for name, reset in ("one new block", rewind), ("no new block", None):
+        command = time_command("watch", case, "--once", before=reset)
+        api = time_call(step, before=reset)
+        yield Row(f"`watch --once`, {name}", size, command, api, "a fresh `trace`", fresh)
+
+
+def rows(work):
+    for exits in (500, 5_000):
+        yield from steps(work, exits)
