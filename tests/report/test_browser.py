@@ -116,7 +116,7 @@ def test_search_click_and_keys_show_a_path_in_the_graph(show, leaky):
     page.get_by_role("button", name="Fit").click()
     expect(hoard).to_have_attribute("transform", place)
     page.get_by_label("By time").check()
-    expect(page.locator(".graph svg")).to_contain_text("Days since the theft")
+    expect(page.locator(".graph svg")).to_contain_text("2024-03-01")
     expect(page.locator(ROUTE)).to_have_count(1)
 
 

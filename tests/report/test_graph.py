@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hacktrace.profile.build import profile_theft
-from hacktrace.report.graph.layout import CHAIN, OVERVIEW_ROWS, lay_out
+from hacktrace.report.graph.layout import OVERVIEW_ROWS, lay_out
+from hacktrace.report.graph.marks import CHAIN
 from hacktrace.report.graph.routes import find_routes, funding_transfers
 from hacktrace.simulate.thefts import simulate_theft
 from tests.report.cases import profile_of
@@ -55,7 +56,7 @@ def test_every_node_is_in_one_mark_and_no_two_marks_overlap(profile, rows):
     layout = lay_out(profile, routes, rows)
     assert np.bincount(layout.mark_of).tolist() == [mark["members"] for mark in layout.marks]
     assert len(layout.mark_of) == profile.nodes.height
-    assert len({(mark["row"], mark["column"]) for mark in layout.marks}) == len(layout.marks)
+    assert len({(mark["row"], mark["hop"]) for mark in layout.marks}) == len(layout.marks)
     pairs = set(routes.links.select("sender", "receiver").rows())
     assert all(up == node or (up, node) in pairs for node, up in enumerate(routes.parent.tolist()))
 

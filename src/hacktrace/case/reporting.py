@@ -26,12 +26,12 @@ _DEFAULTS = ProfileSettings()
 
 
 def report_cases(
-    paths: Sequence[Path],
-    out: Path,
+    paths: Sequence[str | Path],
+    out: str | Path,
     *,
     reading: ReadingOptions = AS_WRITTEN,
     settings: ProfileSettings = _DEFAULTS,
-    library: Path | None = None,
+    library: str | Path | None = None,
     comparison: Comparison | None = None,
     attributions: Sequence[Attribution] = (),
     overwrite: bool = False,
@@ -42,22 +42,23 @@ def report_cases(
     Several cases are compared, unless `comparison` is given. With a `library`, which has one
     subfolder of cases for each known group, each case is also attributed.
     """
-    _check(out, len(paths), overwrite=overwrite)
-    for path in paths:
-        refuse_inside(path, out)
+    cases, page = [Path(path) for path in paths], Path(out)
+    _check(page, len(cases), overwrite=overwrite)
+    for case in cases:
+        refuse_inside(case, page)
     warm_up()
-    profiles = profile_cases(paths, reading, settings, progress)
-    thefts = [theft_of(path, profile) for path, profile in zip(paths, profiles, strict=True)]
+    profiles = profile_cases(cases, reading, settings, progress)
+    thefts = [theft_of(case, profile) for case, profile in zip(cases, profiles, strict=True)]
     if comparison is None and len(profiles) > 1:
         comparison = _compare(profiles, progress)
     if library is not None:
-        attributions = _attribute(profiles, library, reading, progress)
+        attributions = _attribute(profiles, Path(library), reading, progress)
     progress("Writing the report", 0, None)
-    return _write(out, Report(thefts, comparison, attributions))
+    return _write(page, Report(thefts, comparison, attributions))
 
 
 def write_report(
-    out: Path,
+    out: str | Path,
     *,
     profiles: Sequence[Profile] = (),
     comparison: Comparison | None = None,
@@ -65,8 +66,9 @@ def write_report(
     overwrite: bool = False,
 ) -> Report:
     """Write the same file from results in memory."""
-    _check(out, len(profiles), overwrite=overwrite)
-    return _write(out, Report([Theft(profile) for profile in profiles], comparison, attributions))
+    _check(Path(out), len(profiles), overwrite=overwrite)
+    thefts = [Theft(profile) for profile in profiles]
+    return _write(Path(out), Report(thefts, comparison, attributions))
 
 
 def profile_cases(
@@ -93,7 +95,7 @@ def case_figures(
 
 
 def write_figures(
-    folder: Path,
+    folder: str | Path,
     figures: Mapping[str, Figure],
     *,
     formats: Sequence[FileFormat] = ("svg",),
@@ -101,6 +103,7 @@ def write_figures(
     progress: Progress = silent,
 ) -> list[Path]:
     """Write each figure as `folder/NAME.FORMAT`."""
+    folder = Path(folder)
     atomic.refuse_existing(folder, overwrite=overwrite)
     if unknown := set(formats) - set(get_args(FileFormat)):
         raise InputError(f"A figure can be svg, png or pdf, not {min(unknown)}.")

@@ -16,7 +16,8 @@ from hacktrace.report.figures.drawing import (
     number,
 )
 from hacktrace.report.figures.figure import Figure
-from hacktrace.report.graph.layout import BRANCHES, CHAIN, OVERVIEW_ROWS, Layout
+from hacktrace.report.graph.layout import OVERVIEW_ROWS, Layout
+from hacktrace.report.graph.marks import BRANCHES, CHAIN
 
 _KINDS = {
     "Source": (style.VERMILION, "triangle-right"),
@@ -28,13 +29,12 @@ _KINDS = {
     CHAIN: (style.SKY, "M-1.3,-.5H1.3A.5,.5 0 0 1 1.3,.5H-1.3A.5,.5 0 0 1 -1.3,-.5Z"),
     BRANCHES: (style.FAINT, "M-1.1,0L-.55,-.95H.55L1.1,0L.55,.95H-.55Z"),
 }
-_ROW_HEIGHT = 18
+_HEIGHT = 18 * OVERVIEW_ROWS
 
 
 def subnetwork(layout: Layout, step: int, *, by_time: bool = False) -> Figure:
-    across = "day" if by_time else "column"
-    places = [each[across] for each in layout.marks] or [0]
-    low, high = min(places), max(*places, min(places) + (0.01 if by_time else 1))
+    across = "time" if by_time else "hop"
+    last = max(1, len(layout.columns[across]) - 1)
     present = [kind for kind in _KINDS if any(each["kind"] == kind for each in layout.marks)]
     return Figure(
         "subnetwork_by_time" if by_time else "subnetwork",
@@ -45,30 +45,31 @@ def subnetwork(layout: Layout, step: int, *, by_time: bool = False) -> Figure:
         {"marks": layout.marks, "links": layout.links},
         {
             "step": step,
-            "xDomain": [low, high],
+            "xDomain": [0, last],
             "yDomain": [max(1, layout.rows) - 0.2, -0.8],
-            "bend": (high - low) / 25 if by_time else 1,
+            "bend": max(1, last / 20),
             "room": 20 + 6.2 * max((len(m["text"]) for m in layout.marks if m["leaf"]), default=0),
-            "columns": layout.columns,
+            "columns": layout.columns[across],
             "kinds": present,
             "selected": -1,
             "route": [],
         },
-        size=(960, _ROW_HEIGHT * max(10, min(layout.rows, OVERVIEW_ROWS))),
+        size=(960, min(_HEIGHT, 36 * (layout.rows + 2))),
     )
 
 
 def _draw_by_hop() -> Spec:
-    axis = {"labelExpr": "columns[datum.value] || ''", "tickMinStep": 1}
-    return _draw("column", axis | {"title": "Hops from the theft"})
+    return _draw("hop", "Hops from the theft", ticks=12)
 
 
 def _draw_by_time() -> Spec:
-    title = "Days since the theft (a wallet when first paid, an end when last paid)"
-    return _draw("day", {"title": title})
+    title = "Time in UTC, not to scale: a wallet at its mean receipt, an end at its last"
+    return _draw("time", title, ticks=6)
 
 
-def _draw(across: str, axis: Spec) -> Spec:
+def _draw(across: str, title: str, ticks: int) -> Spec:
+    axis = {"title": title, "tickCount": ticks, "tickMinStep": 1, "labelOverlap": True}
+    axis["labelExpr"] = "columns[datum.value] || ''"
     exactly = {"nice": False, "zero": False}
     span = {"domain": expression("xDomain"), "range": [14, expression("width - room")]}
     place = {
@@ -140,14 +141,12 @@ def _marks(across: str, place: Spec) -> list[Spec]:
     colours, shapes = zip(*_KINDS.values(), strict=True)
     labelled = f"datum.leaf && ({row_height} >= 11 || datum.mark == selected)"
     label = mark("text", text=expression("datum.text"), align="left", dx=15, aria=False)
-    count = mark("text", text=expression("datum.members"), dx=15, dy=-6, fontSize=9, aria=False)
+    count = mark("text", text=expression("datum.members"), dy=-10, fontSize=9, aria=False)
     return [
         marks(
             "datum.kind == 'Wallet' && datum.step <= step", ring(style.ORANGE, "datum.area * 1.7")
         ),
         marks("datum.mark == selected", ring(style.INK, "datum.area + 330")),
-        marks(labelled, label | {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}),
-        marks(labelled, label),
         marks(f"datum.kind == '{CHAIN}' && {row_height} >= 11", count),
         marks(
             "true",
@@ -161,4 +160,6 @@ def _marks(across: str, place: Spec) -> list[Spec]:
                 category("passed", title="Stolen money through it"),
             ],
         ),
+        marks(labelled, label | {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}),
+        marks(labelled, label),
     ]

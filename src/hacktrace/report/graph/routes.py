@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from hacktrace.profile.model import Counts, Floats, Profile
+from hacktrace.profile.model import Counts, Profile
 from hacktrace.report.graph.forest import depths, in_rings, without_rings
 from hacktrace.subnetwork.model import Role
 
@@ -19,33 +19,28 @@ class Routes:
     parent: Counts
     """Who paid the node most or, where that would run in a ring, who paid it first."""
     hops: Counts
-    day: Floats
-    """When its parent first paid it, or a root first paid, in days from the start of day 0."""
-    last_day: Floats
-    """When it was last paid."""
     links: pl.DataFrame
-    """`sender`, `receiver`, `amount`, `first` and `last` day for each pair, largest first."""
+    """For each pair, largest first: `sender`, `receiver`, `amount`, and in Unix seconds the time of
+    the `first` and `last` payment. `weighted` is the sum of amount times time."""
 
 
 def find_routes(profile: Profile) -> Routes:
-    start = np.datetime64(profile.first_day, "us").astype(np.int64)
-    day = (pl.col("time").dt.epoch("us") - int(start)) / 86_400e6
-    links = (
-        profile.transfers.group_by("sender", "receiver")
-        .agg(pl.sum("amount"), first=day.min(), last=day.max())
+    second = pl.col("time").dt.epoch("s")
+    links = sum_links(
+        profile.transfers.with_columns(
+            first=second, last=second, weighted=pl.col("amount").cast(pl.Float64) * second
+        )
+    )
+    parent = _main_payers(links.filter(~_is_source(profile, "receiver")), profile.nodes.height)
+    return Routes(parent, depths(parent), links)
+
+
+def sum_links(links: pl.DataFrame) -> pl.DataFrame:
+    return (
+        links.group_by("sender", "receiver")
+        .agg(pl.sum("amount", "weighted"), pl.min("first"), pl.max("last"))
         .sort("amount", "sender", "receiver", descending=[True, False, False])
     )
-    senders, receivers, firsts, lasts = (
-        links[column].to_numpy() for column in ("sender", "receiver", "first", "last")
-    )
-    size = profile.nodes.height
-    parent = _main_payers(links.filter(~_is_source(profile, "receiver")), size)
-    first_day, last_day = np.full(size, float(profile.days)), np.zeros(size)
-    np.minimum.at(first_day, senders, firsts)
-    on_route = parent[receivers] == senders
-    first_day[receivers[on_route]] = firsts[on_route]
-    np.maximum.at(last_day, receivers, lasts)
-    return Routes(parent, depths(parent), first_day, np.maximum(first_day, last_day), links)
 
 
 def _main_payers(links: pl.DataFrame, size: int) -> Counts:

@@ -80,7 +80,7 @@ class Graph {
   select(stop) {
     const mark = this.markOf(stop);
     this.highlight(stop);
-    if (mark) this.zoom.centreOn(this.plot.name.includes("by_time") ? mark.day : mark.column, mark.row);
+    if (mark) this.zoom.centreOn(this.plot.name.includes("by_time") ? mark.time : mark.hop, mark.row);
     this.panel.replaceChildren(...stopDetails(this, stop, mark));
   }
 
