@@ -64,7 +64,7 @@ def attribute_trials(pools, trials, examples, seen_as=lambda case: case):
             stated = found.probabilities.get(found.group, found.none_probability)
             truth = style if style in inside else None
             answers.append((truth, found.group, stated, paper_nearest(new, library)))
-    schema = dict(truth=pl.String, given=pl.String, stated=pl.Float64, paper=pl.String)
+    schema = {"truth": pl.String, "given": pl.String, "stated": pl.Float64, "paper": pl.String}
     table = pl.DataFrame(answers, schema=schema, orient="row")
     return table.with_columns(
         right=pl.col("truth").eq_missing(pl.col("given")) & pl.col("stated").is_not_null()

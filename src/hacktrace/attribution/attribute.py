@@ -24,7 +24,7 @@ from hacktrace.attribution.traits import TRAIT_NAMES
 from hacktrace.profile.model import Floats, Profile
 
 NEAREST = 5
-_MOSTLY_OUT = 0.75
+_MOSTLY_OUT = 2 / 3
 _PARKED = (
     "It stopped within hours in wallets that nobody has identified. If they are services, name "
     "them with --services: it then resembles none of the groups."
@@ -56,18 +56,18 @@ def attribute_theft(theft: Profile | Summary, library: Library) -> Attribution:
     )
     if case.behaviour is None:
         return _too_early(result, case.too_early or "")
-    seen = case.exits, case.behaviour
     if not case.unfolding:
         whole = {c.name: (c.exits, c.behaviour) for c in library.examples if c.behaviour}
-        found = _scored(result, seen, whole)
+        found = _scored(result, (case.exits, case.behaviour), whole)
         if found.group is None and case.may_be_parked:
             return _too_early(found, _PARKED)
         # While much is still in play, "none of them" may only mean "not yet".
         if found.group is not None or case.cashed_out >= _MOSTLY_OUT:
             return found
     result = replace(result, window_days=case.observed_days)
-    if examples := first_days(library.examples, case.observed_days):
-        result = _scored(result, seen, examples)
+    examples = first_days(library.examples, case.observed_days)
+    if examples and (so_far := case.within(case.observed_days)):
+        result = _scored(result, (case.exits, so_far), examples)
     if result.group is None:
         return _too_early(result, unfolding(case))
     return result

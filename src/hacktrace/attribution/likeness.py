@@ -21,6 +21,7 @@ ENOUGH_CASES = 6
 _BETWEEN = BETWEEN / WITHIN
 _SHARED = np.array([trait.shared for trait in TRAITS])
 _LOOSE = np.array([trait.loose for trait in TRAITS])
+_LAPSE = np.array([trait.lapse for trait in TRAITS])
 _SPREADS = np.vstack([np.outer([0.5, 0.75, 1.1, 1.6], np.ones(len(TRAITS))), _BETWEEN.clip(2.3)])
 _OWN_SPREAD = 0.4
 """The chance that a group scatters in a way of its own, whatever the other groups do."""
@@ -99,7 +100,8 @@ def log_likelihoods(known: Floats, new: Floats, spreads: Floats) -> tuple[Floats
         (chance * np.exp(-gap / (2 * variance)) / np.sqrt(variance)).sum(axis=-2) + 1e-300
         for variance in (doubt, doubt + 2 * _BETWEEN**2)
     )
-    return np.log(same), np.log(_SHARED * same + (1 - _SHARED) * apart)
+    other = _SHARED * same + (1 - _SHARED) * apart
+    return np.log((1 - _LAPSE) * same + _LAPSE * other), np.log(other)
 
 
 def log_odds(first: Floats, second: Floats, spreads: Floats) -> Floats:

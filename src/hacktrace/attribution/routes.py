@@ -24,9 +24,14 @@ class Routes:
         rows = np.flatnonzero(amounts == largest[receivers])
         self._funding = np.full(nodes, none)
         np.minimum.at(self._funding, receivers[rows], rows)
-        self._merges = largest < _ONE_FUNDER * np.bincount(receivers, amounts, nodes)
+        # Gathering what came from several victims is part of the theft, not of the laundering.
+        passed_on = amounts * (self._funding[senders] < none)
+        self._merges = largest < _ONE_FUNDER * np.bincount(receivers, passed_on, nodes)
         share = amounts / np.bincount(senders, amounts, nodes)[senders]
-        self._is_change = (share >= _CHANGE) & (np.bincount(senders)[senders] > 1)
+        # A tree has uneven splits too, but in a peel only the change splits again.
+        splits = np.bincount(senders, minlength=nodes) > 1
+        forks = np.bincount(senders, splits[receivers], nodes)[senders] - splits[receivers]
+        self._is_change = (share >= _CHANGE) & splits[senders] & (forks == 0)
 
     def ends_peel_chain(self, rows: Counts) -> NDArray[np.bool_]:
         """Whether each transfer is the change of a peel that follows three or more."""

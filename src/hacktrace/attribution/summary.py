@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from hacktrace.attribution.behaviour import FEWEST_EXITS, FINISHED, Behaviour, measure_behaviour
+from hacktrace.attribution.behaviour import FEWEST_EXITS, Behaviour, measure_behaviour
 from hacktrace.attribution.exits import CashOut, Exits
 from hacktrace.attribution.results import ExitCurve
 from hacktrace.attribution.shared import touched_nodes
@@ -16,6 +16,8 @@ from hacktrace.profile.leads import whereabouts
 from hacktrace.profile.model import Counts, Floats, Profile
 
 TRIED_RHO = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
+FINISHED = 0.4
+"""With less than this share cashed out, a theft is still unfolding."""
 BEGUN = 0.1
 _HOURS = 0.5
 _NO_SERVICES = (
@@ -59,9 +61,8 @@ class Summary:
         seen = self.exits.until(days + self.exits.resolution)
         if seen.count < FEWEST_EXITS:
             return None
-        return measure_behaviour(
-            seen, self.cashed_out * seen.weights.sum() / self.exits.weights.sum()
-        )
+        progress = self.cashed_out * seen.weights.sum() / self.exits.weights.sum()
+        return measure_behaviour(seen, progress, goes_on=True)
 
 
 def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summary:
@@ -81,7 +82,7 @@ def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summar
         too_early = f"Under {BEGUN:.0%} of it has been cashed out."
     elif cash_out.only_split(rows):
         too_early = "So far it has only been split over a few wallets, none a known service."
-    behaviour = None if too_early else measure_behaviour(exits, cashed_out)
+    behaviour = None if too_early else _measured(exits, cashed_out)
     named = held["services"] + held["mixed"] > 0
     return Summary(
         name=profile.name,
@@ -100,6 +101,10 @@ def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summar
     )
 
 
+def _measured(exits: Exits, cashed_out: float) -> Behaviour:
+    return measure_behaviour(exits, cashed_out, goes_on=cashed_out < FINISHED)
+
+
 def _by_rho(cash_out: CashOut, usual: Counts, behaviour: Behaviour, cashed_out: float) -> Floats:
     measured = {usual.tobytes(): behaviour}
     found = []
@@ -108,7 +113,7 @@ def _by_rho(cash_out: CashOut, usual: Counts, behaviour: Behaviour, cashed_out: 
         if key not in measured:
             exits = cash_out.exits(rows)
             enough = exits.count >= FEWEST_EXITS
-            measured[key] = measure_behaviour(exits, cashed_out) if enough else behaviour
+            measured[key] = _measured(exits, cashed_out) if enough else behaviour
         found.append(measured[key].traits)
     return np.array(found)
 

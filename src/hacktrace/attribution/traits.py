@@ -142,6 +142,9 @@ class Trait:
     """The chance that two different groups share it."""
     loose: float
     """The chance that it is no habit at all, and differs as much inside a group as between."""
+    lapse: float = 0.0
+    """The chance that thefts of one group are plainly unlike in it. It caps what the trait can
+    say against them, so that the route alone, which tools and tracing shape, splits no group."""
     needs_days: float = 0.0
     """It says little about exits that last fewer days than this."""
     needs_exits: float = 1.5
@@ -149,19 +152,19 @@ class Trait:
 
 
 TRAITS = (
-    # name, measure, within, between, shared, loose
+    # name, measure, within, between, shared, loose, lapse
     Trait("tempo", tempo, 0.38, 1.8, 0.25, 0.01),
     Trait("wait", _wait, 0.25, 1.5, 0.35, 0.01),
-    Trait("lean", _lean, 0.04, 0.10, 0.6, 0.1, needs_days=2),
+    Trait("lean", _lean, 0.04, 0.10, 0.6, 0.1, 0.02, needs_days=2),
     Trait("bursts", _bursts, 0.08, 0.35, 0.55, 0.05, needs_days=4, needs_exits=5),
-    Trait("pause", _pause, 0.07, 0.3, 0.8, 0.05, needs_days=4),
+    Trait("pause", _pause, 0.07, 0.3, 0.8, 0.05, 0.005, needs_days=4),
     Trait("rhythm", _rhythm, 0.1, 0.4, 0.6, 0.05, needs_days=4, needs_exits=6),
-    Trait("hours", _hours, 0.1, 0.3, 0.85, 0.2, needs_days=6),
-    Trait("large_first", _large_first, 0.04, 0.1, 0.85, 0.2),
-    Trait("dwell", _dwell, 0.13, 0.3, 0.7, 0.3),
-    Trait("hops", _hops, 0.2, 0.5, 0.7, 0.3),
-    Trait("peeling", peeling, 0.13, 0.45, 0.75, 0.1, needs_exits=4),
-    Trait("merging", _merging, 0.13, 0.45, 0.8, 0.15),
+    Trait("hours", _hours, 0.1, 0.3, 0.85, 0.2, 0.01, needs_days=6),
+    Trait("large_first", _large_first, 0.04, 0.1, 0.85, 0.2, 0.05),
+    Trait("dwell", _dwell, 0.13, 0.3, 0.7, 0.3, 0.05),
+    Trait("hops", _hops, 0.2, 0.5, 0.7, 0.3, 0.1),
+    Trait("peeling", peeling, 0.13, 0.45, 0.75, 0.1, 0.004, needs_exits=4),
+    Trait("merging", _merging, 0.13, 0.45, 0.8, 0.15, 0.02),
 )
 TRAIT_NAMES = tuple(trait.name for trait in TRAITS)
 WITHIN = np.array([trait.within for trait in TRAITS])

@@ -30,7 +30,7 @@ _KNOWN_COLUMNS = (
 
 
 def compare_cases(
-    paths: Sequence[Path],
+    paths: Sequence[str | Path],
     known: Mapping[str, str] | None = None,
     *,
     reading: ReadingOptions = AS_WRITTEN,
@@ -40,19 +40,20 @@ def compare_cases(
     progress: Progress = silent,
 ) -> Comparison:
     """`compare_thefts` on case folders and files of transfers."""
-    check_comparison(case_names(paths), known or {}, order)
+    check_comparison(case_names([*map(Path, paths)]), known or {}, order)
     summaries = summarise_cases(paths, reading, settings, workers, progress)
     return compare_thefts(summaries, known, order, workers, progress)
 
 
 def summarise_cases(
-    paths: Sequence[Path],
+    cases: Sequence[str | Path],
     reading: ReadingOptions = AS_WRITTEN,
     settings: ProfileSettings = _DEFAULTS,
     workers: Workers | None = None,
     progress: Progress = silent,
 ) -> list[Summary]:
     """Profile each case on a worker, and keep only what comparing needs."""
+    paths = [*map(Path, cases)]
     if len(paths) > 1 and (reading.declared_amount or reading.declared_date):
         raise InputError(
             "--amount and --date describe one theft. Give each its own with `hacktrace import`."

@@ -24,13 +24,13 @@ _LAYOUT = "A library has one subfolder for each group, with that group's cases i
 
 
 def load_library(
-    folder: Path, reading: ReadingOptions = AS_WRITTEN, progress: Progress = silent
+    folder: str | Path, reading: ReadingOptions = AS_WRITTEN, progress: Progress = silent
 ) -> Library:
     """Only cases that have changed are profiled again.
 
     Of `reading` only the dialect applies: the rest describes one theft.
     """
-    group_of, notices = _find_cases(folder)
+    group_of, notices = _find_cases(Path(folder))
     options = ReadingOptions(dialect=reading.dialect)
     recipe = f"{version('hacktrace')} {stored.FORMAT_VERSION} {reading.dialect}"
     paths = list(group_of)
