@@ -7,18 +7,24 @@ trace_theft([str(loot)], chain.memory(), out)
 """
 
 import hashlib
-from dataclasses import replace
+from dataclasses import asdict, astuple, replace
 from itertools import count
 
 import numpy as np
+import polars as pl
 
 from hacktrace.bitcoin.addresses import address_of
 from hacktrace.bitcoin.columns import Blocks, Scripts, SpentOutputs, hashes_from_hex
 from hacktrace.bitcoin.networks import MAINNET
 from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
+from hacktrace.case.load import load_subnetwork
 from hacktrace.labels import load_labels
 from hacktrace.ledger.feeds.protocol import Plan
+from hacktrace.ledger.index import open_index
+from hacktrace.ledger.index.build import build_index
 from hacktrace.ledger.memory import MemoryLedger
+from hacktrace.profile.build import profile_theft
+from hacktrace.profile.leads import whereabouts
 
 BTC = 10**8
 FEE = 1_000
@@ -49,6 +55,25 @@ def labels_file(folder, *rows, name="labels.csv"):
 
 def labels_of(folder, *rows):
     return load_labels([labels_file(folder, *rows)], stored=False)
+
+
+def outpoints(outputs):
+    return [Outpoint(*row) for row in outputs["txid", "vout"].rows()]
+
+
+def check_books(trace, case):
+    """The classes add up, lie within their bounds, and are what the subnetwork shows."""
+    for policy, balance in trace.policies.items():
+        assert sum(astuple(balance)) == trace.stolen
+        assert trace.outputs.select(pl.col(policy).is_between("lower", "upper").all()).item()
+        for place, (lower, upper) in trace.bounds.items():
+            assert lower <= getattr(balance, place) <= upper, (policy, place)
+    assert sum(trace.not_followed.values()) == trace.balance.not_followed
+    places, expected = whereabouts(profile_theft(load_subnetwork(case))), asdict(trace.balance)
+    by_rho = trace.not_followed.get("rho", 0)
+    expected["wallets"] = expected.pop("unspent") + by_rho
+    expected["not_followed"] -= by_rho
+    assert places == expected
 
 
 class Chain:
@@ -108,9 +133,6 @@ class Chain:
         return MemoryLedger(self.transactions)
 
     def index(self, folder):
-        from hacktrace.ledger.index import open_index
-        from hacktrace.ledger.index.build import build_index
-
         build_index(_Feed(self.transactions), folder)
         return open_index(folder)
 

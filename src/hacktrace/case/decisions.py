@@ -22,7 +22,7 @@ Decisions = tuple[Decision, ...]
 
 
 def decide(
-    folder: Path,
+    folder: str | Path,
     decision: Decision,
     ledger: Ledger | None = None,
     *,
@@ -48,7 +48,7 @@ def decide(
 
 
 def withdraw(
-    folder: Path,
+    folder: str | Path,
     target: str,
     ledger: Ledger | None = None,
     *,

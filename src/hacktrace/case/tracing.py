@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from hacktrace.bitcoin.networks import Network
 from hacktrace.case.folder import (
     CaseFiles,
     check_destination,
@@ -14,6 +15,7 @@ from hacktrace.case.folder import (
     read_case_files,
 )
 from hacktrace.errors import InputError
+from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.labels import NO_LABELS, Labels
 from hacktrace.ledger.index import Index
 from hacktrace.ledger.protocol import Ledger
@@ -25,8 +27,8 @@ from hacktrace.trace.gather.asking import gather_by_asking
 from hacktrace.trace.gather.indexed import gather_from_index
 from hacktrace.trace.model import Trace
 from hacktrace.trace.replay import replay
+from hacktrace.trace.seed_files import read_targets
 from hacktrace.trace.settings import Plan, Seeds, TraceSettings
-from hacktrace.trace.targets import read_targets
 
 _DEFAULTS = TraceSettings()
 
@@ -34,11 +36,11 @@ _DEFAULTS = TraceSettings()
 def trace_theft(
     seeds: Seeds | Sequence[str | Path],
     ledger: Ledger,
-    out: Path,
+    out: str | Path,
     *,
     settings: TraceSettings = _DEFAULTS,
     labels: Labels | None = None,
-    encoding: str = "utf-8",
+    dialect: Dialect = PLAIN,
     simulated: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -49,7 +51,7 @@ def trace_theft(
     """
     out = Path(out)
     check_destination(out, overwrite=overwrite)
-    plan = Plan(_spelled(seeds, ledger, encoding), settings)
+    plan = Plan(spelled_seeds(seeds, ledger.network, dialect), settings)
     evidence = gather(plan, ledger, labels or NO_LABELS, progress)
     progress("Writing the case", 0, None)
     trace, files = conclude(out.name, plan, evidence, simulated=simulated)
@@ -80,13 +82,13 @@ def retrace(
     return conclude(name, plan, evidence, simulated=stored.is_simulated(name, case.files))
 
 
-def read_trace(folder: Path) -> Trace:
+def read_trace(folder: str | Path) -> Trace:
     return _trace_in(read_case_files(Path(folder)))
 
 
-def find_trace(path: Path) -> Trace | None:
+def find_trace(path: str | Path) -> Trace | None:
     """None for a CASE that was not traced on a chain."""
-    if is_case(path) and stored.is_traced((case := read_case_files(path)).files):
+    if is_case(Path(path)) and stored.is_traced((case := read_case_files(Path(path))).files):
         return _trace_in(case)
     return None
 
@@ -119,7 +121,8 @@ def _trace_in(case: CaseFiles) -> Trace:
     return stored.trace_from_files(case.folder.name, case.files)
 
 
-def _spelled(seeds: Seeds | Sequence[str | Path], ledger: Ledger, encoding: str) -> Seeds:
+def spelled_seeds(seeds: Seeds | Sequence[str | Path], network: Network, dialect: Dialect) -> Seeds:
+    """With files read, and each seed in its one spelling."""
     if not isinstance(seeds, Seeds):
         seeds = Seeds(tuple(map(str, [seeds] if isinstance(seeds, str | Path) else seeds)))
     if not seeds.given:
@@ -128,7 +131,7 @@ def _spelled(seeds: Seeds | Sequence[str | Path], ledger: Ledger, encoding: str)
         )
     since = seeds.since and seeds.since.replace(tzinfo=seeds.since.tzinfo or UTC).astimezone(UTC)
     given, excluded = (
-        read_targets(each, ledger.network, encoding) for each in (seeds.given, seeds.excluded)
+        read_targets(each, network, dialect) for each in (seeds.given, seeds.excluded)
     )
     return Seeds(given, excluded, since)
 

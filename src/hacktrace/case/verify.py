@@ -46,7 +46,7 @@ class Verification:
         return not self.differences
 
 
-def verify_case(folder: Path) -> Verification:
+def verify_case(folder: str | Path) -> Verification:
     """Reads nothing but the case: no index, no labels and no network."""
     case = read_case_files(Path(folder), allow_altered=True)
     differences = [

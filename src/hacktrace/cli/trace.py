@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from hacktrace.cli import trace_accounts, trace_each
 from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
-from hacktrace.cli.options import Json, Overwrite
+from hacktrace.cli.options import Json, Overwrite, Scheduler
 from hacktrace.cli.output import showing_progress
 from hacktrace.cli.reading import with_dialect
 from hacktrace.cli.trace_summary import LabelPaths, open_labels, present
@@ -83,6 +84,11 @@ def command(
         list[str] | None,
         typer.Option(metavar="NODE|FILE", help="With --ledger: accounts at which to stop."),
     ] = None,
+    each: Annotated[
+        bool,
+        typer.Option("--each", help="Each SEED is a theft of its own; --out gets a case for each."),
+    ] = False,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -92,19 +98,23 @@ def command(
     Example:
       hacktrace trace TXID:0 --esplora https://mempool.space/api --out theft
       hacktrace trace seeds.txt --index chain --labels tagpacks --out theft
+      hacktrace trace thefts/*.txt --each --index chain --out cases
       hacktrace trace ACC-17 --ledger transfers.csv --since 2024-03-01 --out fraud
     """
     settings = TraceSettings(
         policy, dust, dilution, max_transactions, max_hops, stop_rho, detect_services
     )
+    if (each or scheduler) and (not each or not index or esplora or ledger or exclude):
+        raise typer.BadParameter(
+            "--each needs --index and takes no --exclude, and --scheduler needs --each: "
+            "one theft is traced on one machine."
+        )
     if ledger is not None:
-        from hacktrace.cli.trace_accounts import run
-
         if index or esplora or proxy or exclude or settings != TraceSettings(policy):
             raise typer.BadParameter(
                 "--ledger takes no --index, --esplora, --exclude, floors or budgets."
             )
-        run(
+        trace_accounts.run(
             ledger,
             seeds,
             since=since,
@@ -127,14 +137,28 @@ def command(
     from hacktrace.formats.times import parse_time
 
     start = None if since is None else parse_time("--since", since, dialect)
+    theft = Seeds(tuple(seeds), tuple(exclude or ()), start)
+    if each and index:
+        trace_each.run(
+            theft,
+            index,
+            out,
+            settings=settings,
+            labels=labels or (),
+            dialect=dialect,
+            scheduler=scheduler,
+            overwrite=overwrite,
+            as_json=as_json,
+        )
+        return
     with open_ledger(index, esplora, proxy) as chain, showing_progress() as progress:
         trace = trace_theft(
-            Seeds(tuple(seeds), tuple(exclude or ()), start),
+            theft,
             chain,
             out,
             settings=settings,
             labels=open_labels(labels or (), dialect),
-            encoding=dialect.encoding,
+            dialect=dialect,
             overwrite=overwrite,
             progress=progress,
         )

@@ -89,6 +89,7 @@ class Course:
             transactions=MAX_TRANSACTIONS,
             hops=_NO_LIMIT,
             needs_order=False,
+            strangers=col.STRANGERS_WHATEVER_THE_RECEIVER,
         )
         flags = Flags(*(table[table & col.END == 0] for table in self._flags({})))
         return follow(self.graph, self.seeds, self.claims, flags, floors)
@@ -107,7 +108,8 @@ class Course:
             flags = col.END | col.SERVICE * (kind is Kind.SERVICE)
         elif finding.behaviour and self.plan.settings.detect_services and kind is not Kind.THIEF:
             flags = col.SUSPECT | col.SERVICE
-        return flags | col.COLLECTOR * (finding.collects and bool(flags & col.SERVICE))
+        collects = finding.collects and bool(flags & col.SERVICE)
+        return flags | col.COLLECTOR * collects | col.PASSING * finding.passes_on
 
     def _place_decisions(self) -> None:
         """`stop` and `follow` on a txid are about the spend; the others, about its outputs."""
@@ -159,7 +161,7 @@ def _floors(plan: Plan, theft: int) -> Floors:
         transactions=_given_or(settings.max_transactions, MAX_TRANSACTIONS),
         hops=_given_or(settings.max_hops, _NO_LIMIT),
         needs_order=settings.policy in ("fifo", "lifo", "libr"),
-        detect_services=bool(settings.detect_services),
+        strangers=col.STRANGERS_IN_A_SWEEP if settings.detect_services else _NO_LIMIT,
     )
 
 

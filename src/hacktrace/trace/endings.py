@@ -115,6 +115,7 @@ class _Teller:
             | pl.col("address").is_in(subjects)
             | pl.col("txid").is_in(parents)
             | pl.col("address").is_in(self._services.deposit_addresses.implode())
+            | (pl.col("strangers") >= col.STRANGERS_IN_A_SWEEP)
             | ~pl.col("asked")
             | pl.col("pending").is_not_null()
             | IS_BURNT
@@ -122,6 +123,7 @@ class _Teller:
 
     def tell(self, output: _Output) -> Ending:
         stories: dict[int, Callable[[_Output], Ending]] = {
+            col.MOVED: self._moved,
             col.UNSPENT: self._unspent,
             col.ENDED: self._ended,
             col.STOPPED: self._stopped,
@@ -139,6 +141,12 @@ class _Teller:
             or self._verdicts.get(output.txid)
         )
         return ending._replace(verdict=verdict)
+
+    def _moved(self, output: _Output) -> Ending:
+        if output.strangers < col.STRANGERS_IN_A_SWEEP:
+            return _PLAIN[col.MOVED]
+        company = f"{output.strangers:,} other addresses"
+        return Ending("moved", detail=f"{output.spent_by} spends it with the coins of {company}.")
 
     def _unspent(self, output: _Output) -> Ending:
         if deposit := self._services.not_yet_swept(output):
@@ -217,12 +225,12 @@ class _Services:
 
     def swept(self, output: _Output) -> Ending:
         receiver = self._receivers.get(output.spent_by)
-        company = f" with the coins of {output.strangers:,} other addresses" * (
-            output.strangers > 1
-        )
-        detail = f"{output.spent_by} sweeps it{company}"
+        company = f" with the coins of {output.strangers:,} other addresses"
+        company *= output.strangers > 1
         if receiver:
-            detail += f" into {receiver}{self._about(receiver)}"
+            detail = f"{output.spent_by} sweeps it{company} into {receiver}{self._about(receiver)}"
+        else:
+            detail = f"{output.spent_by} spends it{company}, as a service does with deposits"
         return self._service(output.address, receiver)._replace(reason="sweep", detail=f"{detail}.")
 
     def suspected(self, output: _Output) -> Ending:
@@ -283,4 +291,6 @@ class _Services:
         if finding and finding.verdict:
             bearer = "whose cluster is" if finding.verdict.inherited else "which is"
             return f", {bearer} labelled {finding.verdict.label.describe()}"
-        return f", which {finding.behaviour}" if finding and finding.behaviour else ""
+        if finding and finding.behaviour:
+            return f", which {finding.behaviour}"
+        return ". Nothing else points to a service, so these could be the thief's own coins"

@@ -137,7 +137,7 @@ def _example(txid: str, inputs: Any, outputs: Any, fee: Any) -> WorkedExample:
     return WorkedExample(txid, spent, made, Part(*fee))
 
 
-def _table(files: Files, name: str, schema: pl.Schema) -> pl.DataFrame:
+def _table(files: Files, name: str, schema: pl.Schema) -> Any:
     return pl.read_parquet(files[f"{name}.parquet"], columns=schema.names()).cast(schema)
 
 

@@ -34,7 +34,7 @@ OUTPUT_SCHEMA = pl.Schema(
         "stolen": pl.Int64(),  # under `TraceSettings.accounting`; may be 0
         "lower": pl.Int64(),
         "upper": pl.Int64(),
-        **dict.fromkeys(CONSERVING, pl.Int64()),
+        **{str(policy): pl.Int64() for policy in CONSERVING},
         "estimated": pl.Boolean(),  # an input's value was unknown on the way here
         "height": pl.Int64(),
         "block_hash": pl.String(),

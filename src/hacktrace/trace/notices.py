@@ -95,6 +95,13 @@ def _about_gaps(trace: Trace) -> Iterator[str]:
             yield f"{start}, because the source failed. Run again to resume. {failure}"
         elif cut is Cut.UNKNOWN_INPUTS:
             yield f"{start}, because {trace.settings.policy} needs the value of every input."
+    crowded = outputs.filter(fate="moved").drop_nulls("detail").sort("stolen", "txid")["spent_by"]
+    if len(crowded):
+        yield (
+            f"{crowded.n_unique():,} followed transaction(s), such as {crowded[-1]}, also spend "
+            "many other coins, but nothing else points to a service. If one is a sweep, say so "
+            "with `hacktrace decide`."
+        )
     if pending := outputs.filter(fate="unspent")["detail"].str.contains("unconfirmed").sum():
         yield f"{pending:,} unspent output(s) already have an unconfirmed spend."
     if trace.settings.policy == "poison":

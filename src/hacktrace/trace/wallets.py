@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from hacktrace.labels import Label, Labels, Verdict, judge
+from hacktrace.trace.engine.layout import STRANGERS_INTO_A_SERVICE
 
 LARGE_CLUSTER = 100
 BUSY_ADDRESS = 25
@@ -30,6 +31,9 @@ _COLLECTS = (
     & (_sweeps >= pl.col("stolen_receipts") // 2)
     & (_payers >= 20)
 )
+_GATHERS = _COLLECTS | _BUSY | ((_sweeps >= 2) & (_payers >= 3 * _sweeps))
+_PAID_BY_MANY_COINS = (pl.col("widest") > STRANGERS_INTO_A_SERVICE) & (pl.col("payees") > 0)
+_USED_ONCE = (_receipts + pl.col("stolen_receipts") == 1) & (pl.col("payees") < 10)
 
 
 class Finding(NamedTuple):
@@ -42,6 +46,8 @@ class Finding(NamedTuple):
     """How it is like a service."""
     collects: bool
     """Sweeps are nearly all that it receives, so what is swept into it was a deposit."""
+    passes_on: bool
+    """It is used once, or is one customer's address at a service: no place to sweep into."""
 
 
 def find_services(
@@ -58,26 +64,26 @@ def find_services(
     spreading = _spreading(labelled.filter(~is_seed), direct)
     inherited = {cluster: judge((), found) for cluster, found in spreading.items()}
     in_seed_cluster = pl.col("cluster").is_in(wallets.filter(is_seed)["cluster"].implode())
+    is_labelled = pl.col("address").is_in(_series(direct))
+    inherits = pl.col("cluster").is_in(pl.Series(list(inherited), dtype=pl.Int64).implode())
+    large = _LARGE & ~in_seed_cluster
+    passes_on = _PAID_BY_MANY_COINS & ~is_labelled & (_USED_ONCE | ((large | inherits) & ~_GATHERS))
     noted = wallets.select(
         "address",
         "cluster",
-        behaviour=_behaviour(_LARGE & ~in_seed_cluster),
+        behaviour=_behaviour(large),
         collects=_COLLECTS.fill_null(False),
-    ).filter(
-        pl.col("behaviour").is_not_null()
-        | pl.col("address").is_in(_series(direct))
-        | pl.col("cluster").is_in(pl.Series(list(inherited), dtype=pl.Int64).implode())
-    )
+        passes_on=passes_on.fill_null(False),
+    ).filter(pl.col("behaviour").is_not_null() | pl.col("passes_on") | is_labelled | inherits)
+
+    def verdict(address: str, cluster: int) -> Verdict | None:
+        if address in direct:
+            return judge(direct[address], spreading.get(cluster, ()))
+        return inherited.get(cluster)
+
     return {
-        address: Finding(
-            cluster,
-            judge(direct[address], spreading.get(cluster, ()))
-            if address in direct
-            else inherited.get(cluster),
-            behaviour,
-            collects,
-        )
-        for address, cluster, behaviour, collects in noted.iter_rows()
+        address: Finding(cluster, verdict(address, cluster), *traits)
+        for address, cluster, *traits in noted.iter_rows()
     }
 
 

@@ -24,11 +24,13 @@ SEED = 4  # never a deposit
 SERVICE = 8  # a service's wallet, for whatever reason
 SUSPECT = 16  # it behaves like a service
 COLLECTOR = 32  # it is paid by sweeps alone
-FLAG_BITS = 6
+PASSING = 64  # coins only pass through it, so it is no place to sweep into
+FLAG_BITS = 7
 
 # How many strangers' coins make a sweep. A thief adds a few clean coins of their own, not many.
-STRANGERS_IN_A_SWEEP = 8
 STRANGERS_INTO_A_SERVICE = 3
+STRANGERS_IN_A_SWEEP = 8
+STRANGERS_WHATEVER_THE_RECEIVER = 20
 
 # Places in `Room.tally`.
 FOLLOWED, ARRIVED, MIX_EDGES = range(3)
@@ -50,7 +52,8 @@ class Floors(NamedTuple):
     transactions: int
     hops: int
     needs_order: bool
-    detect_services: bool
+    strangers: int
+    """Fewer make no sweep, unless it goes into a service."""
 
 
 class Room(NamedTuple):
@@ -68,8 +71,8 @@ class Room(NamedTuple):
     """The rows that the current transaction spends."""
     numbers: Integers
     """Their OUTPUT."""
-    owners: Integers
-    """A heap for telling the inputs' owners apart."""
+    sorting: Integers
+    """A heap for finding what repeats among its inputs or outputs."""
     mixes: Integers
     """The first output and the end of each CoinJoin that the trace entered."""
     mixed: Integers

@@ -15,8 +15,7 @@ from hacktrace.trace.engine.heap import Integers
 from hacktrace.trace.engine.layout import Flags, Floors, Room
 from hacktrace.trace.engine.walk import OUT_OF_ROOM, walk
 
-INTERPRETED_ROWS = 6_000
-"""A walk that reaches fewer outputs ends sooner than the compiler loads."""
+_LEAST_ROOM = 6_000
 _MOST_AT_FIRST = 1 << 22
 
 
@@ -52,17 +51,21 @@ def follow(
     entries[:, col.OUTPUT] = outputs
     entries[:, col.TRANSACTION] = transactions_of(graph, outputs)
     entries[~np.isin(outputs, seeds), col.FATE] = col.MIXED
-    if "hacktrace.trace.engine.native" not in sys.modules and (
-        reach := _walk(graph, entries, flags, floors, INTERPRETED_ROWS, _interpreted)
-    ):
+    size = interpreted_rows()
+    if size and (reach := _walk(graph, entries, flags, floors, size, _interpreted)):
         return reach
     from hacktrace.trace.engine.native import native_walk
 
     # Pages that stay zero cost no memory, so ample room is cheap.
-    size = INTERPRETED_ROWS + min(len(graph.value), 4 * floors.transactions, _MOST_AT_FIRST)
+    size = _LEAST_ROOM + min(len(graph.value), 4 * floors.transactions, _MOST_AT_FIRST)
     while not (reach := _walk(graph, entries, flags, floors, size, native_walk)):
         size *= 2
     return reach
+
+
+def interpreted_rows() -> int:
+    """A walk that reaches fewer outputs ends sooner than the compiler loads."""
+    return 0 if "hacktrace.trace.engine.native" in sys.modules else _LEAST_ROOM
 
 
 def _walk(
@@ -84,7 +87,7 @@ def _interpreted(
     graph: Any, entries: Any, flags: Any, floors: Floors, room: Any
 ) -> tuple[int, int]:
     """Memory views give Python's own integers, several times faster than arrays give theirs."""
-    graph, flags, room = (each._make(map(memoryview, each)) for each in (graph, flags, room))
+    graph, flags, room = (each._make(a.data for a in each) for each in (graph, flags, room))
     return walk(graph, entries.data, flags, floors, room)
 
 

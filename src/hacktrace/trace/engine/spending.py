@@ -33,17 +33,16 @@ def spend(
         most = max(most, fee[0, policy])
     inputs = room.inputs[: graph.first_input[transaction + 1] - graph.first_input[transaction]]
     total, exact = load_inputs(graph, room, inputs, transaction)
-    paid, receivers = 0, col.SERVICE | col.COLLECTOR
-    for at in range(len(outputs)):
-        paid += outputs[at, col.VALUE]
-        if receivers and outputs[at, col.VALUE]:
-            receivers &= flags_in(flags.owners, outputs[at, col.OWNER])
+    paid, receivers = weigh_outputs(outputs, flags.owners)
     total, exact = max(total, paid), exact and total >= paid
     swept, strangers = False, 0
-    is_wide = floors.detect_services and len(inputs) > col.STRANGERS_IN_A_SWEEP
-    if paid and not senders & col.SEED and (receivers or is_wide):
-        traced, strangers = count_owners(inputs, room.mixes, tally[col.MIX_EDGES], room.owners)
-        swept = is_sweep(len(inputs), outputs, traced, strangers, senders, receivers)
+    is_wide = len(inputs) > floors.strangers
+    if paid and not senders & col.SEED and (receivers & col.SERVICE or is_wide):
+        traced, strangers = count_owners(inputs, room.mixes, tally[col.MIX_EDGES], room.sorting)
+        if receivers & col.SERVICE:
+            swept = is_sweep_into_service(traced, strangers, senders, receivers)
+        elif strangers >= floors.strangers:
+            swept = is_sweep(outputs, traced, strangers, receivers, room.sorting)
 
     free = not senders & col.THROUGH
     if decided & col.END:
@@ -142,20 +141,39 @@ def count_owners(
     return traced, strangers
 
 
-def is_sweep(
-    inputs: int, outputs: Integers, traced: int, strangers: int, senders: int, receivers: int
-) -> bool:
-    """Whether a service gathers its customers' deposits here.
+def weigh_outputs(outputs: Integers, owners: Integers) -> tuple[int, int]:
+    """Their sum, and the flags of a service that all have or PASSING if the largest has that."""
+    paid, largest, shared = 0, 0, col.SERVICE | col.COLLECTOR
+    for at in range(len(outputs)):
+        paid += outputs[at, col.VALUE]
+        largest = at if outputs[at, col.VALUE] > outputs[largest, col.VALUE] else largest
+        if shared and outputs[at, col.VALUE]:
+            shared &= flags_in(owners, outputs[at, col.OWNER])
+    passing = flags_in(owners, outputs[largest, col.OWNER]) & col.PASSING if paid else 0
+    return paid, passing or shared
 
-    `senders` are the flags that any traced input has, and `receivers` those that all outputs have.
-    """
-    if receivers & col.COLLECTOR or (receivers & col.SERVICE and senders & col.SUSPECT):
+
+def is_sweep_into_service(traced: int, strangers: int, senders: int, receivers: int) -> bool:
+    """Whether the inputs are the service's deposits, rather than the thief's payment to it."""
+    if receivers & col.COLLECTOR or senders & col.SUSPECT:
         return True
+    return strangers >= col.STRANGERS_INTO_A_SERVICE and 2 * strangers >= traced
+
+
+def is_sweep(
+    outputs: Integers, traced: int, strangers: int, receivers: int, heap: Integers
+) -> bool:
+    """Whether a spend of many strangers' coins gathers deposits or pays withdrawals from them."""
     if 2 * strangers < traced:
         return False  # a thief gathers the loot
-    if receivers & col.SERVICE:
-        return strangers >= col.STRANGERS_INTO_A_SERVICE
-    paid = 0
     for at in range(len(outputs)):
-        paid += outputs[at, col.VALUE] > 0
-    return strangers >= col.STRANGERS_IN_A_SWEEP and paid <= max(2, inputs // 4)
+        if outputs[at, col.VALUE]:
+            push(heap, outputs[at, col.VALUE])
+    paid, repeated, last = heap[0], 0, 0
+    while heap[0]:
+        value = pop(heap)
+        repeated, last = repeated + (value == last), value
+    if paid <= 3:
+        return not receivers & col.PASSING or strangers >= col.STRANGERS_WHATEVER_THE_RECEIVER
+    # A mix of a kind that we do not know pays every party, and often the same amount.
+    return bool(paid <= traced + strangers and 4 * repeated < paid)

@@ -16,7 +16,7 @@ from hacktrace.trace.wallets import FEWEST_SWEEPS
 SMALLEST_RECEIPT = 10_000
 """Well-known loot draws dust and messages from hundreds of strangers."""
 SAMPLE = 500
-"""Of more receipts than this, an even sample is looked into."""
+"""Only so many of an address's receipts are looked into, the oldest."""
 
 
 class History:
@@ -53,44 +53,50 @@ class History:
         )
 
     def _dealings(self, owners: Integers) -> pl.DataFrame:
-        graph = self._index.graph
-        received = self._sample(owners)
-        outputs = received["output"].to_numpy()
-        makers = transactions_of(graph, outputs)
-        stolen = np.isin(makers, self._loot_transactions)
-        received = received.with_columns(transaction=makers, stolen=stolen)
-        senders = _senders(graph, np.unique(makers[~stolen]))
-        width = np.diff(graph.first_input[np.stack([makers, makers + 1])], axis=0)[0]
-        paid = np.diff(graph.first_output[np.stack([makers, makers + 1])], axis=0)[0]
-        outside = (
-            received.with_columns(
-                sweep=(paid == 1) | ((paid == 2) & (width > col.STRANGERS_IN_A_SWEEP))
-            )
-            .filter(~stolen & (width > 0))
-            .unique(["owner", "transaction"])
-        )
+        graph, received = self._index.graph, self._receipts(owners)
+        foreign = received.filter(~pl.col("stolen"), pl.col("inputs") > 0)
+        senders = _senders(graph, foreign["transaction"].unique().to_numpy())
         # Its own change is no receipt, unless others' coins are swept in along with it.
-        is_change = outside.join(
+        change = foreign.filter(~pl.col("sweep")).join(
             senders, left_on=["transaction", "owner"], right_on=["transaction", "other"], how="semi"
         )
-        outside = outside.join(is_change.filter(~pl.col("sweep")), "output", "anti")
-        counts = outside.group_by("owner").agg(receipts=pl.len(), sweeps=pl.sum("sweep"))
-        spends = received.select("owner", transaction=graph.spender[outputs].astype(np.int64))
-        spends = spends.filter(pl.col("transaction") < len(graph.first_output) - 1).unique()
+        foreign = foreign.join(change, ["transaction", "owner"], "anti")
+        foreign = foreign.unique(["transaction", "owner"])
+        spends = received.select("owner", transaction="spender").unique()
+        spends = spends.filter(pl.col("transaction") < len(graph.first_output) - 1)
         receivers = _receivers(graph, spends["transaction"].unique().to_numpy())
-        return (
-            counts.join(received.group_by("owner").agg(stolen_receipts=pl.sum("stolen")), "owner")
-            .join(_count_others(outside, senders, "payers"), "owner", "left")
-            .join(_count_others(spends, receivers, "payees"), "owner", "left")
-            .fill_null(0)
+        dealings = received.group_by("owner").agg(
+            stolen_receipts=pl.sum("stolen"), widest=pl.max("inputs")
         )
+        for counts in (
+            foreign.group_by("owner").agg(receipts=pl.len(), sweeps=pl.sum("sweep")),
+            _count_others(foreign, senders, "payers"),
+            _count_others(spends, receivers, "payees"),
+        ):
+            dealings = dealings.join(counts, "owner", "left")
+        return dealings.fill_null(0)
 
-    def _sample(self, owners: Integers) -> pl.DataFrame:
-        graph, outputs = self._index.graph, self._index.outputs_of(owners)
-        received = pl.DataFrame({"output": outputs, "owner": graph.owner[outputs].astype(np.int64)})
-        count, place = pl.len().over("owner"), pl.int_range(pl.len()).over("owner")
-        sample = received.filter(count >= FEWEST_SWEEPS, place % (count // SAMPLE + 1) == 0)
-        return sample.filter(graph.value[sample["output"].to_numpy()] >= SMALLEST_RECEIPT)
+    def _receipts(self, owners: Integers) -> pl.DataFrame:
+        """Of the owners that are paid often, or by many coins at once."""
+        graph, outputs = self._index.graph, self._index.outputs_of(owners, limit=SAMPLE)
+        outputs = outputs[graph.value[outputs] >= SMALLEST_RECEIPT]
+        makers = transactions_of(graph, outputs)
+        inputs = graph.first_input[makers + 1] - graph.first_input[makers]
+        paid = graph.first_output[makers + 1] - graph.first_output[makers]
+        received = pl.DataFrame(
+            {
+                "owner": graph.owner[outputs].astype(np.int64),
+                "transaction": makers,
+                "spender": graph.spender[outputs].astype(np.int64),
+                "inputs": inputs,
+                "stolen": np.isin(makers, self._loot_transactions),
+                "sweep": (paid == 1) | ((paid == 2) & (inputs > col.STRANGERS_IN_A_SWEEP)),
+            }
+        )
+        telling = (pl.len() >= FEWEST_SWEEPS) | (pl.max("inputs") > col.STRANGERS_INTO_A_SERVICE)
+        return received.join(
+            received.group_by("owner").agg(keep=telling).filter("keep"), "owner", "semi"
+        )
 
 
 def as_text(name: Callable[[Integers], list[str]], *columns: Integers) -> list[pl.Series]:

@@ -67,7 +67,8 @@ def _explore(
         _definers(index, labels),
     )
     entered = index.find_transactions(course.chosen["txid"].unique().to_list())
-    met, flags, budget = history.wallets(np.empty(0, np.int64)), {}, _FIRST_BUDGET
+    met, budget = history.wallets(np.empty(0, np.int64)), _FIRST_BUDGET
+    flags: dict[int, int] = {}
     while True:
         reach = course.follow(flags, budget)
         progress("Following the coins", len(reach.fees), None)
@@ -109,8 +110,9 @@ def _copy(index: Index, rows: Integers) -> Transactions:
     spenders[spenders >= len(graph.first_output) - 1] = -1
     senders = of_spent(spent, graph.owner, graph.outside_owner).astype(np.int64)
     senders[senders == NOBODY] = -1
+    receivers = graph.owner[outputs].astype(np.int64)
     txids, spent_txids, spent_by = as_text(index.txids, rows, parents, spenders)
-    sender_names, receiver_names = as_text(index.owner_names, senders, graph.owner[outputs])
+    sender_names, receiver_names = as_text(index.owner_names, senders, receivers)
     heights = index.heights(rows)
     _, first, block = np.unique(heights, return_index=True, return_inverse=True)
     transactions = {

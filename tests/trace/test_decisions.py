@@ -1,0 +1,91 @@
+import pytest
+
+from hacktrace.case.decisions import decide, withdraw
+from hacktrace.case.folder import read_case_files
+from hacktrace.case.tracing import read_trace
+from hacktrace.case.verify import verify_case
+from hacktrace.errors import InputError
+from hacktrace.trace.paths import Paths
+from hacktrace.trace.settings import Decision
+from tests.trace.chains import BTC, FEE, REST, address, check_books, outpoints
+
+KRAKEN = ("hot", "Kraken", "exchange")
+
+
+def decided(tracer, action, target, label=None, *, offline=False):
+    ledger = None if offline else tracer.ledger()
+    trace = decide(tracer.case, Decision(action, str(target), "a reason", label), ledger)
+    check_books(trace, tracer.case)
+    assert verify_case(tracer.case).differences == ()
+    assert read_trace(tracer.case).decisions == trace.decisions
+    return trace
+
+
+@pytest.fixture
+def loot(chain):
+    return chain.fund(("thief", 10 * BTC))[0]
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_decision_ends_the_trace_and_can_be_withdrawn(chain, trace, loot, offline):
+    held, rest = chain.spend([loot], ("held", 4 * BTC), ("rest", REST))
+    moved = chain.move(held)
+    chain.spend([rest], ("hot", BTC), ("last", REST))
+    trace(loot, labels=[KRAKEN])
+    before = read_case_files(trace.case).files
+    for action, target, place, stolen in (
+        ("stop", held, "not_followed", 4 * BTC),
+        ("stop", moved.txid, "not_followed", 4 * BTC),
+        ("service", address("held"), "services", 5 * BTC),
+        ("seized", moved.txid, "seized", 4 * BTC - FEE),
+        ("returned", loot, "seized", 10 * BTC),
+    ):
+        traced = decided(trace, action, target, "Holder", offline=offline)
+        assert getattr(traced.balance, place) == stolen
+        assert "a reason" in " ".join(traced.ends["detail"].drop_nulls())
+        if action != "returned" or offline:
+            withdraw(trace.case, str(target), None if offline else trace.ledger())
+            assert read_case_files(trace.case).files == before
+
+
+def test_follow_goes_through_a_label_a_sweep_and_a_coinjoin(chain, trace, loot):
+    paid, swept, mixed, _ = chain.spend(
+        [loot], ("hot", BTC), ("d", BTC), ("m", 5_010_000), ("rest", REST)
+    )
+    chain.move(paid)
+    sweep = chain.spend([swept, *chain.strangers(30)], ("own", REST))[0].txid
+    mix = chain.whirlpool(mixed)[0].txid
+    assert trace(loot, labels=[KRAKEN]).balance.services == 2 * BTC
+    assert decided(trace, "follow", sweep).deposits["label"].to_list() == ["Kraken"]
+    assert decided(trace, "follow", address("hot")).balance.services == 0
+    traced = decided(trace, "follow", mix)
+    assert (traced.balance.mixed, traced.transactions, len(traced.decisions)) == (0, 4, 3)
+
+
+def test_a_claim_takes_coins_back_out_of_the_mix(chain, trace, loot):
+    premix, _ = chain.spend([loot], ("premix", 5_010_000), ("rest", REST))
+    first, second, third, *_ = chain.whirlpool(premix)
+    paid = chain.move(first, "hot")
+    trace(loot, labels=[KRAKEN])
+    traced = decided(trace, "claim", first)
+    assert (traced.stolen, traced.balance.mixed) == (10 * BTC, 10_000)
+    assert outpoints(Paths(traced).to(*paid)) == [loot, premix, first, paid]
+    assert decided(trace, "claim", second).balance.mixed == 0
+    with pytest.raises(InputError, match="cannot be claimed"):
+        decided(trace, "claim", third)
+
+
+def test_a_decision_that_cannot_be_carried_out_changes_nothing(chain, trace, loot):
+    paid, _ = chain.spend([loot], ("hot", BTC), ("rest", REST))
+    chain.move(paid)
+    trace(loot, labels=[KRAKEN])
+    before = read_case_files(trace.case).files
+    with pytest.raises(InputError, match="Give --index or --esplora"):
+        decided(trace, "follow", paid, offline=True)
+    with pytest.raises(InputError, match="does not reach"):
+        decided(trace, "stop", address("nobody"))
+    with pytest.raises(InputError, match="no decision"):
+        withdraw(trace.case, str(paid))
+    with pytest.raises(InputError, match="needs a reason"):
+        Decision("stop", str(paid), " ")
+    assert read_case_files(trace.case).files == before
