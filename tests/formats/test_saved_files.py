@@ -111,9 +111,19 @@ def test_finds_the_table_in_a_workbook(load):
     assert rows_of(load(content)) == ROWS
 
 
-def test_a_workbook_keeps_all_fifteen_digits(load):
-    content = workbook(Flows=[HEADER, (CELLS[0][0], 7, 8, 0.123456789012345)])
-    assert rows_of(load(content)) == [(ROWS[0][0], "7", "8", "0.123456789012345")]
+@pytest.mark.parametrize(
+    ("cell", "amount"),
+    [
+        (0.123456789012345, "0.123456789012345"),
+        (123456789.1, "123456789.1"),
+        (0.1 + 0.2, "0.3"),
+        (1e-18, "0.000000000000000001"),
+        ("123456789.123456789", "123456789.123456789"),
+    ],
+)
+def test_a_workbook_gives_the_digits_that_excel_shows(load, cell, amount):
+    content = workbook(Flows=[HEADER, (CELLS[0][0], 7, "008", cell)])
+    assert rows_of(load(content)) == [(ROWS[0][0], "7", "008", amount)]
 
 
 @pytest.mark.parametrize("number", [float, Decimal, str])

@@ -53,7 +53,7 @@ def test_exports_of_two_addresses_count_shared_transfers_once(save):
     files = [save(TRANSACTIONS + seen_by_a, "a.csv"), save(TRANSACTIONS + seen_by_b, "b.csv")]
     merged = read_subnetwork("theft", files)
     assert [row[3] for row in rows_of(merged)] == ["5", "5", "0.5"]
-    assert any("2 rows are in more than one file" in text for text in merged.notices)
+    assert any("counted once: 2" in text for text in merged.notices)
 
 
 TOKENS = (

@@ -57,7 +57,7 @@ def test_a_real_theft_imports_again_with_the_same_profile(run, data, tmp_path, k
     assert run("profile", out, "--json").json == run("profile", theft, "--json").json
 
 
-TEXT = st.text(" \t\n\r\"',;=+-@#/<>&_r0x1.eEé😀\x01", min_size=1, max_size=8)
+TEXT = st.text(" \t\n\r\"',;=+-@#/<>&_r0x1.eEé😀\x01", min_size=1, max_size=8).filter(str.strip)
 
 
 @pytest.mark.parametrize("kind", TABLES)

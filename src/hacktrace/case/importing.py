@@ -13,7 +13,7 @@ from hacktrace.errors import InputError
 from hacktrace.formats.amounts import parse_amount
 from hacktrace.formats.merging import merge_transfers
 from hacktrace.formats.nodes import BY_LABEL, gather_nodes
-from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
+from hacktrace.formats.options import AS_WRITTEN, ReadingOptions, one_or_more
 from hacktrace.formats.times import EPOCH, parse_time
 from hacktrace.formats.transfers import Transfers, read_transfers
 from hacktrace.subnetwork.build import build_subnetwork
@@ -22,15 +22,17 @@ from hacktrace.subnetwork.model import NODE_SCHEMA, Role, Subnetwork
 
 
 def import_case(
-    files: Sequence[Path],
-    out: Path,
+    files: str | Path | Sequence[str | Path],
+    out: str | Path,
     options: ReadingOptions = AS_WRITTEN,
     *,
     overwrite: bool = False,
 ) -> Subnetwork:
     """Make a case folder from one theft's files. Rows that they share count once."""
+    out = Path(out)
     check_destination(out, overwrite=overwrite)
-    subnetwork = read_subnetwork(out.resolve().name, files, options)
+    paths = [Path(file) for file in one_or_more(files)]
+    subnetwork = read_subnetwork(out.resolve().name, paths, options)
     create_case(out, to_files(subnetwork), overwrite=overwrite)
     return subnetwork
 
@@ -118,7 +120,7 @@ def _labelled(subnetwork: Subnetwork, options: ReadingOptions) -> Subnetwork:
     from hacktrace.labels import Kind, load_labels
 
     dialect = replace(options.dialect, sheet=None, columns={})
-    labels = load_labels(options.labels, stored=False, dialect=dialect)
+    labels = load_labels(map(Path, options.labels), stored=False, dialect=dialect)
     verdicts = labels.verdicts(subnetwork.nodes["node"])
     wallets = set(subnetwork.nodes.filter(role=Role.WALLET.value)["node"])
     rows = [

@@ -19,8 +19,9 @@ _LISTS = {"sources": "sources", "services": "services", "terminals": "services",
 _TRANSFER_FILES = ("transfers", "transactions")
 
 
-def load_subnetwork(path: Path, options: ReadingOptions = AS_WRITTEN) -> Subnetwork:
+def load_subnetwork(path: str | Path, options: ReadingOptions = AS_WRITTEN) -> Subnetwork:
     """Roles, labels, an amount or a date in `options` change the result, never a stored case."""
+    path = Path(path)
     name = case_name(path)
     if is_case(path):
         stored = from_files(name, read_case_files(path).files)

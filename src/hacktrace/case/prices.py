@@ -22,12 +22,12 @@ from hacktrace.report.valuation import Valuation, theft_time, value_theft
 from hacktrace.subnetwork.files import from_files
 from hacktrace.subnetwork.model import TIME
 
-PRICE_FILES = _DESCRIPTION, _TABLE = ("prices.json", "prices.csv")
+_DESCRIPTION, _TABLE = "prices.json", "prices.csv"
 _API_PATH = re.compile(r"(?:|(.*)/api(?:/v1)?)/?")
 
 
 def add_prices(
-    case: Path,
+    case: str | Path,
     source: str | Path,
     *,
     currency: str | None = None,
@@ -36,6 +36,7 @@ def add_prices(
     overwrite: bool = False,
 ) -> Valuation:
     """Keep prices in a case: from a file, the URL of a file, or a mempool server's API."""
+    case = Path(case)
     read_case_files(case)  # a place that is no case must not get a lock file
     with changing(case):
         files = read_case_files(case).files
@@ -43,6 +44,11 @@ def add_prices(
             raise InputError(f"{case} already has prices. Add --overwrite to replace them.")
         profile = profile_theft(from_files(case.resolve().name, files))
         asset = coin_of(profile.subnetwork.unit.name).name
+        if not asset:
+            raise InputError(
+                f"{case} does not say what its amounts count. Import it again with --unit, such "
+                "as --unit BTC or --unit sat."
+            )
         if asset in FIAT:
             raise InputError(f"The amounts of {case} are in {asset} already, and need no prices.")
         if isinstance(source, str) and remote.is_url(source):
@@ -54,8 +60,8 @@ def add_prices(
     return value_theft(profile, prices)
 
 
-def read_prices(case: Path) -> Prices | None:
-    return stored_prices(read_case_files(case)) if is_case(case) else None
+def read_prices(case: str | Path) -> Prices | None:
+    return stored_prices(read_case_files(Path(case))) if is_case(Path(case)) else None
 
 
 def stored_prices(case: CaseFiles) -> Prices | None:
@@ -67,7 +73,8 @@ def stored_prices(case: CaseFiles) -> Prices | None:
         table = pl.read_csv(case.files[_TABLE], schema=schema).drop_nulls().sort("time")
         if table.is_empty():
             raise ValueError("no prices")
-        return Prices(*(str(described[key]) for key in ("asset", "currency", "source")), table)
+        asset, currency, source = (str(described[key]) for key in ("asset", "currency", "source"))
+        return Prices(asset, currency, source, table)
     except (KeyError, TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
         raise StoreError(
             f"The prices in {case.folder} are damaged. Add them again with `hacktrace prices`."
@@ -80,7 +87,7 @@ def _download(
     """The whole series is asked for, so the server does not learn which times are of interest."""
     parts = urlsplit(url.strip())
     if api := _API_PATH.fullmatch(parts.path):
-        if asset not in ("BTC", ""):
+        if asset != "BTC":
             raise InputError(f"A mempool server has prices of BTC only, not of {asset}.")
         if not re.fullmatch("[A-Za-z]{3}", currency := currency or "USD"):
             raise InputError(f"--currency {currency} is not a code like USD or EUR.")

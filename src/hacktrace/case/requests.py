@@ -47,8 +47,8 @@ class Requests:
 
 
 def write_requests(
-    case: Path,
-    out: Path,
+    case: str | Path,
+    out: str | Path,
     *,
     letterhead: Letterhead = _BLANK,
     explorer: str | None = None,
@@ -56,6 +56,7 @@ def write_requests(
     overwrite: bool = False,
 ) -> Requests:
     """A letter and a CSV file for each service, neither showing another service's leads."""
+    case, out = Path(case), Path(out)
     refuse_inside(case, out)
     atomic.refuse_existing(out, overwrite=overwrite)
     theft = open_theft(case, reading)

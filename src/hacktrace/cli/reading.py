@@ -101,12 +101,7 @@ def _reading(
     ] = None,
 ) -> ReadingOptions:
     return ReadingOptions(
-        tuple(sources or ()),
-        tuple(services or ()),
-        tuple(labels or ()),
-        declared_amount,
-        declared_date,
-        dialect,
+        sources or (), services or (), labels or (), declared_amount, declared_date, dialect
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from hacktrace.errors import InputError
+from hacktrace.formats.grid import float_text
 from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.formats.table import Table, option_table
 from hacktrace.formats.units import KNOWN_UNIT, unit_name
@@ -53,9 +54,7 @@ class Amounts:
 def read_amounts(table: Table, key: str, *, blank: bool = False, signed: bool = False) -> Amounts:
     """Read a column exactly. Currency signs are passed over; `units_beside` tells what they are."""
     cells = table.frame[key]
-    text = cells.cast(pl.String)
-    if cells.dtype.is_float():  # a float's last digits are noise
-        text = cells.round_sig_figs(15).cast(pl.String) if cells.dtype == pl.Float64 else text
+    text = float_text(cells) if cells.dtype == pl.Float64 else cells.cast(pl.String)
     if not cells.dtype.is_numeric() and not _is_plain(table, text):
         text = _plain_numbers(table, key)
     if not blank:

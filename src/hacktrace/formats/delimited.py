@@ -57,8 +57,6 @@ def _read_regular(
     """The cells, read at speed, if the file keeps strictly to the CSV standard."""
     if not all(line.endswith(b"\n") for line in above):
         return None
-    if b'"' in content and f'{separator} "'.encode() in content:
-        return None
     try:
         cells = pl.read_csv(
             content,
@@ -71,7 +69,8 @@ def _read_regular(
     except pl.exceptions.PolarsError:
         return None
     beyond = cells.drop_in_place(str(width))
-    return cells if beyond.null_count() == cells.height else None
+    spaced_quotes = b'"' in content and any(c.str.contains('^ +"').any() for c in cells)
+    return None if beyond.count() or spaced_quotes else cells
 
 
 def _read_irregular(path: Path, body: str, separator: str, width: int, first: int) -> pl.DataFrame:

@@ -40,6 +40,13 @@ def check_shape(path: Path, rows: int, columns: int, size: int) -> None:
         )
 
 
+def float_text(numbers: pl.Series) -> pl.Series:
+    """Fifteen digits, as a spreadsheet shows them. Any further digits of a float are noise."""
+    text = numbers.cast(pl.String)
+    long = (text.str.len_bytes() > 16).arg_true()
+    return text.scatter(long, [f"{number:.15g}" for number in numbers[long]]) if len(long) else text
+
+
 def text_cells(rows: Sequence[Sequence[str | None]], width: int) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=text_schema(width), orient="row")
 

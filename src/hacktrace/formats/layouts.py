@@ -86,13 +86,11 @@ class Layout:
     """What the amounts count if neither the file nor the user says."""
 
 
-def _columns(**changed: str | None) -> tuple[Column, ...]:
-    """The usual columns, with some renamed or added, and those set to None left out."""
+def _columns(**changed: str) -> tuple[Column, ...]:
+    """The usual columns, with some renamed or added."""
     usual = {column.key: column for column in _USUAL}
     special = [
-        Column(key, (name,), key in usual and usual[key].required)
-        for key, name in changed.items()
-        if name
+        Column(key, (name,), key in usual and usual[key].required) for key, name in changed.items()
     ]
     return (*special, *(column for column in _USUAL if column.key not in changed))
 
@@ -180,7 +178,7 @@ def _amlworld(table: Table) -> Table:
 OWN_MARK = "hacktrace"
 OWN = Layout(
     "hacktrace",
-    (OWN_MARK, "senderrole"),
+    (OWN_MARK, "senderrole", "time"),
     _columns(
         amount="amount",
         asset="unit",

@@ -33,7 +33,7 @@ def merge_transfers(files: Mapping[Path, Transfers]) -> Transfers:
     rows = numbered.group_by(*same, "nth", maintain_order=True).agg(pl.col("txid").min())
     notices = [notice for part in parts for notice in part.notices]
     if overlap := numbered.height - rows.height:
-        notices.append(f"{overlap:,} rows are in more than one file, and were counted once.")
+        notices.append(f"Rows that are in more than one file, and were counted once: {overlap:,}.")
     details = [part.details for part in parts if part.details is not None]
     described = [part.description for part in parts if part.description]
     if any(description.traced for description in described):

@@ -10,6 +10,11 @@ DecimalMark = Literal[".", ","]
 TimeUnit = Literal["seconds", "milliseconds", "hours", "days", "excel"]
 
 
+def one_or_more(given: str | Path | Sequence[str | Path]) -> tuple[str | Path, ...]:
+    """A lone name must not be taken for a sequence of letters."""
+    return (given,) if isinstance(given, str | Path) else tuple(given)
+
+
 @dataclass(frozen=True)
 class Dialect:
     """How a table or a list is written. Whatever is `None` must be plain from the file."""
@@ -37,12 +42,16 @@ class ReadingOptions:
     sources: Sequence[str | Path] = ()
     """Nodes, or files of nodes, where the stolen money enters."""
     services: Sequence[str | Path] = ()
-    labels: Sequence[Path] = ()
+    labels: Sequence[str | Path] = ()
     declared_amount: str | None = None
     """What was stolen, in the file's unit."""
     declared_date: str | None = None
     """When. It is also the time of every transfer in a file that has no times."""
     dialect: Dialect = field(default_factory=Dialect)
+
+    def __post_init__(self) -> None:
+        for name in ("sources", "services", "labels"):
+            object.__setattr__(self, name, one_or_more(getattr(self, name)))
 
     @property
     def says_anything(self) -> bool:

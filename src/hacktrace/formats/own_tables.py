@@ -69,9 +69,6 @@ def flat_table(subnetwork: Subnetwork, *, escaped: bool = False) -> pl.DataFrame
 
 
 def unescaped(table: Table) -> Table:
-    description = read_description(table)
-    if description and not description.escaped:
-        return table
     return replace(table, frame=table.frame.with_columns(pl.col(pl.String).str.strip_prefix("'")))
 
 

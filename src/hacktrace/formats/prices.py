@@ -30,7 +30,6 @@ _MISSING = ["null", "nan", "n/a", "na", "#n/a", "none", "-", "."]
 @dataclass(frozen=True, eq=False)
 class Prices:
     asset: str
-    """The coin that is priced. Empty if the case does not name its unit."""
     currency: str
     source: str
     table: pl.DataFrame
@@ -113,11 +112,11 @@ def _columns(asset: str, currency: str | None) -> list[Column]:
 def _of_asset(table: Table, asset: str) -> Table:
     """Prices of another coin would make every value wrong without anything looking amiss."""
     others = units_named(table.headers["price"]) & COINS - {asset}
-    if asset and others:
+    if others:
         raise InputError(f"{table.path} has prices of {min(others)}, but the case is in {asset}.")
     for key in ("asset", "currency"):
         names = table.text(key).drop_nulls().unique().sort()
-        if asset and any(units_named(name) & COINS for name in names):
+        if any(units_named(name) & COINS for name in names):
             ours = [name for name in names if asset in units_named(name)]
             if not ours:
                 listed = ", ".join(names.head(10))

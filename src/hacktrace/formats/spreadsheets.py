@@ -55,7 +55,8 @@ def _check_fits(name: str, table: pl.DataFrame) -> None:
 
 def _without_loss(column: pl.Series) -> pl.Series:
     if column.dtype.is_decimal():
-        digits = column.to_physical().abs().cast(pl.String).str.strip_chars_end("0")
+        digits = column.cast(pl.String).str.replace(r"(\.\d*?)0+$", "${1}")
+        digits = digits.str.replace_all(r"^[-0.]+|\.", "")
         if (digits.str.len_bytes() > _EXCEL_DIGITS).any():
             return column.cast(pl.String)
     elif column.dtype == pl.Datetime:

@@ -109,7 +109,7 @@ def pick_columns(path: Path, grid: Grid, columns: Sequence[Column], dialect: Dia
     positions = find_columns(path, grid.header, columns, dialect.columns)
     picked = [grid.cells.to_series(at).alias(key) for key, at in positions.items()]
     for cells in picked:
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+        if not _is_plain(cells):
             header = grid.header[positions[cells.name]]
             raise InputError(
                 f"{path}, column {header!r}: it holds {cells.dtype}, not plain values."
@@ -153,6 +153,10 @@ def _read_parquet(path: Path, content: bytes) -> Grid:
     return Grid(cells.columns, cells, 1)
 
 
+def _is_plain(cells: pl.Series) -> bool:
+    return not cells.dtype.is_nested() and cells.dtype not in (pl.Binary, pl.Duration)
+
+
 def _without_filler(table: Table, grid: Grid, required: Sequence[str]) -> Table:
     """Drop empty rows, comments, and a last row of totals."""
     keys = [key for key in required if key in table] or list(table.headers)
@@ -163,7 +167,7 @@ def _without_filler(table: Table, grid: Grid, required: Sequence[str]) -> Table:
     places = table.frame.select(pl.arg_where(suspect)).to_series()
     if places.is_empty():
         return table
-    cells = [*grid.cells[places].select(pl.col(pl.String)), *table.frame[places].drop(ROW)]
+    cells = [column for column in grid.cells[places] if _is_plain(column)]
     first = tidy(cells[0])
     for column in cells[1:]:
         first = first.fill_null(tidy(column)) if first.has_nulls() else first

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 import polars as pl
 
@@ -23,10 +24,14 @@ _MICROSECONDS = {
 }
 _LONE_DAYS = 2 * 365
 _EXCEL_EPOCH = 25_569
-_EXCEL_SERIALS = (_EXCEL_EPOCH, 73_051)  # 1970 to 2100
-_DAY_NUMBERS = (0, 10_000)
-_COMPACT_DATES = (19_700_101, 21_000_101)
-_UNIX_SECONDS = (10**8, 5 * 10**9)
+_UNIX_SECONDS = (1e8, 5e9)
+_Kind = Literal["days", "excel", "yyyymmdd", "unix"]
+_RANGES: dict[_Kind, tuple[float, float]] = {
+    "days": (0, 10_000),
+    "excel": (_EXCEL_EPOCH, 73_051),  # 1970 to 2100
+    "yyyymmdd": (19_700_101, 21_000_101),
+    "unix": (_UNIX_SECONDS[0], 1e19),
+}
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*(?:([-+])(\d\d?):?(\d\d)?)?", re.IGNORECASE)
 _UTC_IN_HEADER = re.compile(r"(?:UTC|GMT)(?:\s*[-+]\d\d?:?(?:\d\d)?)?", re.IGNORECASE)
 
@@ -56,7 +61,7 @@ def read_times(table: Table, key: str, *, origin: datetime = EPOCH) -> Times:
             times = Times(_from_local(table, key, local))
         else:
             zoned = (local - offsets).dt.replace_time_zone("UTC")
-            plain = local.set(offsets.is_not_null(), None)  # type: ignore[arg-type]
+            plain = local.set(offsets.is_not_null(), None)
             times = Times(zoned.fill_null(_from_local(table, key, plain)))
     _check_span(table, key, times.values)
     return Times(times.values.alias(key), times.counted_in)
@@ -65,7 +70,7 @@ def read_times(table: Table, key: str, *, origin: datetime = EPOCH) -> Times:
 def parse_time(option: str, value: str, dialect: Dialect = PLAIN) -> datetime:
     """A time typed after an option, in any form that a column could have."""
     times = read_times(option_table(option, value, dialect), "value")
-    if times.counted_in and len(value.strip()) == 4 and int(float(value)) in _YEARS[90:]:
+    if times.counted_in and re.fullmatch(r"\s*(199|2[01]\d)\d\s*", value):
         raise InputError(f"{option}: {value!r} is only a year. Write a date like 2023-01-31.")
     time: datetime = times.values[0]
     return time.astimezone(UTC)
@@ -109,24 +114,13 @@ def _numbers_in(cells: pl.Series) -> pl.Series:
 
 
 def _from_numbers(table: Table, key: str, numbers: pl.Series, origin: datetime) -> Times:
-    unit = table.dialect.time_unit
-    if unit is None:
-        middle = numbers.quantile(0.5, "lower")
-        kinds = (_DAY_NUMBERS, _EXCEL_SERIALS, _COMPACT_DATES, (_UNIX_SECONDS[0], 10**19))
-        kind = next((k for k in kinds if k[0] <= middle <= k[1]), (1, 0))  # type: ignore[operator]
-        table.refuse(
-            key,
-            ~numbers.is_between(*map(float, kind)),
-            "is not plainly a Unix time, an Excel date or a day number like the rest of its "
-            "column. If it is right, say what the column counts with --time-unit",
-        )
-        if kind == _COMPACT_DATES:
-            days = numbers.cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-            table.refuse(key, days.is_null(), "is not a date")
-            return Times(_from_local(table, key, days.cast(pl.Datetime("us"))))
-        if kind not in (_DAY_NUMBERS, _EXCEL_SERIALS):
-            return Times(_from_unix(table, key, numbers))
-        unit = "excel" if kind == _EXCEL_SERIALS else "days"
+    unit = table.dialect.time_unit or _kind_of_number(table, key, numbers)
+    if unit == "unix":
+        return Times(_from_unix(table, key, numbers))
+    if unit == "yyyymmdd":
+        days = numbers.cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+        table.refuse(key, days.is_null(), "is not a date")
+        return Times(_from_local(table, key, days.cast(pl.Datetime("us"))))
     if unit == "excel":
         # A serial number seldom has the digits for less than a second.
         seconds = ((numbers - _EXCEL_EPOCH) * 86_400).round()
@@ -137,10 +131,23 @@ def _from_numbers(table: Table, key: str, numbers: pl.Series, origin: datetime) 
     return Times(instants.dt.replace_time_zone("UTC"), unit if counted else None)
 
 
+def _kind_of_number(table: Table, key: str, numbers: pl.Series) -> _Kind:
+    middle = numbers.quantile(0.5, "lower") or 0.0
+    kinds = (kind for kind, (low, high) in _RANGES.items() if low <= middle <= high)
+    kind: _Kind = next(kinds, "unix")
+    table.refuse(
+        key,
+        ~numbers.is_between(*_RANGES[kind]),
+        "is not plainly a Unix time, an Excel date or a day number like the rest of its column. "
+        "If it is right, say what the column counts with --time-unit",
+    )
+    return kind
+
+
 def _from_unix(table: Table, key: str, numbers: pl.Series) -> pl.Series:
     """Seconds, milliseconds, microseconds and nanoseconds differ a thousandfold in size."""
     number = pl.col(key)
-    low, high = map(float, _UNIX_SECONDS)
+    low, high = _UNIX_SECONDS
     scaled = pl.coalesce(
         pl.when(number.is_between(low * size, high * size)).then(number * (1e6 / size))
         for size in (1.0, 1e3, 1e6, 1e9)

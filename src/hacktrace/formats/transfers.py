@@ -10,17 +10,18 @@ from hacktrace.errors import InputError
 from hacktrace.formats import own_tables
 from hacktrace.formats.amounts import MAX_DECIMALS, Amounts, read_amounts
 from hacktrace.formats.assets import keep_one_asset
-from hacktrace.formats.columns import missing_column
-from hacktrace.formats.layouts import OWN, USUAL, recognise
+from hacktrace.formats.columns import missing_column, squeeze
+from hacktrace.formats.layouts import OWN, USUAL, Layout, recognise
 from hacktrace.formats.nodes import read_nodes
 from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.formats.table import Table, pick_columns, read_grid
 from hacktrace.formats.text import read_bytes
 from hacktrace.formats.times import EPOCH, lone_time, read_times
 from hacktrace.formats.units import FIAT, fewest_decimals
-from hacktrace.subnetwork.model import TIME, Subnetwork
+from hacktrace.subnetwork.model import TIME, TRANSFER_SCHEMA, Subnetwork
 from hacktrace.subnetwork.unit import Unit
 
+_BALANCE_KEYS = ("account", "balance")  # --column serves a ledger's opening balances too
 _CLOCK_ONLY = r"^\s*(?:1899-12-3[01] )?\d\d?:\d\d"
 
 
@@ -42,52 +43,23 @@ def read_transfers(
     path: Path, dialect: Dialect = PLAIN, *, date: datetime | None = None
 ) -> Transfers:
     """`date` is the time of every transfer in a file with no times, and day 0 of day numbers."""
-    grid = read_grid(path, read_bytes(path), USUAL.columns, dialect)
-    layout, header = recognise(grid.header)
-    keys = [column.key for column in layout.columns]
-    if unknown := sorted(dialect.columns.keys() - {*keys, "account", "balance"}):
-        raise InputError(f"--column cannot name {unknown[0]!r}, only {', '.join(keys)}.")
-    table = pick_columns(path, replace(grid, header=header), layout.columns, dialect)
-    del grid
-    if "time" not in table and date is None:
-        raise missing_column(
-            path, header, "time", ", or give all its transfers one time with --date"
-        )
-    description = own_tables.read_description(table) if layout is OWN else None
-    every_row = table = own_tables.unescaped(table) if layout is OWN else layout.adapt(table)
+    table, layout = _read_columns(path, dialect, dated=date is not None)
     if layout is OWN:
-        table = table.filter(
-            table.frame["time"].is_not_null() | table.frame["amount"].is_not_null()
-        )
-    if table.frame.is_empty() and description is None:
+        return _read_own(table)
+    table = layout.adapt(table)
+    if table.frame.is_empty():
         raise InputError(" ".join([f"{path} has no transfers under its header.", *table.notices]))
-    if "amount" in dialect.columns and "decimals" in table and not _is_raw(table):
-        table = replace(table, headers={k: h for k, h in table.headers.items() if k != "decimals"})
     table, unit_name = keep_one_asset(table, layout.unit)
-    amounts = _in_whole_units(table, read_amounts(table, "amount"))
-    if amounts.rounded:
-        table = table.noting(f"amounts were rounded to {amounts.decimals} decimals.")
-    unit = Unit(unit_name, fewest_decimals(unit_name)) if description is None else description.unit
-    unit = replace(unit, decimals=max(unit.decimals, amounts.decimals))
+    table, unit, amounts = _read_amounts(table, Unit(unit_name, fewest_decimals(unit_name)))
     table, times = _read_times(table, date)
-    sender, receiver = _read_parties(table, own=layout is OWN)
-    rows = pl.DataFrame(
-        {
-            "time": times,
-            "sender": sender,
-            "receiver": receiver,
-            "amount": amounts.at(unit.decimals),
-            "txid": table.text("txid"),
-        }
-    )
-    if description is None and (repeats := _count_repeats(rows)):
+    rows = _rows(times, *_read_parties(table), amounts, table.text("txid"))
+    if repeats := _count_repeats(rows):
         table = table.noting(
-            f"{repeats:,} rows repeat an earlier row exactly. They were kept, since one "
+            f"rows that repeat an earlier row exactly: {repeats:,}. They were kept, since one "
             "transaction can hold equal transfers."
         )
-    details = own_tables.read_details(every_row) if layout is OWN else _read_labels(table, rows)
-    contract = "" if unit.name in FIAT else (table.text("contract").first() or "")
-    return Transfers(unit, rows, details, table.notices, description, str(contract).lower())
+    contract = "" if unit.name in FIAT else str(table.text("contract").first() or "").lower()
+    return Transfers(unit, rows, _read_labels(table, rows), table.notices, contract=contract)
 
 
 def transfers_of(subnetwork: Subnetwork) -> Transfers:
@@ -96,13 +68,55 @@ def transfers_of(subnetwork: Subnetwork) -> Transfers:
     return Transfers(subnetwork.unit, rows, subnetwork.nodes, description=description)
 
 
-def _is_raw(table: Table) -> bool:
-    return table.headers["amount"].lower().replace(" ", "_") in ("value", "value_raw")
+def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, Layout]:
+    grid = read_grid(path, read_bytes(path), USUAL.columns, dialect)
+    layout, header = recognise(grid.header)
+    keys = [column.key for column in layout.columns]
+    if unknown := sorted(dialect.columns.keys() - {*keys, *_BALANCE_KEYS}):
+        raise InputError(f"--column cannot name {unknown[0]!r}, only {', '.join(keys)}.")
+    table = pick_columns(path, replace(grid, header=header), layout.columns, dialect)
+    if "time" not in table and not dated:
+        advice = ", or give all its transfers one time with --date"
+        raise missing_column(path, header, "time", advice)
+    return table, layout
+
+
+def _read_own(table: Table) -> Transfers:
+    """Our own tables spell each node one way already, and leave a fee's receiver empty."""
+    described = own_tables.read_description(table)
+    if described is None or described.escaped:
+        table = own_tables.unescaped(table)
+    details = own_tables.read_details(table)
+    table = table.filter(table.text("time").is_not_null() | table.text("amount").is_not_null())
+    table, name = keep_one_asset(table)
+    least = Unit(name, fewest_decimals(name))
+    if described:
+        least = Unit(described.unit.name or name, described.unit.decimals)
+    table, unit, amounts = _read_amounts(table, least)
+    sender, receiver, txid = (
+        own_tables.as_written(table, key) for key in ("sender", "receiver", "txid")
+    )
+    table.refuse("sender", sender.is_null(), "names no sender")
+    rows = _rows(read_times(table, "time").values, sender, receiver, amounts, txid)
+    return Transfers(unit, rows, details, table.notices, described)
+
+
+def _rows(*columns: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(TRANSFER_SCHEMA, columns, strict=True)))
+
+
+def _read_amounts(table: Table, least: Unit) -> tuple[Table, Unit, pl.Series]:
+    """The unit gets more decimals if the amounts need them."""
+    amounts = _in_whole_units(table, read_amounts(table, "amount"))
+    if amounts.rounded:
+        table = table.noting(f"amounts were rounded to {amounts.decimals} decimals.")
+    unit = replace(least, decimals=max(least.decimals, amounts.decimals))
+    return table, unit, amounts.at(unit.decimals)
 
 
 def _in_whole_units(table: Table, amounts: Amounts) -> Amounts:
     """Some exports count a coin's smallest unit, such as wei."""
-    if "decimals" not in table:
+    if "decimals" not in table or squeeze(table.headers["amount"]) not in ("value", "valueraw"):
         return amounts
     shift = table.text("decimals").cast(pl.UInt8, strict=False)
     table.refuse(
@@ -140,17 +154,14 @@ def _read_times(table: Table, date: datetime | None) -> tuple[Table, pl.Series]:
     return table, times.values
 
 
-def _read_parties(table: Table, *, own: bool) -> tuple[pl.Series, pl.Series]:
-    """Our own tables spell each node one way already, and leave a fee's receiver empty."""
-    read = own_tables.as_written if own else read_nodes
-    sender, receiver = read(table, "sender"), read(table, "receiver")
+def _read_parties(table: Table) -> tuple[pl.Series, pl.Series]:
+    sender, receiver = read_nodes(table, "sender"), read_nodes(table, "receiver")
     table.refuse("sender", sender.is_null(), "names no sender")
-    if "fee" in table:
-        table.refuse("receiver", receiver.is_null() & ~table.frame["fee"], "names no receiver")
-        return sender, receiver.set(table.frame["fee"], None)  # type: ignore[arg-type]
-    if not own:
+    if "fee" not in table:
         table.refuse("receiver", receiver.is_null(), "names no receiver")
-    return sender, receiver
+        return sender, receiver
+    table.refuse("receiver", receiver.is_null() & ~table.frame["fee"], "names no receiver")
+    return sender, receiver.set(table.frame["fee"], None)
 
 
 def _count_repeats(rows: pl.DataFrame) -> int:

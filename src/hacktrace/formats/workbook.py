@@ -11,7 +11,7 @@ import fastexcel
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.formats.grid import HEAD_ROWS, Grid, HeaderScore, check_shape
+from hacktrace.formats.grid import HEAD_ROWS, Grid, HeaderScore, check_shape, float_text
 from hacktrace.formats.text import INVISIBLE, check_expansion
 
 _ROW = re.compile(rb'<row r="(\d{1,9})"')
@@ -30,7 +30,7 @@ def read_workbook(path: Path, content: bytes, score: HeaderScore, sheet: str | N
             name: _load(book, name, "string") for name in book.sheet_names if sheet in (None, name)
         }
         name, header, at = _choose(path, sheets, score)
-        cells = _with_all_digits(sheets[name][at + 1 :], _load(book, name, "float")[at + 1 :])
+        cells = _with_all_digits(book, name, sheets[name])[at + 1 :]
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
@@ -82,13 +82,20 @@ def _choose(
     return best[1:]
 
 
-def _with_all_digits(texts: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
-    """Numbers read as text stop at nine decimals, while a cell holds fifteen digits."""
-    columns = []
-    for text, number in zip(texts, numbers, strict=True):
-        whole = number.round_sig_figs(15)
-        cut = text.str.contains(r"^-?\d{1,6}(\.\d{1,9})?$") & (
-            text.cast(pl.Float64, strict=False).round_sig_figs(15) != whole
-        )
-        columns.append(whole.cast(pl.String).zip_with(cut.fill_null(False), text).alias(text.name))
-    return pl.DataFrame(columns)
+def _with_all_digits(book: fastexcel.ExcelReader, name: str, texts: pl.DataFrame) -> pl.DataFrame:
+    """A number read as text has nine decimals, whichever fifteen digits its cell holds."""
+    numbers = _load(book, name, "float")
+    exact = [float_text(column) for column in numbers]
+    spoiled = [
+        text.str.contains(r"^-?(\d+\.\d+|\d{1,6}|\d{17,})$")
+        & (text != digits.str.strip_suffix(".0"))
+        for text, digits in zip(texts, exact, strict=True)
+    ]
+    if not any(column.any() for column in spoiled):
+        return texts
+    # Only a cell that holds a number, and not digits as text, can be read as true or false.
+    is_number = _load(book, name, "boolean").select(pl.all().is_not_null())
+    return pl.DataFrame(
+        digits.zip_with((bad & number).fill_null(False), text)
+        for text, digits, bad, number in zip(texts, exact, spoiled, is_number, strict=True)
+    )

@@ -54,7 +54,9 @@ def graph_of(profile: Profile) -> tuple[pl.DataFrame, pl.DataFrame, str]:
 def _nodes(profile: Profile) -> pl.DataFrame:
     subnetwork = profile.subnetwork
     stolen = profile.nodes.select(
-        "node", "rho", pl.col("received", "sent", "balance").name.prefix("stolen_")
+        "node",
+        "rho",
+        pl.col("received", "sent", "balance").clip(lower_bound=0).name.prefix("stolen_"),
     )
     fees = subnetwork.transfers.filter(pl.col("receiver").is_null())
     paid = fees.group_by(row="sender").agg(fees=pl.sum("amount"))

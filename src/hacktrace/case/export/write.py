@@ -25,9 +25,9 @@ class Export:
 
 
 def export_case(
-    case: Path,
+    case: str | Path,
     kind: ExportFormat,
-    out: Path,
+    out: str | Path,
     *,
     table: ExportTable | None = None,
     creator: str = "hacktrace",
@@ -36,6 +36,7 @@ def export_case(
     overwrite: bool = False,
 ) -> Export:
     """`table` chooses what a CSV or Parquet file holds; `creator` and `network` head a TagPack."""
+    case, out = Path(case), Path(out)
     if kind not in get_args(ExportFormat):
         raise InputError(f"{kind!r} is no format. Choose from {', '.join(get_args(ExportFormat))}.")
     if table and kind not in ("csv", "parquet", "xlsx"):
