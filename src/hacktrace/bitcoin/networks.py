@@ -13,8 +13,6 @@ class Network:
     magic: bytes
     """In file order."""
     genesis_hash: str
-    data_subfolder: str
-    rpc_port: int
     p2pkh_version: int = 0x6F
     p2sh_version: int = 0xC4
     bech32_prefix: str = "tb"
@@ -28,8 +26,6 @@ MAINNET = Network(
     "main",
     bytes.fromhex("f9beb4d9"),
     "000000000019d6689c085ae165831e934ff763ae46a2a6c172b3f1b60a8ce26f",
-    "",
-    8332,
     p2pkh_version=0x00,
     p2sh_version=0x05,
     bech32_prefix="bc",
@@ -39,24 +35,18 @@ TESTNET3 = Network(
     "test",
     bytes.fromhex("0b110907"),
     "000000000933ea01ad0ee984209779baaec3ced90fa3f408719526f8d77f4943",
-    "testnet3",
-    18332,
 )
 TESTNET4 = Network(
     "testnet4",
     "testnet4",
     bytes.fromhex("1c163f28"),
     "00000000da84f2bafbbc53dee25a72ae507ff4914b867c565be350b0da8bf043",
-    "testnet4",
-    48332,
 )
 SIGNET = Network(
     "signet",
     "signet",
     bytes.fromhex("0a03cf40"),
     "00000008819873e925422c1ff0f99f7cc9bbb232af63a077a480a3633bee1ef6",
-    "signet",
-    38332,
 )
 """A custom signet has its own magic, but this genesis block and these addresses."""
 REGTEST = Network(
@@ -64,8 +54,6 @@ REGTEST = Network(
     "regtest",
     bytes.fromhex("fabfb5da"),
     "0f9188f13cb7b2c71f2a335e3a4fc328bf5beb436012afca590b1a11466e2206",
-    "regtest",
-    18443,
     bech32_prefix="bcrt",
 )
 NETWORKS = (MAINNET, TESTNET3, TESTNET4, SIGNET, REGTEST)
@@ -78,10 +66,6 @@ def network_named(name: str) -> Network:
             return network
     known = ", ".join(network.name for network in NETWORKS)
     raise InputError(f"{name!r} is not a Bitcoin network. Choose one of {known}.")
-
-
-def network_with_magic(magic: bytes) -> Network | None:
-    return next((network for network in NETWORKS if network.magic == magic), None)
 
 
 def network_with_genesis(block_hash: str) -> Network | None:

@@ -37,7 +37,7 @@ _COLUMNS = (
     ),
     Column("confidence", ("confidence(level|score)?",), required=False),
     Column("network", ("network", "(block)?chain", "currency|asset|coin"), required=False),
-    Column("definer", ("(is)?clusterdefin(er|ing)|definescluster",), required=False),
+    Column("is_cluster_definer", ("(is)?clusterdefin(er|ing)|definescluster",), required=False),
 )
 
 
@@ -53,7 +53,7 @@ def read_label_table(path: Path, content: bytes, origin: str, dialect: Dialect) 
         ),
         category=pl.concat_str("category", "abuse", separator=", ", ignore_nulls=True),
         date=_dates(table),
-        defines_cluster=_flags(table, "definer"),
+        defines_cluster=_flags(table, "is_cluster_definer"),
     )
     if "category" not in table and "abuse" not in table:
         table = table.noting("it has no category column, so none of its labels ends a trace.")
