@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from hacktrace.errors import StoreError
-from hacktrace.ledger.index import build, open_index
+from hacktrace.ledger.index import open_index, pipeline
 from hacktrace.ledger.index.build import build_index
 from hacktrace.ledger.index.folder import claimed
 from hacktrace.ledger.index.manifest import MANIFEST, read_manifest
@@ -20,11 +20,11 @@ from tests.index.chains import Chain, assert_matches, plain_transactions, stored
 # One warm process forks a run for each index, and that run is killed at its nth file operation.
 _KILLER = """
 import itertools, os, signal, sys, tempfile
-from hacktrace.ledger.index import build
+from hacktrace.ledger.index import build, pipeline
 source, *runs = sys.argv[1:]
 with tempfile.TemporaryDirectory() as warm:
     build.build_index(source, warm)
-build.COMMIT_SECONDS = 0
+pipeline.COMMIT_SECONDS = 0
 for index, last in zip(runs[::2], map(int, runs[1::2])):
     if not os.fork():
         steps = itertools.count()
@@ -105,7 +105,7 @@ def test_a_real_limit_on_file_size(chain_files, chain_state, tmp_path):
 
 def test_readers_see_whole_blocks_while_a_writer_commits(chain, chain_files, tmp_path, monkeypatch):
     build_index(chain_files, tmp_path, to_height=3)
-    monkeypatch.setattr(build, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(pipeline, "COMMIT_SECONDS", 0)
     readers = []
     build_index(
         chain_files,

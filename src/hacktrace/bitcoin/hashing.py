@@ -23,7 +23,7 @@ _STATE_WORDS = 16
 def _link_openssl() -> bool:
     """Let kernels call hashlib's OpenSSL or, where Python hides its own, the system's."""
     module = importlib.util.find_spec("_hashlib")
-    for path in (module and module.origin, "libcrypto.so.3"):
+    for path in (module.origin if module else None, "libcrypto.so.3"):
         with suppress(OSError, AttributeError):
             library = ctypes.CDLL(path)
             for function in (_start, _add, _finish):

@@ -94,6 +94,7 @@ def _show(built: "Built", index: Path) -> None:
     say_table(names, [[f"{getattr(summary, name):,}" for name in names]], right=range(len(names)))
     if summary.unknown_inputs:
         say(
-            f"{summary.unknown_inputs:,} inputs spend outputs that the index lacks, so their values "
-            "and addresses are unknown. A node's undo files, its RPC or a dump can supply them."
+            f"{summary.unknown_inputs:,} inputs spend outputs that the index lacks, so their "
+            "values and addresses are unknown. A new index can get them from a node's undo files, "
+            "its RPC or a dump."
         )

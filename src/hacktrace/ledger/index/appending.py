@@ -73,7 +73,7 @@ class _Batch:
                 raise self._invalid(later[parents[later] < 0][0], "which comes after it")
 
         store = self.writer.view()
-        spent = store["first_output"][parents] + blocks.spent_vouts
+        spent: Numbers = store["first_output"][parents] + blocks.spent_vouts
         missing = (spent >= store["first_output"][1:][parents]) & (parents >= 0)
         if missing.any():
             raise self._invalid(int(missing.argmax()), "which does not exist")
@@ -178,7 +178,8 @@ class _Batch:
         txid, parent = hashes_to_hex(np.stack([blocks.txids[position], blocks.spent_txids[at]]))
         return InputError(
             f"Block {height} is not valid: its transaction {txid} spends "
-            f"{parent}:{blocks.spent_vouts[at]}, {cause}. Stop before it with --to-height {height - 1}."
+            f"{parent}:{blocks.spent_vouts[at]}, {cause}. "
+            f"Stop before it with --to-height {height - 1}."
         )
 
 

@@ -22,7 +22,7 @@ def read_piece(piece: Piece) -> Blocks:
             f"The transaction {hashes_to_hex(blocks.txids[at : at + 1])[0]} pays an impossible "
             f"{blocks.values[impossible.argmax()]} satoshis."
         )
-    if blocks.spent is not None and blocks.spent.values.max(initial=0) > MAX_MONEY:
+    if blocks.spent is not None and ((blocks.spent.values + 1).view(np.uint64) > MAX_MONEY).any():
         raise InputError(f"A block from height {blocks.first_height} on spends an impossible sum.")
     return blocks
 

@@ -1,8 +1,7 @@
 """Making or extending an index: read pieces on workers, append them in batches, commit."""
 
-import time
+import math
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,9 +13,9 @@ from hacktrace.errors import InputError, SourceError
 from hacktrace.ledger.feeds.choose import feed_for
 from hacktrace.ledger.feeds.protocol import ChainMoved, Feed, HeldChain, Plan, Request
 from hacktrace.ledger.index import batches
-from hacktrace.ledger.index.appending import append_blocks
 from hacktrace.ledger.index.folder import CACHE, SCRATCH, claimed
 from hacktrace.ledger.index.manifest import MANIFEST
+from hacktrace.ledger.index.pipeline import Pipeline
 from hacktrace.ledger.index.store import Store, open_store
 from hacktrace.ledger.index.summary import Summary, summarise
 from hacktrace.ledger.index.undoing import clear_marks, drop_blocks_from
@@ -25,12 +24,9 @@ from hacktrace.progress import Progress, silent
 from hacktrace.workers import Threads, Workers
 
 DEFAULT_MEMORY = 2 * 10**9
-COMMIT_SECONDS = 20
 
 _PLANS = 5
 _PIECE_BYTES = 8 << 20
-_SMALL_BATCH, _LARGEST_BATCH = 32 << 20, 1 << 30
-"""The largest has fewer outputs than one run of a table can number."""
 
 
 @dataclass(frozen=True)
@@ -58,23 +54,20 @@ def build_index(
 
     `memory` is the budget in bytes. `from_height` is where a new index starts.
     """
-    if min(from_height or 0, to_height or 0) < 0 or (
-        to_height is not None and to_height < (from_height or 0)
-    ):
+    if not 0 <= (from_height or 0) <= (math.inf if to_height is None else to_height):
         raise InputError("Heights start at 0, and --to-height cannot be below --from-height.")
     feed = feed_for(source, cookie=cookie) if isinstance(source, str | Path) else source
     workers, folder = workers or Threads(), Path(index).absolute()
-    piece_bytes = min(_PIECE_BYTES, memory // (16 * workers.count))
     request = Request(
-        None,
-        from_height,
-        to_height,
-        network,
-        max(piece_bytes, 1),
-        workers,
-        progress,
-        folder / CACHE,
-        folder / SCRATCH,
+        held=None,
+        from_height=from_height,
+        to_height=to_height,
+        network=network,
+        piece_bytes=min(_PIECE_BYTES, memory // (16 * workers.count) + 1),
+        workers=workers,
+        progress=progress,
+        cache=folder / CACHE,
+        scratch=folder / SCRATCH,
     )
     with claimed(folder):
         workers.require_shared(folder)
@@ -134,36 +127,7 @@ class _Run:
         return writer
 
     def _append(self, writer: Writer, plan: Plan) -> None:
-        """While one thread appends a batch, workers read the next and the disk takes the last."""
-        workers = self.request.workers
-        with ThreadPoolExecutor(1) as disk, ThreadPoolExecutor(1) as appender:
-            committed = time.monotonic()
-
-            def append(pieces: list[Blocks]) -> Future[None]:
-                nonlocal committed
-                blocks = batches.joined(pieces)
-                pieces.clear()
-                with writing(self.folder):
-                    append_blocks(writer, blocks, workers)
-                    if time.monotonic() - committed > COMMIT_SECONDS:
-                        writer.commit()
-                        committed = time.monotonic()
-                return disk.submit(writer.flush_columns)
-
-            flushes, running = [], None
-            for pieces in batches.gathered(
-                self._read(writer, plan), lambda: self._batch_bytes(writer)
-            ):
-                if running:
-                    flushes.append(running.result())
-                running = appender.submit(append, pieces)
-            with writing(self.folder):
-                if running:
-                    flushes.append(running.result())
-                for flush in flushes:
-                    flush.result()
-                writer.manifest.writing = False
-                writer.commit()
+        Pipeline(writer, self.request.workers, self.memory).run(self._read(writer, plan))
 
     def _read(self, writer: Writer, plan: Plan) -> Iterator[Blocks]:
         readers = Threads() if plan.stays_here else self.request.workers
@@ -175,20 +139,19 @@ class _Run:
             yield blocks
             done = blocks.first_height + len(blocks.hashes) - plan.first_height
             self.request.progress("Indexing blocks", done, total)
-
-    def _batch_bytes(self, writer: Writer) -> int:
-        """Small batches stay in the cache, but each one reads the tables: so they grow with them."""
-        return min(self.memory // 10, _LARGEST_BATCH, max(_SMALL_BATCH, 32 * writer.length("txid")))
+        self.request.progress("Saving the index", 0, None)
 
 
 def _continuing(request: Request, held: Store) -> Request:
     chain = HeldChain(held.manifest.first_height, held["block_hash"])
     network = network_named(held.manifest.network)
-    request.require_network(network, f"The index {held.folder}")
+    if request.network not in (None, network):
+        raise InputError(f"The index {held.folder} is for {network}, not {request.network}.")
     wanted = request.from_height
     if wanted is not None and not chain.first_height <= wanted <= chain.last_height + 1:
         raise InputError(
-            f"The index {held.folder} holds the blocks {chain.first_height} to {chain.last_height}, "
-            f"and can only grow at its end. To start at {wanted}, give it a new --index."
+            f"The index {held.folder} holds the blocks {chain.first_height} to "
+            f"{chain.last_height}, and can only grow at its end. To start at {wanted}, give it a "
+            "new --index."
         )
     return replace(request, held=chain, from_height=None, network=network)

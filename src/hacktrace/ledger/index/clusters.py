@@ -46,9 +46,8 @@ class Clusters:
     def sizes(self, owners: ArrayLike) -> Numbers:
         anchors = self.anchors(owners)
         sizes = np.ones(len(anchors), np.int64)
-        for first_row, entries, starts, ends in tables.spans(self._store, "joins", anchors):
-            latest = first_row + (entries[ends[ends > starts] - 1] & tables.ROW)
-            sizes[ends > starts] = self._joins[latest, 2]
+        for span in tables.spans(self._store, "joins", anchors):
+            sizes[span.which] = self._joins[span.rows(span.ends - 1), 2]
         return sizes
 
     def contents(self, owner: int) -> tuple[Numbers, Numbers]:
@@ -109,4 +108,4 @@ class Clusters:
         graph, transactions = self._graph, self._joins[joins, 0].astype(np.int64)
         inputs = ranges(graph.first_input[transactions], graph.first_input[transactions + 1])
         senders = of_spent(graph.spent_output[inputs], graph.owner, graph.outside_owner)
-        return senders[senders != NOBODY].astype(np.int64)
+        return np.asarray(senders[senders != NOBODY], np.int64)

@@ -5,6 +5,7 @@ slow way, through every row under their key.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -49,8 +50,9 @@ def _partitions(count: int) -> Iterator[slice]:
 
 def _guesses(store: Store, table: str, entries: Numbers, count: int, workers: Workers) -> Numbers:
     rows = np.full(count, -1, np.int64)
+    probe = partial(_probe, copy(store), table)  # A copy, so that the runs are unmapped after it.
     parts = [entries[part] for part in _partitions(len(entries))]
-    for part, found in zip(parts, workers.map(partial(_probe, store, table), parts), strict=True):
+    for part, found in zip(parts, workers.map(probe, parts), strict=True):
         rows[part & ROW] = found
     return rows
 

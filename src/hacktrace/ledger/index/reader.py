@@ -165,8 +165,8 @@ class Index:
     def receipts(self, owners: ArrayLike) -> Numbers:
         """How many outputs pay each owner."""
         counts = (first_payments(self._store, _numbers(owners)) >= 0).astype(np.int64)
-        for _, _, starts, ends in tables.spans(self._store, "payments", _numbers(owners)):
-            counts += ends - starts
+        for span in tables.spans(self._store, "payments", _numbers(owners)):
+            counts[span.which] += span.ends - span.starts
         return counts
 
     def _scripts(self, prefix: str, rows: Numbers) -> list[bytes]:

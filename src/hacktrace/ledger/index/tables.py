@@ -9,7 +9,7 @@ joins      the anchor              -> each join that it survived
 from collections.abc import Iterator, Sequence
 from functools import cache
 from hashlib import shake_128
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,15 +64,29 @@ def sorted_entries(keys: Numbers, rows: Numbers | None = None) -> Numbers:
     return entries
 
 
-def spans(
-    store: Store, table: str, keys: Numbers
-) -> Iterator[tuple[int, Numbers, Numbers, Numbers]]:
-    """Oldest run first: its first row, its entries, and where each key starts and ends."""
-    lowest = keys << ROW_BITS
+class Span(NamedTuple):
+    """The keys that one run holds, as positions among those asked for, and their entries."""
+
+    which: Numbers
+    first_row: int
+    entries: Numbers
+    starts: Numbers
+    ends: Numbers
+
+    def rows(self, places: Numbers) -> Numbers:
+        return self.first_row + (self.entries[places] & ROW)
+
+
+def spans(store: Store, table: str, keys: Numbers) -> Iterator[Span]:
+    """The oldest run comes first."""
+    order = np.argsort(keys)  # Searches in rising order stay in the cache.
+    lowest = keys[order] << ROW_BITS
     for run in store.manifest.runs[table]:
         entries = store.entries(run)
-        ends = np.searchsorted(entries, lowest | ROW, "right")
-        yield run.first_row, entries, np.searchsorted(entries, lowest), ends
+        found = np.searchsorted(entries, lowest)
+        hits = np.flatnonzero(entries.take(found, mode="clip") ^ lowest <= ROW)
+        ends = np.searchsorted(entries, lowest[hits] | ROW, "right")
+        yield Span(order[hits], run.first_row, entries, found[hits], ends)
 
 
 def rows_under(
@@ -82,11 +96,11 @@ def rows_under(
     The rows of one key come in rising order."""
     which, rows = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     allowed = np.full(len(keys), _KEY) if limits is None else limits.copy()
-    for first_row, entries, starts, ends in spans(store, table, keys):
-        counts = np.minimum(ends - starts, allowed)
-        allowed -= counts
-        which.append(np.repeat(np.arange(len(keys)), counts))
-        rows.append(first_row + (entries[ranges(starts, starts + counts)] & ROW))
+    for span in spans(store, table, keys):
+        counts = np.minimum(span.ends - span.starts, allowed[span.which])
+        allowed[span.which] -= counts
+        which.append(np.repeat(span.which, counts))
+        rows.append(span.rows(ranges(span.starts, span.starts + counts)))
     return np.concatenate(which), np.concatenate(rows)
 
 

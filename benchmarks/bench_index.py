@@ -1,0 +1,185 @@
+"""Indexing simulated mainnet-like block files, appending to an index, clustering and look-ups."""
+
+import hashlib
+import shutil
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+
+from benchmarks.measure import Row, time_call, time_command, time_python
+from hacktrace.bitcoin.columns import ranges
+from hacktrace.bitcoin.networks import REGTEST
+from hacktrace.ledger.feeds.records import DataFile, scan_file
+from hacktrace.ledger.index import open_index
+from hacktrace.ledger.index.build import build_index
+from hacktrace.ledger.index.cluster_view import cluster_of
+from hacktrace.ledger.index.clusters import ALONE
+from hacktrace.ledger.index.cospend import join_clusters
+from hacktrace.simulate.chain import read_truth, simulate_chain
+
+SIZES = (1_500_000, 15_000_000)
+LOOK_UPS = 100_000
+EXPLORER = """
+import sys
+from bitcoin_explorer import BitcoinDB
+node = BitcoinDB(sys.argv[1], tx_index=False)
+blocks = int(sys.argv[2])
+assert sum(1 for _ in node.get_block_iter_range(blocks, connected=True)) == blocks
+"""
+
+
+def rows(work):
+    index, small = work / "index", None
+    for size in SIZES:
+        folder = work / f"chain-{size}"
+        chain = read_truth(folder) if folder.exists() else simulate_chain(folder, transactions=size)
+        files = sorted(chain.blocks_folder.glob("blk*.dat"))
+        name = f"{size / 1e6:g}M transactions, {sum(f.stat().st_size for f in files) / 1e6:,.0f} MB"
+        timing = {"repeat": 1 if small else 3, "before": lambda: shutil.rmtree(index, True)}
+
+        hashing = time_call(lambda files=files: hash_files(files), repeat=2)
+        arguments = "index", chain.blocks_folder, "--index", index, "--memory", "2GB"
+        command = time_command(*arguments, **timing)
+        last = chain.blocks - 4
+        api = time_call(
+            lambda c=chain, h=last: build_index(c.blocks_folder, index, to_height=h), **timing
+        )
+        passes, most = command.seconds / hashing.seconds, 4 if small else 6
+        target = f"at most {most} passes ({passes:.1f})"
+        yield Row(
+            "`index`", name, command, api, "one SHA-256 pass", hashing, target, passes <= most
+        )
+        if small:
+            ratio = command.seconds / small.seconds / 10
+            target = f"time a transaction within 1.5 times ({ratio:.2f}), memory within 2 GB"
+            yield Row(
+                "`index`",
+                name,
+                command,
+                target=target,
+                met=ratio <= 1.5 and command.peak_mb * 2**20 <= 2e9,
+            )
+        elif find_spec("bitcoin_explorer") and find_spec("plyvel"):
+            yield against_explorer(chain, files, name, command)
+        yield appending(chain, index, name, api, bool(small))
+        stored = sum(f.stat().st_size for f in index.rglob("*")) / chain.transactions
+        yield Row(
+            "index on disk",
+            name,
+            target=f"at most 220 bytes a transaction ({stored:.0f})",
+            met=stored <= 220,
+        )
+        if find_spec("gs_clustering"):
+            yield clustering(open_index(index), name)
+        yield from look_ups(open_index(index), name)
+        small = small or command
+    shutil.rmtree(index)
+
+
+def hash_files(files):
+    for path in files:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, "sha256")
+
+
+def appending(chain, index, name, build, has_target):
+    """The index lacks the last three blocks."""
+    heights = iter(range(chain.blocks - 3, chain.blocks))
+    api = time_call(
+        lambda: build_index(chain.blocks_folder, index, to_height=next(heights)), repeat=2
+    )
+    command = time_command("index", chain.blocks_folder, "--index", index, repeat=1)
+    row = Row("`index`, appending one block", name, command, api, "the build", build)
+    share = api.seconds / build.seconds
+    return replace(row, target=f"under 1% ({share:.2%})", met=share < 0.01) if has_target else row
+
+
+def against_explorer(chain, files, name, command):
+    write_core_index(files, chain.blocks_folder / "index")
+    peer = time_python(EXPLORER, chain.blocks_folder.parent, chain.blocks, repeat=1)
+    ratio = peer.seconds / command.seconds
+    target = f"at least 20 times as fast ({ratio:.0f})"
+    return Row(
+        "`index`",
+        name,
+        command,
+        None,
+        "bitcoin-explorer, inputs resolved",
+        peer,
+        target,
+        ratio >= 20,
+    )
+
+
+def write_core_index(files, folder):
+    """The LevelDB list of blocks that bitcoin-explorer expects from a node."""
+    import plyvel
+
+    def varint(number):
+        packed = [number & 0x7F]
+        while number := number >> 7:
+            number -= 1
+            packed.append(number & 0x7F | 0x80)
+        return bytes(reversed(packed))
+
+    heights, valid_and_stored = {bytes(32): -1}, 5 | 8
+    with plyvel.DB(str(folder), create_if_missing=True, compression=None) as database:
+        for number, path in enumerate(files):
+            content = path.read_bytes()
+            for record in scan_file(DataFile(path), REGTEST.magic)[0]:
+                heights[record.hash] = height = heights[record.parent] + 1
+                fields = map(varint, (1, height, valid_and_stored, 1, number, record.offset))
+                header = content[record.offset : record.offset + 80]
+                database.put(b"b" + record.hash, b"".join([*fields, header]))
+
+
+def clustering(index, name):
+    """Both are given the same senders of each transaction, and their CPU times are compared."""
+    import pyarrow as pa
+    from gs_clustering import Clustering
+
+    graph = index.graph
+    joining = np.flatnonzero((np.diff(graph.first_input) > 1) & (graph.coinjoin == 0))
+    starts, ends = graph.first_input[joining], graph.first_input[joining + 1]
+    senders = graph.owner[graph.spent_output[ranges(starts, ends)]]
+    bounds, owners = np.append(0, np.cumsum(ends - starts)), int(graph.owner.max()) + 1
+    lists = pa.ListArray.from_arrays(bounds.astype(np.int32), senders)
+
+    def ours():
+        link = np.full(owners, ALONE, np.uint32)
+        join_clusters(link, np.empty((0, 3), np.uint32), 0, bounds, senders)
+
+    def theirs():
+        clusters = Clustering(owners)
+        clusters.process_transactions_arrow(lists)
+        clusters.get_mapping()
+
+    api, peer = time_call(ours), time_call(theirs)
+    ratio = api.cpu_seconds / peer.cpu_seconds
+    target = f"at most half its CPU time ({ratio:.2f})"
+    return Row(
+        "clustering alone", name, None, api, "graphsense-clustering", peer, target, ratio <= 0.5
+    )
+
+
+def look_ups(index, name):
+    draw = np.random.default_rng(0)
+    txids = index.txids(draw.integers(index.summary.transactions, size=LOOK_UPS))
+    owners = draw.integers(index.summary.addresses, size=LOOK_UPS)
+    scripts = index.owner_scripts(owners)
+    yield Row(
+        f"finding {LOOK_UPS:,} txids", name, api=time_call(lambda: index.find_transactions(txids))
+    )
+    api = time_call(lambda: index.clusters.sizes(index.find_owners(scripts)))
+    yield Row(f"finding {LOOK_UPS:,} addresses and their clusters", name, api=api)
+    sizes = index.clusters.sizes(owners)
+    address = index.owner_names(owners[sizes.argmax()])[0]
+    yield Row(
+        f"`cluster` of {sizes.max():,} addresses",
+        name,
+        time_command("cluster", address, "--index", index.folder, "--json"),
+        time_call(lambda: cluster_of(index, address)),
+        "`import numpy`",
+        time_python("import numpy"),
+    )
