@@ -1,6 +1,6 @@
 """All the labels that one command consults."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ import polars as pl
 
 from hacktrace.bitcoin.addresses import script_of
 from hacktrace.formats.nodes import node_names
-from hacktrace.formats.options import PLAIN, Dialect, one_or_more
+from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.labels.claims import MEANT_AS_BITCOIN, OTHER_CHAINS, interpret, with_scripts
 from hacktrace.labels.model import LABEL_SCHEMA, Kind, Label, labels_in
 from hacktrace.labels.reading import read_claims
@@ -111,11 +111,12 @@ NO_LABELS = Labels(pl.DataFrame(schema=_WITH_SCRIPTS))
 
 
 def load_labels(
-    paths: str | Path | Sequence[str | Path] = (), *, stored: bool = True, dialect: Dialect = PLAIN
+    paths: str | Path | Iterable[str | Path] = (), *, stored: bool = True, dialect: Dialect = PLAIN
 ) -> Labels:
     """Read these files and folders, and open the sets that `add_label_set` stored."""
     # One dialect serves a command's transfers too, and the sheet that it names is theirs.
     dialect = replace(dialect, sheet=None)
-    parts = [part for path in one_or_more(paths) for part in read_claims(Path(path), dialect)]
+    paths = [paths] if isinstance(paths, str | Path) else paths
+    parts = [part for path in paths for part in read_claims(Path(path), dialect)]
     rows, notices = interpret(parts) if parts else (pl.DataFrame(schema=_WITH_SCRIPTS), ())
     return Labels(rows, tuple(label_sets()) if stored else (), notices)
