@@ -8,7 +8,7 @@ import polars as pl
 
 from hacktrace.subnetwork.model import Subnetwork
 from hacktrace.trace.course import Course, run_engine
-from hacktrace.trace.endings import describe_endings
+from hacktrace.trace.endings.describe import describe_endings
 from hacktrace.trace.engine import layout as col
 from hacktrace.trace.engine.heap import Integers
 from hacktrace.trace.engine.reach import Reach
