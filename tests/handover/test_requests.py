@@ -129,3 +129,16 @@ def test_a_real_theft_adds_up_and_warns_of_the_thiefs_own_wallets(run, data, tmp
     rows = [row for path in (tmp_path / "out").glob("*.csv") for row in table(path)]
     assert sum(Decimal(row["stolen"]) for row in rows) == Decimal("9685530.16")
     assert "like a thief's own wallet" in done.err
+
+
+def test_a_service_known_only_by_its_sweep_is_not_given_a_name(tmp_path):
+    chain = Chain()
+    (loot,) = chain.fund(("thief", BTC))
+    deposit = chain.move(loot, "deposit")
+    for swept in ([deposit], [], [], []):
+        chain.spend([*swept, *chain.strangers(60)], ("hot wallet", REST))
+    trace_theft([str(loot)], chain.memory(), tmp_path / "case")
+    (request,) = write_requests(tmp_path / "case", tmp_path / "out").requests
+    letter = prose(request.letter)
+    assert "To: [the service that controls the addresses below]" in letter
+    assert f"YOURS {address('deposit')} " in letter

@@ -21,22 +21,15 @@ from hacktrace.formats.text import INVISIBLE
 
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 2**16
+_SURELY_A_HEADER = 4
+"""Known names in a first line, which spare the search."""
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
 
 
 def read_delimited(path: Path, content: bytes, score: HeaderScore) -> Grid:
     """`content` is UTF-8. The header is the first line with the most known names."""
     lines = [found[0] for found in islice(_LINE.finditer(content[:_HEAD_BYTES]), HEAD_ROWS)]
-    candidates = [
-        (header, at, separator)
-        for at, line in enumerate(lines)
-        for separator in _SEPARATORS
-        if separator == "," or separator.encode() in line
-        if any(header := _split(line.decode(errors="ignore"), separator))
-    ]
-    if not candidates:
-        raise InputError(f"{path} is empty, or its first {HEAD_ROWS} lines are.")
-    header, at, separator = max(candidates, key=lambda c: (score(c[0]), -c[1], len(c[0])))
+    header, at, separator = _find_header(path, lines, score)
     line_end = b"\n" if lines[at].endswith(b"\n") else b"\r"
     check_shape(path, content.count(line_end), len(header), len(content))
     cells = _read_regular(content, lines[: at + 1], separator, len(header))
@@ -44,6 +37,22 @@ def read_delimited(path: Path, content: bytes, score: HeaderScore) -> Grid:
         body = content[sum(map(len, lines[: at + 1])) :].decode()
         cells = _read_irregular(path, body, separator, len(header), at + 2)
     return Grid(header, cells, at + 2, separator)
+
+
+def _find_header(path: Path, lines: list[bytes], score: HeaderScore) -> tuple[list[str], int, str]:
+    """Its cells, its line and its separator."""
+    for tried in (lines[:1], lines):
+        candidates = [
+            (score(cells), -at, len(cells), cells, separator)
+            for at, line in enumerate(tried)
+            for separator in _SEPARATORS
+            if separator == "," or separator.encode() in line
+            if any(cells := _split(line.decode(errors="ignore"), separator))
+        ]
+        best = max(candidates, key=lambda candidate: candidate[:3], default=None)
+        if best and (best[0] >= _SURELY_A_HEADER or tried is lines):
+            return best[3], -best[1], best[4]
+    raise InputError(f"{path} is empty, or its first {HEAD_ROWS} lines are.")
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -63,20 +63,13 @@ def _shaped(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
 
 def _chain_deposits(trace: Trace) -> pl.DataFrame:
     rows = trace.outputs.select("txid", "vout").with_row_index("row")
-    label = pl.concat_str(
-        pl.format("Label {} on {}", "label", "label_address"),
-        pl.format("source: {}", "label_source"),
-        pl.format("dated {}", "label_date"),
-        pl.format("confidence: {}", "label_confidence"),
-        separator="; ",
-        ignore_nulls=True,
-    )
+    has_name = pl.col("label_address").is_not_null() | (pl.col("reason") == "decision")
     return trace.deposits.join(rows, on=["txid", "vout"]).with_columns(
+        label=pl.when(has_name).then("label"),
         block="height",
         amount="value",
         grounds=pl.concat_str(
             "detail",
-            pl.when(pl.col("label_address").is_not_null()).then(label + "."),
             pl.format("Other labels disagree: {}.", "conflicts"),
             separator=" ",
             ignore_nulls=True,

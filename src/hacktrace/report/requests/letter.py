@@ -14,11 +14,11 @@ from hacktrace.report.valuation import theft_time
 
 _WIDTH = 78
 _RULES = {
-    "haircut": "pro rata: every payment out of mixed funds carries its share of the stolen part",
+    "haircut": "pro rata (every payment out of mixed funds carries its share of the stolen part)",
     "fifo": "first in, first out",
     "lifo": "last in, first out",
-    "tiho": "taint in, highest out: the stolen part goes to the largest output first",
-    "libr": "lowest intermediate balance: clean funds are taken to leave first",
+    "tiho": "taint in, highest out (the stolen part goes to the largest output first)",
+    "libr": "lowest intermediate balance (clean funds are taken to leave first)",
 }
 
 
