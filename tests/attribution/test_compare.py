@@ -125,7 +125,7 @@ def test_an_unfolding_case_is_compared_over_its_own_window():
 
 def test_shared_nodes_are_reported_by_kind_and_move_no_case():
     def theft(name, days, extra):
-        rows = payouts(name, days, held_back=2) + [(1, f"{name} thief", "exchange", 1)] + extra
+        rows = [*payouts(name, days, held_back=2), (1, f"{name} thief", "exchange", 1), *extra]
         return summary_of(from_rows(name, rows, services=["exchange"] if name == "a" else []))
 
     def relay(name):

@@ -66,7 +66,7 @@ def compare_thefts(
     )
 
 
-def check_comparison(names: Sequence[str], known: Mapping[str, str], order: float) -> None:
+def check_comparison(names: Sequence[str], known: Mapping[str, str], order: float = 1.0) -> None:
     """Fail before any case is profiled if `compare_thefts` would refuse these."""
     check_order(order)
     if not 1 <= len(names) <= MAX_CASES:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hacktrace.attribution.compare import scores_against
+from hacktrace.attribution.compare import check_comparison, scores_against
 from hacktrace.attribution.library import Library, chosen, probabilities, trait_likelihoods
 from hacktrace.attribution.likeness import Cases, group_sums, sizes
 from hacktrace.attribution.paper import compare_as_paper
@@ -37,6 +37,7 @@ def evaluate_library(library: Library, progress: Progress = silent) -> Evaluatio
     if not examples:
         raise InputError("Leaving one out needs a group with two usable examples or more.")
     known = {case.name: library.groups[case.name] for case in examples}
+    check_comparison(list(known), known)
     labels = np.array([names.index(group) for group in known.values()])
     cases = Cases.of([seen for case in examples if (seen := case.finished())])
     same, other = _left_out(cases.sums(), labels)

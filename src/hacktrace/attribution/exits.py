@@ -57,13 +57,15 @@ class CashOut:
             transfers[side].to_numpy().astype(np.int64) for side in ("sender", "receiver")
         )
         self._amounts = _floats(transfers["amount"]) / profile.stolen
+        self._roles = nodes["role"].to_physical().to_numpy()
+        self._terminal_from = nodes["terminal_from"].to_numpy()
         self._times = transfers["time"].dt.epoch("us").to_numpy()
         self._days = (self._times - self._start()) / _DAY
         self._kept = _floats(nodes["balance"]) / np.maximum(_floats(nodes["received"]), 1)
 
     def rows(self, rho: float = EXIT_RHO) -> Counts:
         """The transfers into services, into CoinJoins, and into wallets that are terminal."""
-        terminal = self._profile.nodes["terminal_from"].to_numpy() <= RHO.index(rho)
+        terminal = self._terminal_from <= RHO.index(rho)
         is_exit = self._has_role(Role.SERVICE, Role.MIXED) | (terminal & self._may_be_service)
         rows = np.flatnonzero((is_exit & (self._kept > 0))[self._receivers] & (self._days >= 0))
         return rows[~self._parked(rows)] if len(rows) else rows
@@ -137,7 +139,7 @@ class CashOut:
         return self._amounts[rows] * self._kept[self._receivers[rows]]
 
     def _has_role(self, *roles: Role) -> NDArray[np.bool_]:
-        return self._profile.nodes["role"].is_in([role.value for role in roles]).to_numpy()
+        return np.asarray(np.array([role in roles for role in Role])[self._roles])
 
     @cached_property
     def _may_be_service(self) -> NDArray[np.bool_]:

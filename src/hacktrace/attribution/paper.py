@@ -22,6 +22,8 @@ from hacktrace.workers import Threads, Workers
 
 ALGORITHMS: tuple[Algorithm, ...] = ("walktrap", "modularity")
 _EQUAL = 1e-10
+_WALK = 4
+_MANY_CASES = 200
 
 
 def compare_as_paper(
@@ -65,13 +67,30 @@ def cut_in_two(distances: Floats) -> dict[Algorithm, Labels]:
     """Walktrap and greedy modularity on the complete graph whose weights are similarities."""
     import igraph
 
-    graph = igraph.Graph.Full(len(distances))
-    weights = similarity(distances)[np.triu_indices(len(distances), 1)].tolist()
-    trees = graph.community_walktrap(weights), graph.community_fastgreedy(weights)
-    return {
-        algorithm: np.array(tree.as_clustering(2).membership)
-        for algorithm, tree in zip(ALGORITHMS, trees, strict=True)
-    }
+    graph, weights = igraph.Graph.Full(len(distances)), similarity(distances)
+    edges = weights[np.triu_indices(len(distances), 1)].tolist()
+    if len(distances) > _MANY_CASES:
+        walked = dense_walktrap(weights)
+    else:
+        walked = np.array(graph.community_walktrap(edges, _WALK).as_clustering(2).membership)
+    greedy = graph.community_fastgreedy(edges).as_clustering(2).membership
+    return {"walktrap": walked, "modularity": np.array(greedy)}
+
+
+def dense_walktrap(weights: Floats) -> Labels:
+    """igraph's cut, from matrix products: on a complete graph, Walktrap is Ward's method on where
+    short random walks end (Pons and Latapy, 2006). Each node has a loop of its mean weight."""
+    from scipy.cluster.hierarchy import linkage, to_tree
+
+    count = len(weights)
+    looped = weights + np.diag(weights.sum(axis=1) / (count - 1))
+    degree = looped.sum(axis=1)
+    ends = np.linalg.matrix_power(looped / degree[:, None], _WALK) / np.sqrt(degree)
+    ends -= ends.mean(axis=0)  # the walks end much alike, and rounding would swamp the rest
+    products = ends @ ends.T
+    squares = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+    tree = to_tree(linkage(np.sqrt(squares[np.triu_indices(count, 1)].clip(0)), "ward"))
+    return np.isin(np.arange(count), tree.get_left().pre_order()).astype(np.int64)
 
 
 def consensus(names: Sequence[str], cuts: Sequence[Labels], *, at_median: bool) -> Verdict:
