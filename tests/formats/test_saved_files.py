@@ -56,6 +56,8 @@ SAVED = {
     "separator hint": "sep=;\n" + written(separator=";"),
     "empty rows": written(end='\n\n,,,\n"","","",""\n  \n'),
     "comments": "# from the bank\n" + CLEAN + "# end, really\n",
+    "wrapped header": written(header=(*HEADER[:3], '"Amount\r\n(USD)"')),
+    "joined files": written(ROWS[:1]) + written(ROWS[1:]),
     "totals": CLEAN + "Total,,,13750.57\n",
     "trailing separators": written(end=",\n"),
     "newest first": written(ROWS[::-1]),
@@ -266,3 +268,7 @@ def test_hex_and_bech32_ignore_case_and_base58_does_not(load):
     content = written([(ROWS[0][0], "victim", name, "1") for name in names])
     expected = {"victim", "0xab12", names[2].lower(), *names[3:]}
     assert set(load(content).nodes["node"]) == expected
+
+
+def test_shortened_addresses_are_pointed_out(load):
+    assert "0x12ab...34cd look shortened" in load(CLEAN.replace("Acme", "0x12ab...34cd")).notices[0]

@@ -23,7 +23,8 @@ _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 2**16
 _SURELY_A_HEADER = 4
 """Known names in a first line, which spare the search."""
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+_LINE = re.compile(rb'(?:(?<![^,;\t|\n])"[^"]{0,200}"|[^\r\n])*(?:\r\n|\r|\n|$)')
+"""A short quoted cell may hold a line break, as a wrapped header does."""
 
 
 def read_delimited(path: Path, content: bytes, score: HeaderScore) -> Grid:
@@ -56,7 +57,8 @@ def _find_header(path: Path, lines: list[bytes], score: HeaderScore) -> tuple[li
 
 
 def _split(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    unwrapped = " ".join(line.splitlines())
+    cells = next(csv.reader([unwrapped], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip(INVISIBLE) for cell in cells]
 
 
@@ -70,7 +72,7 @@ def _read_regular(
         cells = pl.read_csv(
             content,
             has_header=False,
-            skip_lines=len(above),
+            skip_lines=b"".join(above).count(b"\n"),
             separator=separator,
             schema=text_schema(width + 1),
             missing_columns="insert",

@@ -9,21 +9,21 @@ from hacktrace.formats.columns import Column, remark, squeeze
 from hacktrace.formats.table import Table
 from hacktrace.formats.units import AMOUNT_WORD, KNOWN_UNIT
 
-_FROM = "(from|sender|sending|source|src|origin|originator|orig|payer|debtor|input)"
+_FROM = "((sent)?from|sender|sending|source|src|origin|originator|orig|payer|debtor|debit|input)"
 _TO = (
-    "(to|receiver|receiving|recipient|target|destination|dest|dst|beneficiary|bene|payee|creditor"
-    "|output)"
+    "((sent)?to|receiver|receiving|recipient|target|destination|dest|dst|beneficiary|bene|payee"
+    "|creditor|credit|output)"
 )
-_PARTY = "(address|addr|account|acct|wallet|node|iban)"
+_PARTY = "((wallet)?address|addr|account|acct|wallet|node|iban)"
 _ZONE = "((in)?(utc|gmt)[0-9]*|unix|epoch|iso|local|ms|s)?"
-_EVENT = "(block|tx|txn|tran|transaction|transfer|evtblock|unix|utc|event|booking|payment)?"
+_EVENT = "(block|tx|txn|tran|transaction|transfer|evtblock|unix|utc|event|booking|posting|payment)?"
 
 
 def _party(side: str) -> tuple[str, ...]:
     return (
         f"{side}{_PARTY}(id|number|no|hash)?|{_PARTY}(id)?{side}",
-        f"(tx)?{side}(id)?",
-        f"{side}name|name{side}",
+        f"(?!debit|credit$)(tx)?{side}(id)?",  # on their own, these two head amounts
+        f"{side}(name|entity|cluster|user)|name{side}",
     )
 
 
@@ -32,7 +32,7 @@ TIME_NAMES = (
     f"{_EVENT}(timestamp|datetime|dateandtime){_ZONE}|ts",
     f"{_EVENT}time{_ZONE}",
     f"{_EVENT}date{_ZONE}",
-    "(created|executed|confirmed|blocksigned)(at)?|when|day|step|datum",
+    "(created|executed|confirmed|blocksigned)(at)?|(sent|occurred)at|valuedate|when|day|step|datum",
 )
 _AMOUNT = (
     f"(tx|txn|transaction|transfer|token|base|total|{KNOWN_UNIT})?({AMOUNT_WORD})"
@@ -40,14 +40,14 @@ _AMOUNT = (
 )
 _TXID = Column(
     "txid",
-    ("(tx|txn|tran|transaction|evttx)(hash|id)|txhash", "hash|tx|transaction"),
+    ("(tx|txn|tran|transaction|evttx)(hash|id)", "hash|tx|transaction", "(transfer|payment)?id"),
     required=False,
 )
 _USUAL = (
     Column("time", TIME_NAMES, required=False),
     Column("sender", _party(_FROM)),
     Column("receiver", _party(_TO)),
-    Column("amount", (_AMOUNT, KNOWN_UNIT)),
+    Column("amount", (_AMOUNT, f"(sent)?({KNOWN_UNIT})(sent)?", "(net|gross)amount")),
     _TXID,
     Column("date", (f"{_EVENT}date{_ZONE}",), required=False),
     Column(

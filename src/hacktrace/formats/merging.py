@@ -20,8 +20,8 @@ def merge_transfers(files: Mapping[Path, Transfers]) -> Transfers:
         return parts[0]
     units = _in_one_currency(files)
     unit = Unit(units[0].name, max(unit.decimals for unit in units))
-    # A file with no transaction ids can still repeat one that has them.
-    by_txid = all(part.rows["txid"].count() for part in parts)
+    # A file with no transaction ids, or with its own row numbers, can still repeat another.
+    by_txid = all(part.rows["txid"].str.contains(r"\D|.{9}").any() for part in parts)
     same = ["time", "sender", "receiver", "amount", *(["key"] if by_txid else [])]
     numbered = pl.concat(
         part.rows.with_columns(

@@ -158,13 +158,17 @@ def _is_plain(cells: pl.Series) -> bool:
 
 
 def _without_filler(table: Table, grid: Grid, required: Sequence[str]) -> Table:
-    """Drop empty rows, comments, and a last row of totals."""
+    """Drop empty rows, comments, the headers of joined files, and a last row of totals."""
     keys = [key for key in required if key in table] or list(table.headers)
     texts = [key for key in keys if table.frame.schema[key] == pl.String]
+    if texts and (table.frame[texts[0]] == table.headers[texts[0]]).any():
+        is_header = pl.all_horizontal(pl.col(key).eq_missing(table.headers[key]) for key in texts)
+        again = table.frame.select(is_header).to_series()
+        table = table.filter(~again)
     gap = pl.any_horizontal(pl.col(keys).is_null(), pl.col(texts) == "")
     # Filler leaves a gap in a table of transfers, but need not in a narrower one.
     suspect = gap if len(keys) > 2 else pl.col(ROW).is_not_null()
-    places = table.frame.select(pl.arg_where(suspect)).to_series()
+    places = table.frame.select(pl.col(ROW).filter(suspect) - grid.first_row).to_series()
     if places.is_empty():
         return table
     cells = [column for column in grid.cells[places] if _is_plain(column)]

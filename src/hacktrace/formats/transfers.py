@@ -53,11 +53,7 @@ def read_transfers(
     table, unit, amounts = _read_amounts(table, Unit(unit_name, fewest_decimals(unit_name)))
     table, times = _read_times(table, date)
     rows = _rows(times, *_read_parties(table), amounts, table.text("txid"))
-    if repeats := _count_repeats(rows):
-        table = table.noting(
-            f"rows that repeat an earlier row exactly: {repeats:,}. They were kept, since one "
-            "transaction can hold equal transfers."
-        )
+    table = _noting_doubts(table, rows)
     contract = "" if unit.name in FIAT else str(table.text("contract").first() or "").lower()
     return Transfers(unit, rows, _read_labels(table, rows), table.notices, contract=contract)
 
@@ -162,6 +158,20 @@ def _read_parties(table: Table) -> tuple[pl.Series, pl.Series]:
         return sender, receiver
     table.refuse("receiver", receiver.is_null() & ~table.frame["fee"], "names no receiver")
     return sender, receiver.set(table.frame["fee"], None)
+
+
+def _noting_doubts(table: Table, rows: pl.DataFrame) -> Table:
+    if repeats := _count_repeats(rows):
+        table = table.noting(
+            f"rows that repeat an earlier row exactly: {repeats:,}. They were kept, since one "
+            "transaction can hold equal transfers."
+        )
+    if len(short := rows["receiver"].filter(rows["receiver"].str.contains(r"\w(\.\.\.|…)\w"))):
+        table = table.noting(
+            f"names such as {short[0]} look shortened. Addresses that only start and end alike "
+            "would count as one node: export them in full."
+        )
+    return table
 
 
 def _count_repeats(rows: pl.DataFrame) -> int:

@@ -33,7 +33,7 @@ _NAMES = {
 KNOWN_UNIT = "|".join(sorted(_NAMES, key=lambda name: (-len(name), name)))
 AMOUNT_WORD = "amount|amt|value|total|sum|quantity|qty|volume"
 _IN_HEADER = re.compile(
-    f"(?:.*(?:{AMOUNT_WORD}|balance|price)(?:in)?)?({KNOWN_UNIT})(?:{AMOUNT_WORD})?"
+    f"(?:.*(?:{AMOUNT_WORD}|balance|price)(?:in)?|sent)?({KNOWN_UNIT})(?:{AMOUNT_WORD}|sent)?"
 )
 
 
