@@ -96,6 +96,15 @@ def test_a_folder_with_its_lists_is_a_case(save, tmp_path):
         load_subnetwork(tmp_path / "one")
 
 
+def test_a_folder_is_not_read_through_links_or_as_half_a_case(run, save, tmp_path):
+    save(THEFT, "one/flows.csv")
+    (tmp_path / "one" / "sources.txt").symlink_to(save("private", "elsewhere.txt"))
+    assert "a link out of its folder" in run("profile", tmp_path / "one").err
+    run("import", tmp_path / "one" / "flows.csv", "--out", case := tmp_path / "case")
+    (case / "case.json").unlink()
+    assert "has no case.json" in run("profile", case).err
+
+
 def test_cases_with_one_name_are_told_apart(save):
     paths = [save(THEFT, name) for name in ("a/t.csv", "b/t.csv.gz", "b/u.csv", "v.csv", "v.tsv")]
     names = ["a/t", "b/t", "u", "v.csv", "v.tsv"]

@@ -159,4 +159,5 @@ def test_an_export_replaces_nothing_unasked_and_never_its_case(run, imported, tm
     assert (
         "case itself" in run("export", bare, "--format", "gexf", "--out", bare, "--overwrite").err
     )
+    assert "flows.csv already exists" in run(*arguments, tmp_path).err
     assert "no table outputs" in run(*arguments, tmp_path / "x", "--table", "outputs").err

@@ -15,8 +15,8 @@ DAY = 86_400
 MIDNIGHT = 1_699_920_000  # 2023-11-14, the day of the traced theft
 
 
-def prices(text, currency=None):
-    return parse_prices(Path("btc.csv"), text.encode(), "BTC", currency)
+def prices(text, currency=None, name="BTC-USD.csv"):
+    return parse_prices(Path(name), text.encode(), "BTC", currency)
 
 
 def at(day, hour=12):
@@ -58,6 +58,14 @@ def test_prices_that_would_mislead_are_refused(text, currency, cause):
         prices(text, currency)
 
 
+def test_neither_coin_nor_currency_is_assumed():
+    text = "date,price\n2023-11-14,5\n"
+    assert prices(text, "chf", "prices.csv").currency == "CHF"
+    for name, cause in (("prices.csv", "--currency"), ("eth-usd-max.csv", "prices of ETH")):
+        with pytest.raises(InputError, match=cause):
+            prices(text, name=name)
+
+
 def test_a_missing_price_is_blank_and_never_borrowed():
     read = prices("date,price\n2023-11-16,30\n2023-11-13,10\n2023-11-14,0\n2023-11-15,\n")
     values = [read.value(10**8, BITCOIN, at(day, 0)) for day in range(12, 18)]
@@ -73,7 +81,7 @@ def test_values_are_exact_in_any_unit():
 
 
 def test_a_case_keeps_its_prices_and_still_verifies(run, traced, tmp_path):
-    file = tmp_path / "btc.csv"
+    file = tmp_path / "btc-usd.csv"
     file.write_text("date,price\n2020-01-01,7\n2023-11-14,35000\n2024-02-01,40000\n")
     done = run("prices", traced.case, file, "--json").json
     assert (done["at_theft"], done["at_latest"]) == (350_000, 400_000)
@@ -104,7 +112,7 @@ def test_a_bad_answer_leaves_the_case_as_it_was(run, traced, reply):
 
 
 def test_prices_must_fit_the_case(run, traced, imported, tmp_path):
-    (tmp_path / "old.csv").write_text("date,BTC price\n2020-01-01,7\n")
+    (tmp_path / "old.csv").write_text("date,BTC price (USD)\n2020-01-01,7\n")
     assert "before the theft" in run("prices", traced.case, tmp_path / "old.csv").err
     assert "the case is in ETH" in run("prices", imported.case, tmp_path / "old.csv").err
     assert "hacktrace import" in run("prices", tmp_path / "flows.csv", tmp_path / "old.csv").err

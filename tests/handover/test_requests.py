@@ -17,7 +17,7 @@ def prose(path):
 
 
 def test_a_request_has_all_that_a_service_needs(run, traced, tmp_path):
-    (tmp_path / "btc.csv").write_text("date,price\n2023-11-14,35000\n2023-11-15,36000.10\n")
+    (tmp_path / "btc.csv").write_text("date,USD\n2023-11-14,35000\n2023-11-15,36000.10\n")
     add_prices(traced.case, tmp_path / "btc.csv")
     head = ["--sender", "Unit 7", "--reference", "C-1", "--police-reference", "P-2"]
     done = run("requests", traced.case, "--out", tmp_path / "out", *head, "--json")
@@ -35,7 +35,7 @@ def test_a_request_has_all_that_a_service_needs(run, traced, tmp_path):
         f"Deposit 1 Address {address('kraken 2')} Transaction {traced.second} Block 800004 "
         "Time 2023-11-15 02:13:20 UTC Whole amount 10.00 BTC Stolen part 5.00 BTC "
         "Bounds at least 3.00 BTC, at most 7.00 BTC "
-        "Worth 180,000.50 USD, at the price of 2023-11-15 00:00:00 UTC Hops 3 "
+        "Worth 180,000.50 USD, at the price dated 2023-11-15 00:00:00 UTC Hops 3 "
         f"Link https://mempool.space/tx/{traced.second.txid} Path from the theft "
         f"2023-11-14 22:13:20 10.00 BTC to {address('thief')} in {traced.loot}",
         f"as for deposit 1, up to {traced.loot}; then",

@@ -11,7 +11,7 @@ from hacktrace.errors import InputError
 from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
 from hacktrace.formats.text import looks_like_a_file
 from hacktrace.formats.transfers import transfers_of
-from hacktrace.subnetwork.files import from_files
+from hacktrace.subnetwork.files import DESCRIPTION, from_files
 from hacktrace.subnetwork.model import Subnetwork
 
 _LISTS = {"sources": "sources", "services": "services", "terminals": "services", "labels": "labels"}
@@ -23,10 +23,10 @@ def load_subnetwork(path: str | Path, options: ReadingOptions = AS_WRITTEN) -> S
     """Roles, labels, an amount or a date in `options` change the result, never a stored case."""
     path = Path(path)
     name = case_name(path)
-    if is_case(path):
+    if is_case(path) or (path / DESCRIPTION).exists():  # a damaged case is no file of transfers
         stored = from_files(name, read_case_files(path).files)
         return assemble(name, transfers_of(stored), options) if options.says_anything else stored
-    return read_subnetwork(name, *files_and_options(path, options))
+    return read_subnetwork(name, *_files_and_options(path, options))
 
 
 def load_subnetworks(
@@ -40,7 +40,7 @@ def load_subnetworks(
     return [replace(load_subnetwork(path, options), name=name) for path, name in named]
 
 
-def files_and_options(path: Path, options: ReadingOptions) -> tuple[list[Path], ReadingOptions]:
+def _files_and_options(path: Path, options: ReadingOptions) -> tuple[list[Path], ReadingOptions]:
     """For a folder its file of transfers, and its lists in place of options that were not given."""
     if not path.is_dir():
         return [path], options
@@ -55,7 +55,11 @@ def files_and_options(path: Path, options: ReadingOptions) -> tuple[list[Path], 
         )
 
     def beside(option: str) -> list[Path]:
-        return [file for file in files if _LISTS.get(case_name(file).lower()) == option]
+        lists = [file for file in files if _LISTS.get(case_name(file).lower()) == option]
+        for file in lists:
+            if file.resolve().parent != path.resolve():
+                raise InputError(f"{file} is a link out of its folder. Name it with --{option}.")
+        return lists
 
     return chosen, replace(
         options,

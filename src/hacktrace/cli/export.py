@@ -16,7 +16,9 @@ from hacktrace.formats.options import ReadingOptions
 def command(
     case: Case,
     kind: Annotated[ExportFormat, typer.Option("--format", help="What to write.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="The file to write, or a folder for it.")
+    ],
     reading: ReadingOptions,
     table: Annotated[
         ExportTable | None,
@@ -54,6 +56,7 @@ def command(
     for text in export.notices:
         notice(text)
     if as_json:
-        print_json({"out": str(out), "format": kind, "rows": export.rows})
+        print_json({"out": str(export.path), "format": kind, "rows": export.rows})
     else:
-        say(f"Wrote {out} ({', '.join(f'{name}: {n:,}' for name, n in export.rows.items())}).")
+        counts = ", ".join(f"{name}: {count:,}" for name, count in export.rows.items())
+        say(f"Wrote {export.path} ({counts}).")

@@ -25,7 +25,9 @@ def command(
     dialect: Dialect,
     currency: Annotated[
         str | None,
-        typer.Option(metavar="CODE", help="Such as EUR. It is USD unless the file says otherwise."),
+        typer.Option(
+            metavar="CODE", help="Such as EUR, if the file does not say. A server gives USD."
+        ),
     ] = None,
     proxy: Proxy = None,
     overwrite: Annotated[

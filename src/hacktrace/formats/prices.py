@@ -67,7 +67,7 @@ class Prices:
 def parse_prices(
     path: Path, content: bytes, asset: str, currency: str | None = None, dialect: Dialect = PLAIN
 ) -> Prices:
-    """A table of times and prices. The currency is USD if neither the file nor the user says."""
+    """A table of times and prices. The currency is never assumed."""
     currency = currency and unit_name(currency).upper()
     table = _of_asset(parse_table(path, content, _columns(asset, currency), dialect), asset)
     if table.frame["price"].dtype == pl.String:
@@ -111,9 +111,9 @@ def _columns(asset: str, currency: str | None) -> list[Column]:
 
 def _of_asset(table: Table, asset: str) -> Table:
     """Prices of another coin would make every value wrong without anything looking amiss."""
-    others = units_named(table.headers["price"]) & COINS - {asset}
-    if others:
-        raise InputError(f"{table.path} has prices of {min(others)}, but the case is in {asset}.")
+    coins = units_named(table.headers["price"]) & COINS or _pair_in_name(table) & COINS
+    if coins and asset not in coins:
+        raise InputError(f"{table.path} has prices of {min(coins)}, but the case is in {asset}.")
     for key in ("asset", "currency"):
         names = table.text(key).drop_nulls().unique().sort()
         if any(units_named(name) & COINS for name in names):
@@ -125,6 +125,12 @@ def _of_asset(table: Table, asset: str) -> Table:
                 )
             table = table.filter(table.text(key).is_in(ours))
     return table
+
+
+def _pair_in_name(table: Table) -> set[str]:
+    """Downloads often say what they hold only in a name such as `BTC-USD.csv`."""
+    named = units_named(table.path.name)
+    return named if named & COINS and named & FIAT else set()
 
 
 def _read_times(table: Table) -> pl.Series:
@@ -143,11 +149,14 @@ def _currency(table: Table, given: str | None) -> str:
     ]
     texts += [] if beside is None else beside.unique().to_list()
     stated = {name for text in texts if text for name in units_named(text) & FIAT}
+    stated = stated or _pair_in_name(table) & FIAT
     if given in DOLLARS and beside is not None:
         stated.discard("USD")  # many dollars share the sign
-    if len(stated | ({given} if given else set())) > 1:
+    currencies = stated | ({given} if given else set())
+    if not currencies:
+        raise InputError(f"{table.path} does not name its currency. Add --currency, such as USD.")
+    if len(currencies) > 1:
         cause = f"not in {given}" if len(stated) == 1 else "and must be in one currency"
-        raise InputError(
-            f"{table.path}: its prices are in {' and '.join(sorted(stated))}, {cause}."
-        )
-    return given or min(stated, default="USD")
+        listed = " and ".join(sorted(stated))
+        raise InputError(f"{table.path}: its prices are in {listed}, {cause}.")
+    return currencies.pop()

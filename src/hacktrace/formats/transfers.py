@@ -166,7 +166,8 @@ def _noting_doubts(table: Table, rows: pl.DataFrame) -> Table:
             f"rows that repeat an earlier row exactly: {repeats:,}. They were kept, since one "
             "transaction can hold equal transfers."
         )
-    if len(short := rows["receiver"].filter(rows["receiver"].str.contains(r"\w(\.\.\.|…)\w"))):
+    names = rows["receiver"].head(10_000)
+    if len(short := names.filter(names.str.contains(r"\w(\.\.\.|…)\w"))):
         table = table.noting(
             f"names such as {short[0]} look shortened. Addresses that only start and end alike "
             "would count as one node: export them in full."

@@ -44,11 +44,10 @@ def tags_of(theft: Theft) -> pl.DataFrame:
         ],
         how="diagonal_relaxed",
     ).filter(~pl.col("address").str.starts_with(NO_ADDRESS))
-    certain = (pl.col("lower") > 0) | (pl.col("finding") == "source")
     unit, simulated = profile.subnetwork.unit, " (simulated)" * profile.subnetwork.simulated
     tags = (
         rows.group_by("finding", "address", maintain_order=True)
-        .agg(pl.sum("stolen"), pl.first("service"), certain=certain.any())
+        .agg(pl.sum("stolen"), pl.first("service"), certain=(pl.col("lower") > 0).any())
         .select(
             "address",
             "service",
@@ -97,7 +96,7 @@ def pack_header(
 
 def _sources(theft: Theft) -> pl.DataFrame:
     if theft.trace:
-        return theft.trace.seed_outputs.filter(pl.col("stolen") > 0)
+        return theft.trace.seed_outputs.filter(pl.col("stolen") > 0).with_columns(lower="stolen")
     sources = theft.profile.nodes.filter(role=Role.SOURCE.value)
     brought_in = (pl.col("sent") - pl.col("received")).clip(lower_bound=0)
     return sources.select(address="node", stolen=brought_in)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from hacktrace import atomic
 from hacktrace.case.export.choices import ExportFormat, ExportTable
 from hacktrace.case.export.tables import graph_of, table_of, tables_in
-from hacktrace.case.load import load_subnetwork
+from hacktrace.case.load import case_name, load_subnetwork
 from hacktrace.case.theft import open_theft, refuse_inside
 from hacktrace.errors import InputError
 from hacktrace.formats.graphs import gexf_bytes, graphml_bytes
@@ -19,8 +19,15 @@ from hacktrace.subnetwork.files import parquet_bytes
 
 @dataclass(frozen=True)
 class Export:
+    path: Path
     rows: dict[str, int]
     """How many rows, nodes, edges or tags were written, by name."""
+    notices: tuple[str, ...]
+
+
+class _Made(NamedTuple):
+    content: bytes
+    rows: dict[str, int]
     notices: tuple[str, ...]
 
 
@@ -42,24 +49,22 @@ def export_case(
     if table and kind not in ("csv", "parquet", "xlsx"):
         raise InputError("--table goes with csv, parquet or xlsx.")
     if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out the name of a file.")
+        out /= f"{case_name(case)}.{'yaml' if kind == 'tagpack' else kind}"
     refuse_inside(case, out)
     atomic.refuse_existing(out, overwrite=overwrite)
     if kind == "tagpack":
-        content, export = _tagpack(case, reading, creator, network)
+        made = _tagpack(case, reading, creator, network)
     elif kind in ("graphml", "gexf"):
-        content, export = _graph(case, reading, kind)
+        made = _graph(case, reading, kind)
     elif kind == "xlsx":
-        content, export = _workbook(case, reading, table)
+        made = _workbook(case, reading, table)
     else:
-        content, export = _flat(case, reading, kind, table or "transfers")
-    atomic.write_file(out, content)
-    return export
+        made = _flat(case, reading, kind, table or "transfers")
+    atomic.write_file(out, made.content)
+    return Export(out, made.rows, made.notices)
 
 
-def _flat(
-    case: Path, reading: ReadingOptions, kind: str, name: ExportTable
-) -> tuple[bytes, Export]:
+def _flat(case: Path, reading: ReadingOptions, kind: str, name: ExportTable) -> _Made:
     if name == "transfers":  # the only table that needs no profile
         subnetwork = load_subnetwork(case, reading)
         table = flat_table(subnetwork, escaped=kind == "csv")
@@ -67,34 +72,30 @@ def _flat(
         theft = open_theft(case, reading)
         subnetwork, table = theft.profile.subnetwork, table_of(theft, name)
     content = csv_bytes(table) if kind == "csv" else parquet_bytes(table)
-    return content, Export({name: table.height}, subnetwork.notices)
+    return _Made(content, {name: table.height}, subnetwork.notices)
 
 
-def _workbook(
-    case: Path, reading: ReadingOptions, only: ExportTable | None
-) -> tuple[bytes, Export]:
+def _workbook(case: Path, reading: ReadingOptions, only: ExportTable | None) -> _Made:
     theft = open_theft(case, reading)
     sheets = {str(name): table_of(theft, name) for name in ([only] if only else tables_in(theft))}
     rows = {name: table.height for name, table in sheets.items()}
-    return workbook_bytes(sheets), Export(rows, theft.profile.subnetwork.notices)
+    return _Made(workbook_bytes(sheets), rows, theft.profile.subnetwork.notices)
 
 
-def _graph(case: Path, reading: ReadingOptions, kind: str) -> tuple[bytes, Export]:
+def _graph(case: Path, reading: ReadingOptions, kind: str) -> _Made:
     theft = open_theft(case, reading)
     nodes, edges, description = graph_of(theft.profile)
     content = (graphml_bytes if kind == "graphml" else gexf_bytes)(nodes, edges, description)
     rows = {"nodes": nodes.height, "edges": edges.height}
-    return content, Export(rows, theft.profile.subnetwork.notices)
+    return _Made(content, rows, theft.profile.subnetwork.notices)
 
 
-def _tagpack(
-    case: Path, reading: ReadingOptions, creator: str, network: str | None
-) -> tuple[bytes, Export]:
+def _tagpack(case: Path, reading: ReadingOptions, creator: str, network: str | None) -> _Made:
     from hacktrace.case.export.tags import pack_header, tags_of
     from hacktrace.formats.tagpack import tagpack_bytes
 
     theft = open_theft(case, reading)
     tags = tags_of(theft)
     header, notices = pack_header(theft, tags["address"], creator, network)
-    export = Export({"tags": tags.height}, theft.profile.subnetwork.notices + notices)
-    return tagpack_bytes(header, tags), export
+    notices = theft.profile.subnetwork.notices + notices
+    return _Made(tagpack_bytes(header, tags), {"tags": tags.height}, notices)
