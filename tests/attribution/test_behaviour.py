@@ -6,6 +6,8 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hacktrace.attribution.likeness import Cases
 from hacktrace.attribution.traits import TRAIT_NAMES
@@ -162,3 +164,39 @@ def test_the_curve_is_short_rises_and_ends_at_one():
     assert 100 < len(curve.days) <= 200 and (np.diff(curve.days, prepend=0) > 0).all()
     for shares in (curve.by_value, curve.by_count):
         assert (np.diff(shares) >= 0).all() and shares[-1] == 1
+
+
+def test_a_rush_among_much_dust_is_not_taken_for_waiting_wallets():
+    dust = [(day, "a thief", f"dust {day}", 1e-4) for day in leak_days(1, 120, 600)]
+    rush = payouts("a", leak_days(0, length=3), held_back=1)
+    assert summary_of(from_rows("a", rush + dust)).cashed_out > 0.98
+
+
+wallets = st.integers(0, 14).map(str)
+any_rows = st.lists(
+    st.tuples(
+        st.sampled_from([0, 0.1, 1, 2, 7, 30.5, 900]),
+        st.one_of(st.just("victim"), wallets),
+        wallets,
+        st.sampled_from([1e-8, 1, 2, 1e6]),
+    ),
+    max_size=40,
+)
+
+
+@pytest.mark.filterwarnings("error")
+@given(any_rows, st.booleans())
+def test_any_transfers_give_numbers_or_a_reason(rows, fan_out):
+    rows = [(0, "victim", "0", 1), *rows]
+    rows += [(day, "victim", f"x{at}", a) for at, (day, _, _, a) in enumerate(rows) if fan_out]
+    summary, backwards = (summary_of(from_rows("a", order)) for order in (rows, rows[::-1]))
+    assert 0 <= summary.cashed_out <= 1 and summary.too_early == backwards.too_early
+    if summary.too_early is None:
+        assert all(np.isfinite(values).all() for values in vars(summary.behaviour).values())
+        assert (summary.behaviour.traits == backwards.behaviour.traits).all()
+
+
+def test_a_trace_in_which_nothing_has_moved_is_too_early():
+    theft = from_rows("a", payouts("a", [1]))
+    still = {"traced": True, "declared_amount": 5, "theft_time": START}
+    assert summary_of(replace(theft, transfers=theft.transfers.clear(), **still)).too_early

@@ -7,6 +7,7 @@ import pytest
 from hacktrace.attribution.behaviour import Behaviour
 from hacktrace.attribution.compare import compare_thefts
 from hacktrace.attribution.grouping import find_groups
+from hacktrace.attribution.habits import duration
 from hacktrace.attribution.likeness import Cases
 from hacktrace.attribution.partitions import adjusted_rand
 from hacktrace.attribution.shared import find_shared, touched_nodes
@@ -168,3 +169,11 @@ def test_bad_requests_are_refused():
     for count in (0, 5_001):
         with pytest.raises(InputError, match="1 to 5,000 cases"):
             compare_thefts(two_groups()[:1] * count)
+
+
+@pytest.mark.parametrize(
+    ("days", "words"),
+    [([1 / 24], "1 hour"), ([12, 40.2], "12 to 40 days"), ([0.01, 4], "14 minutes to 4 days")],
+)
+def test_durations_are_said_in_a_fitting_unit(days, words):
+    assert duration(np.array(days)) == words

@@ -41,6 +41,7 @@ def test_a_disguised_theft_is_still_nearest_to_itself(thefts, name):
 def test_compare_runs_on_them_and_finds_the_exchange_that_two_used(run, data):
     found = run("compare", *(data / "thefts" / name for name in NAMES), "--json").json
     assert sorted(name for group in found["groups"] for name in group) == list(NAMES)
+    assert "only loosely alike" in found["verdict"]
     assert [(s["kind"], s["cases"]) for s in found["shared"]] == [
         ("service", ["atomic", "harmony"])
     ]

@@ -15,7 +15,7 @@ from hacktrace.attribution.library import (
     probabilities,
     trait_likelihoods,
 )
-from hacktrace.attribution.likeness import Cases, group_sums
+from hacktrace.attribution.likeness import LOOSELY_ALIKE, Cases, group_sums
 from hacktrace.attribution.partitions import numbered
 from hacktrace.attribution.results import Attribution, Neighbour, Reason
 from hacktrace.attribution.shared import find_shared
@@ -141,7 +141,8 @@ def _verdict(result: Attribution, closest: str, none: float) -> str:
         subject = f"Over its first {duration(result.window_days)}, {subject}"
     if result.group is not None:
         chance = result.probabilities[result.group]
-        how = "resembles" if chance >= CONFIDENT else "loosely resembles"
+        near = any(n.group == result.group and n.distance <= LOOSELY_ALIKE for n in result.nearest)
+        how = "resembles" if near and chance >= CONFIDENT else "loosely resembles"
         return f"{subject} {how} {result.group} ({stated(chance)})."
     if none > LIKELY:
         return f"{subject} resembles none of the groups ({stated(none)}). The closest is {closest}."

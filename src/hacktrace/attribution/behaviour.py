@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hacktrace.attribution.exits import Exits
+from hacktrace.attribution.exits import HALF_DAY, Exits
 from hacktrace.attribution.traits import (
     BETWEEN,
     DRAWS,
-    HALF_DAY,
     TRAIT_NAMES,
     TRAITS,
     Samples,

@@ -8,7 +8,7 @@ import numpy as np
 from hacktrace.attribution.grouping import find_groups
 from hacktrace.attribution.habits import describe_group
 from hacktrace.attribution.library import CONFIDENT
-from hacktrace.attribution.likeness import Cases
+from hacktrace.attribution.likeness import LOOSELY_ALIKE, Cases
 from hacktrace.attribution.paper import compare_as_paper
 from hacktrace.attribution.partitions import named_groups, score
 from hacktrace.attribution.placing import Placing, place_cases
@@ -48,6 +48,7 @@ def compare_thefts(
     position = {name: at for at, group in enumerate(groups) for name in group}
     seen = {case.name: (case.exits, found) for case in cases if (found := case.finished())}
     distances = _distances(cases)
+    loose = _loose_groups(groups, paper.names, distances)
     return Comparison(
         names=paper.names,
         groups=groups,
@@ -60,7 +61,7 @@ def compare_thefts(
         shared=find_shared({case.name: case.nodes for case in cases}),
         paper=paper,
         scores=scores_against(known, cases, paper),
-        verdict=_verdict(groups, placing, identical=bool((distances < 1e-6).all())),
+        verdict=_verdict(groups, placing, identical=bool((distances < 1e-6).all()), loose=loose),
         notices=(*gathered_notices(cases), *_notices(cases, placing, paper)),
         simulated=any(case.simulated for case in cases),
     )
@@ -103,7 +104,18 @@ def _distances(cases: Sequence[Summary]) -> Floats:
     return distances
 
 
-def _verdict(groups: Groups, placing: Placing, *, identical: bool) -> str:
+def _loose_groups(groups: Groups, names: Sequence[str], distances: Floats) -> list[str]:
+    """The numbers of groups that may hold together only for want of evidence against them."""
+    loose = []
+    for number, group in enumerate(groups, 1):
+        inside = np.isin(names, group) & np.isfinite(distances.diagonal())
+        pairs = distances[np.ix_(inside, inside)][np.triu_indices(inside.sum(), 1)]
+        if len(pairs) and np.median(pairs) > LOOSELY_ALIKE:
+            loose.append(str(number))
+    return loose
+
+
+def _verdict(groups: Groups, placing: Placing, *, identical: bool, loose: list[str]) -> str:
     placed, waiting = len(placing.memberships), len(placing.undecided)
     if placed + waiting == 1:
         return "One case cannot be compared: name two or more."
@@ -111,7 +123,9 @@ def _verdict(groups: Groups, placing: Placing, *, identical: bool) -> str:
         return f"Too early to say: {placed} of the {placed + waiting} cases can be compared."
     if identical:
         return f"The {placed} cases behave identically: they are one group, or copies of one case."
-    if len(groups) == 1:
+    if len(groups) == 1 and loose:
+        text = f"Nothing divides the {placed:,} cases firmly, but they are only loosely alike."
+    elif len(groups) == 1:
         text = f"The {placed:,} cases resemble each other: nothing divides them into groups."
     elif len(groups) == placed:
         text = f"None of the {placed:,} cases resembles another."
@@ -119,15 +133,17 @@ def _verdict(groups: Groups, placing: Placing, *, identical: bool) -> str:
         sizes = sorted(map(len, groups), reverse=True)
         each = f", of {', '.join(map(str, sizes[:-1]))} and {sizes[-1]}" if len(sizes) <= 8 else ""
         text = f"The {placed:,} cases fall into {len(groups):,} groups by cash-out behaviour{each}."
+    if loose and len(groups) > 1:
+        text += f" Only loosely alike: the cases of group {listed(loose, 8)}."
     return text + (f" It is too early to place {waiting:,} more." if waiting else "")
 
 
 def _notices(cases: Sequence[Summary], placing: Placing, paper: PaperComparison) -> list[str]:
     notices = []
     places = placing.memberships
-    loose = [n for n, m in places.items() if min(m.under_resampling, m.across_rho) < CONFIDENT]
-    if loose:
-        notices.append(f"Small changes in the data would move {listed(loose, 8)}.")
+    shaky = [n for n, m in places.items() if min(m.under_resampling, m.across_rho) < CONFIDENT]
+    if shaky:
+        notices.append(f"Small changes in the data would move {listed(shaky, 8)}.")
     if windowed := [case.name for case in cases if case.unfolding and case.name in places]:
         notices.append(
             f"Still unfolding, and compared with the same first days of the others: "

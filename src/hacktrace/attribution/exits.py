@@ -14,6 +14,7 @@ from hacktrace.profile.sums import narrowed
 from hacktrace.subnetwork.model import Role
 
 EXIT_RHO = 0.5
+HALF_DAY = 0.5
 FEW_WALLETS = 10
 MOST_EXITS = 500
 """More are thinned evenly to this many, which describe the timing just as well."""
@@ -76,12 +77,11 @@ class CashOut:
 
     def only_split(self, rows: Counts) -> bool:
         """Whether the bulk went straight to a few unidentified wallets, and no further."""
-        at_once = rows[
-            (self._days[rows] < 0.5) & self._has_role(Role.WALLET)[self._receivers[rows]]
-        ]
+        at_once = rows[(self._days[rows] < HALF_DAY) & self._is_unnamed(rows)]
         direct = at_once[self._routes.describe(at_once)[:, HOPS] <= 2]
         largest = np.sort(self._left_by(direct))[::-1]
-        few, rest = largest[:FEW_WALLETS].sum(), self.share(rows) - largest[:FEW_WALLETS].sum()
+        few = largest[:FEW_WALLETS].sum()
+        rest = self.share(rows) - few
         # One large payment among ordinary exits is not a split.
         bulk = few > 30 * rest or largest[1:FEW_WALLETS].sum() > 4 * rest
         return bool(bulk and few > 0.98 * largest.sum())
@@ -104,12 +104,13 @@ class CashOut:
             stands_for = np.minimum(times * weights.sum() / MOST_EXITS, 1)
             values = values[chosen] * stands_for / weights[chosen]
             rows, weights = rows[chosen], stands_for
+        resolution = _resolution(self._times)
         # Dates alone would make each day look like a burst, so exits are spread over theirs.
-        spread = np.random.default_rng(0).random(len(rows)) * self._resolution
+        spread = np.random.default_rng(0).random(len(rows)) * resolution
         days = self._days[rows] + spread
         order = np.argsort(days, kind="stable")
         routes = self._routes.describe(rows[order])
-        return Exits(days[order], weights[order], values[order], routes, self._resolution)
+        return Exits(days[order], weights[order], values[order], routes, resolution)
 
     def curve(self, rows: Counts) -> ExitCurve:
         days, left = np.maximum(self._days[rows], _MINUTE), self._left_by(rows).cumsum()
@@ -123,20 +124,23 @@ class CashOut:
         """Which of these transfers are the rest of the theft, waiting in wallets for its turn.
 
         They are far larger than the exits, and are either the change at the ends of a few peel
-        chains, or two or more payments that came well before the exits.
+        chains, or several payments that came well before the exits.
         """
         values, days = self._left_by(rows), self._days[rows]
-        size = values / np.median(values) * self._has_role(Role.WALLET)[self._receivers[rows]]
+        size = values / np.median(values) * self._is_unnamed(rows)
         early = np.flatnonzero((size > 15) & (days < np.median(days) / 10))
         large = np.flatnonzero(size > 4)
         change = large[self._routes.ends_peel_chain(rows[large])]
         parked = np.zeros(len(rows), np.bool_)
-        parked[early] = len(early) > 1
+        parked[early] = 1 < len(early) <= min(2 * FEW_WALLETS, len(rows) / 4)
         parked[change] |= len(change) <= FEW_WALLETS
         return parked
 
     def _left_by(self, rows: Counts) -> Floats:
         return self._amounts[rows] * self._kept[self._receivers[rows]]
+
+    def _is_unnamed(self, rows: Counts) -> NDArray[np.bool_]:
+        return np.asarray(self._has_role(Role.WALLET)[self._receivers[rows]])
 
     def _has_role(self, *roles: Role) -> NDArray[np.bool_]:
         return np.asarray(np.array([role in roles for role in Role])[self._roles])
@@ -144,29 +148,14 @@ class CashOut:
     @cached_property
     def _may_be_service(self) -> NDArray[np.bool_]:
         """A trace knows its wallets to be unspent, and one that pays out piecemeal is a holder."""
-        size = self._profile.nodes.height
-        paid, was_paid = (
-            np.bincount(end, minlength=size) for end in (self._senders, self._receivers)
-        )
-        return (
-            self._has_role(Role.WALLET) & (paid <= was_paid) & (not self._profile.subnetwork.traced)
-        )
+        paid = np.bincount(self._senders, minlength=len(self._roles))
+        was_paid = np.bincount(self._receivers, minlength=len(self._roles))
+        possible = self._has_role(Role.WALLET) & (paid <= was_paid)
+        return possible & (not self._profile.subnetwork.traced)
 
     @cached_property
     def _routes(self) -> Routes:
-        size = self._profile.nodes.height
-        return Routes(self._days, self._senders, self._receivers, self._amounts, size)
-
-    @cached_property
-    def _resolution(self) -> float:
-        """A day or an hour, if nearly all the times are whole ones apart."""
-        for step in (_DAY, _DAY // 24):
-            offsets = np.sort(self._times % step)
-            if len(offsets) and offsets[len(offsets) // 10] == offsets[-1 - len(offsets) // 10]:
-                whole = self._times[self._times % step == offsets[len(offsets) // 2]]
-                if np.ptp(whole):
-                    return step / _DAY
-        return 0.0
+        return Routes(self._days, self._senders, self._receivers, self._amounts, len(self._roles))
 
     def _start(self) -> int:
         """When the theft began. A stray payment from an inferred source must not move it."""
@@ -179,6 +168,16 @@ class CashOut:
         by_start = np.argsort(first)
         brought = np.bincount(source, self._amounts[rows])[by_start].cumsum()
         return int(self._times[rows[first[by_start[np.searchsorted(brought, brought[-1] / 5)]]]])
+
+
+def _resolution(times: Counts) -> float:
+    """A day or an hour, if nearly all the times are whole ones apart."""
+    distinct = times[np.diff(times, prepend=-1) != 0]
+    for step in (_DAY, _DAY // 24):
+        _, counts = np.unique(distinct % step, return_counts=True)
+        if counts.max(initial=0) > 0.8 * len(distinct):
+            return step / _DAY
+    return 0.0
 
 
 def _floats(amounts: pl.Series) -> Floats:

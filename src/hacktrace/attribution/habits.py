@@ -89,15 +89,19 @@ def describe_group(cases: Sequence[Seen]) -> str:
 
 
 def duration(days: Floats | float) -> str:
-    """Such as "5 hours" or "12 to 40 days"."""
-    low, high = np.min(days), np.max(days)
-    per_day, unit = (
-        (1, "day") if high >= 2 else (24, "hour") if high >= 1 / 12 else (1440, "minute")
-    )
-    text = _range(
-        *(f"{x:,.0f}" if x >= 0.95 else f"{x:.1f}" for x in (low * per_day, high * per_day))
-    )
+    """Such as "5 hours", "12 to 40 days" or "1 hour to 4 days"."""
+    (low, low_unit), (high, unit) = _counted(np.min(days)), _counted(np.max(days))
+    if low_unit != unit:
+        return f"{duration(np.min(days))} to {duration(np.max(days))}"
+    text = _range(f"{low:,}", f"{high:,}")
     return f"{text} {unit}" + ("" if text == "1" else "s")
+
+
+def _counted(days: float) -> tuple[int, str]:
+    per_day, unit = (
+        (1, "day") if days >= 2 else (24, "hour") if days >= 1 / 24 else (1440, "minute")
+    )
+    return round(days * per_day), unit
 
 
 def _range(low: str, high: str) -> str:

@@ -66,8 +66,10 @@ def probabilities(same: Floats, other: Floats) -> Floats:
     A group outside the library is taken to be like one inside it, but for some traits.
     """
     count = same.shape[-2]
-    inside = same.sum(axis=-1) + np.log((1 - NONE_BEFOREHAND) / count)
-    outside = np.logaddexp.reduce(other.sum(axis=-1), axis=-1) + np.log(NONE_BEFOREHAND / count)
+    # Without evidence, a library of one group must not make that group the likely answer.
+    none = max(NONE_BEFOREHAND, 1 / (count + 1))
+    inside = same.sum(axis=-1) + np.log((1 - none) / count)
+    outside = np.logaddexp.reduce(other.sum(axis=-1), axis=-1) + np.log(none / count)
     logs = np.concatenate([inside, outside[..., None]], axis=-1)
     return np.asarray(np.exp(logs - np.logaddexp.reduce(logs, axis=-1, keepdims=True)))
 

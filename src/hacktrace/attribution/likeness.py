@@ -16,6 +16,8 @@ from hacktrace.attribution.results import Labels
 from hacktrace.attribution.traits import BETWEEN, TRAITS, WITHIN
 from hacktrace.profile.model import Floats
 
+LOOSELY_ALIKE = 1.5
+"""Cases further apart than this are less alike than is usual inside a group."""
 ENOUGH_CASES = 6
 """A larger group counts as this many. Otherwise trifles would divide a large library."""
 _BETWEEN = BETWEEN / WITHIN

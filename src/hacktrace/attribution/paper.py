@@ -80,7 +80,7 @@ def cut_in_two(distances: Floats) -> dict[Algorithm, Labels]:
 def dense_walktrap(weights: Floats) -> Labels:
     """igraph's cut, from matrix products: on a complete graph, Walktrap is Ward's method on where
     short random walks end (Pons and Latapy, 2006). Each node has a loop of its mean weight."""
-    from scipy.cluster.hierarchy import linkage, to_tree
+    from scipy.cluster.hierarchy import cut_tree, linkage
 
     count = len(weights)
     looped = weights + np.diag(weights.sum(axis=1) / (count - 1))
@@ -89,8 +89,8 @@ def dense_walktrap(weights: Floats) -> Labels:
     ends -= ends.mean(axis=0)  # the walks end much alike, and rounding would swamp the rest
     products = ends @ ends.T
     squares = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
-    tree = to_tree(linkage(np.sqrt(squares[np.triu_indices(count, 1)].clip(0)), "ward"))
-    return np.isin(np.arange(count), tree.get_left().pre_order()).astype(np.int64)
+    tree = linkage(np.sqrt(squares[np.triu_indices(count, 1)].clip(0)), "ward")
+    return cut_tree(tree, 2).ravel().astype(np.int64)
 
 
 def consensus(names: Sequence[str], cuts: Sequence[Labels], *, at_median: bool) -> Verdict:

@@ -35,7 +35,7 @@ class Routes:
 
     def ends_peel_chain(self, rows: Counts) -> NDArray[np.bool_]:
         """Whether each transfer is the change of a peel that follows three or more."""
-        return self._is_change[rows] & (self.describe(rows)[:, PEELS] >= 3)
+        return np.asarray(self._is_change[rows] & (self.describe(rows)[:, PEELS] >= 3))
 
     def describe(self, rows: Counts) -> Floats:
         """For each of these transfers, four columns that do not grow with the size of the theft.

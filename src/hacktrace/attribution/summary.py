@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hacktrace.attribution.behaviour import FEWEST_EXITS, Behaviour, measure_behaviour
-from hacktrace.attribution.exits import CashOut, Exits
+from hacktrace.attribution.exits import HALF_DAY, CashOut, Exits
 from hacktrace.attribution.results import ExitCurve
 from hacktrace.attribution.shared import touched_nodes
 from hacktrace.errors import InputError
@@ -19,7 +19,6 @@ TRIED_RHO = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
 FINISHED = 0.4
 """With less than this share cashed out, a theft is still unfolding."""
 BEGUN = 0.1
-_HOURS = 0.5
 _NO_SERVICES = (
     "No service is named, so the wallets where the coins stop count as exits. If the thief still "
     "holds them, it is too early to compare this theft."
@@ -84,6 +83,7 @@ def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summar
         too_early = "So far it has only been split over a few wallets, none a known service."
     behaviour = None if too_early else _measured(exits, cashed_out)
     named = held["services"] + held["mixed"] > 0
+    at_once = exits.until(HALF_DAY + exits.resolution)
     return Summary(
         name=profile.name,
         features=profile.features,
@@ -91,7 +91,7 @@ def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summar
         curve=cash_out.curve(rows) if len(rows) else None,
         cashed_out=cashed_out,
         observed_days=cash_out.last_day(),
-        may_be_parked=not named and 2 * exits.until(_HOURS + exits.resolution).count > exits.count,
+        may_be_parked=not named and 2 * at_once.count > exits.count,
         too_early=too_early,
         behaviour=behaviour,
         traits_by_rho=_by_rho(cash_out, rows, behaviour, cashed_out) if behaviour else np.empty(0),

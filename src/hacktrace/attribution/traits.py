@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from hacktrace.attribution.exits import Exits
+from hacktrace.attribution.exits import HALF_DAY, Exits
 from hacktrace.profile.model import Floats
 
 DRAWS = 48
-HALF_DAY = 0.5
 _TINY_GAP = 0.2
 _CYCLES = np.arange(2, 20, 0.25, dtype=np.float32)
 

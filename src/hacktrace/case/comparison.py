@@ -96,7 +96,11 @@ def _traced_addresses(folder: Path) -> pl.DataFrame | None:
     from hacktrace.case.tracing import find_trace
 
     trace = find_trace(folder)
-    return None if trace is None else trace.members
+    if trace is None:
+        return None
+    # An address that bears a service's own label is a public wallet, not a customer's deposit.
+    public = trace.deposits["label_address"].drop_nulls()
+    return trace.members.filter(~pl.col("address").is_in(public.implode()))
 
 
 def _with_absolute_paths(reading: ReadingOptions) -> tuple[ReadingOptions, list[Path]]:
@@ -105,6 +109,6 @@ def _with_absolute_paths(reading: ReadingOptions) -> tuple[ReadingOptions, list[
         [Path(given).absolute() if os.path.isfile(given) else given for given in nodes]  # noqa: PTH113
         for nodes in (reading.sources, reading.services)
     )
-    labels = [path.absolute() for path in reading.labels]
+    labels = [Path(path).absolute() for path in reading.labels]
     files = [given for given in (*sources, *services, *labels) if isinstance(given, Path)]
     return replace(reading, sources=sources, services=services, labels=labels), files

@@ -20,6 +20,7 @@ from hacktrace.home import cache_folder
 from hacktrace.progress import Progress, silent
 from hacktrace.workers import Threads
 
+_UNUSABLE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
 _LAYOUT = "A library has one subfolder for each group, with that group's cases inside."
 
 
@@ -60,7 +61,7 @@ def _remembered(path: Path, options: ReadingOptions, recipe: str) -> Summary:
     """A cache that is damaged or cannot be written costs time and nothing else."""
     key = _fingerprint(path, recipe)
     place = cache_folder() / "summaries" / f"{key}.npz"
-    with contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    with contextlib.suppress(*_UNUSABLE):
         return stored.from_bytes(place.read_bytes())
     summary = summarise_case(path, options)
     if _fingerprint(path, recipe) == key:

@@ -125,11 +125,15 @@ def show(comparison: "Comparison") -> None:
 def show_shared(shared: Sequence["SharedEvidence"]) -> None:
     from hacktrace.attribution.summary import listed
 
-    if shared:
-        say("\nIn more than one case, which is harder evidence than timing (a service is not):")
-        rows = [(s.kind, listed(s.cases), listed(s.nodes, 1)) for s in shared[:_ROWS]]
-        say_table(["Kind", "Cases", "Address or cluster"], rows)
-        say_rest(len(shared))
+    for title, of_services in (
+        ("In more than one case, which is harder evidence than timing", False),
+        ("Services in more than one case, which anyone may use", True),
+    ):
+        if found := [item for item in shared if (item.kind == "service") == of_services]:
+            say(f"\n{title}:")
+            rows = [(s.kind, listed(s.cases), listed(s.nodes, 1)) for s in found[:_ROWS]]
+            say_table(["Kind", "Cases", "Address or cluster"], rows)
+            say_rest(len(found))
 
 
 def show_scores(scores: Mapping[str, "Score"]) -> None:
