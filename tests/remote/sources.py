@@ -90,10 +90,10 @@ class FakeNode(LoopbackServer):
         return Reply(200, orjson.dumps(replies))
 
     def _answer(self, call):
-        self.calls.append((call["method"], *call["params"]))
+        self.calls.append(asked := (call["method"], *call["params"]))
         self.before_call(call["method"], call["params"])
         tip = self.first_height + len(self.hashes) - 1
-        match self.calls[-1]:
+        match asked:
             case ("getblockchaininfo",):
                 pruned = {"pruneheight": self.first_height} if self.first_height else {}
                 return {"result": {"chain": self.chain, "blocks": tip, "headers": tip, **pruned}}

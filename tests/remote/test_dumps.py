@@ -13,6 +13,8 @@ from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.dumps import DumpFeed, files, is_dump
 from hacktrace.ledger.index import open_index
 from hacktrace.ledger.index.build import build_index
+from hacktrace.workers import connect
+from tests.dask_cluster import dask_cluster
 from tests.esplora_server import raw_blocks
 from tests.remote.indexes import all_transactions, assert_same_index, index_of
 from tests.remote.sources import (
@@ -66,6 +68,12 @@ def test_shuffled_repeated_shards_give_the_same_index(simulated, expected, tmp_p
         name = f"date=2024-01-0{shard + 1}/part[{shard}]" + (".parquet" if style == "aws" else "")
         write_rows(tmp_path / "dump" / name, rows[shard::3])
     assert_same_index(index_of(DumpFeed(tmp_path / "dump"), tmp_path, memory=1 << 20), expected)
+
+
+def test_a_dask_cluster_gives_the_same_index(simulated, expected, tmp_path):
+    dump = write_dump(tmp_path / "dump", simulated[2], "aws")
+    with dask_cluster(tmp_path, workers=1) as cluster, connect(cluster.address) as workers:
+        assert_same_index(index_of(dump, tmp_path, workers=workers), expected)
 
 
 def test_without_positions_parents_are_put_first(recorded, tmp_path):

@@ -1,4 +1,7 @@
 import json
+import signal
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 
@@ -99,6 +102,25 @@ def test_a_dead_server_is_left_alone_until_the_next_tip(server, ledger):
     server.recover()
     ledger.tip()
     assert ledger.transaction(THEFT.txid)
+
+
+def test_a_silent_server_does_not_keep_an_interrupted_program_alive(server):
+    program = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from hacktrace.ledger.esplora import EsploraLedger
+with EsploraLedger(sys.argv[1]) as ledger:
+    ledger.each(ledger.transaction, ["ab" * 32])
+"""
+    asked, released = threading.Event(), threading.Event()
+    server.before_request = lambda path: "/tx/" in path and (asked.set() or released.wait())
+    with subprocess.Popen([sys.executable, "-c", program, server.url]) as process:
+        try:
+            assert asked.wait(50)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(50) == -signal.SIGINT
+        finally:
+            released.set()
 
 
 def test_it_asks_a_few_things_at_a_time_and_keeps_their_order(server, ledger):
@@ -213,6 +235,14 @@ def test_p2pk_and_p2pkh_of_one_key_are_one_owner(server, ledger):
 @pytest.mark.parametrize("network", [MAINNET, TESTNET3, SIGNET, REGTEST])
 def test_the_network_is_that_of_the_genesis_block(network):
     with EsploraServer(network=network.name) as server, EsploraLedger(server.url) as ledger:
+        assert ledger.network is network
+
+
+@pytest.mark.parametrize(("path", "network"), [("/api", MAINNET), ("/testnet/api", TESTNET3)])
+def test_without_a_genesis_block_the_path_names_the_network(server, path, network):
+    server._base = path
+    server.fail("/block-height/0$", Reply(404, b"Block not found"))
+    with EsploraLedger(server.url) as ledger:
         assert ledger.network is network
 
 

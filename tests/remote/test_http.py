@@ -1,5 +1,7 @@
 import base64
 import gzip
+import socket
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +13,7 @@ from tests.esplora_server import impatient  # noqa: F401
 from tests.loopback import LoopbackServer, Reply
 
 pytestmark = pytest.mark.usefixtures("impatient")
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
 
 def answering(*replies):
@@ -85,6 +88,24 @@ def test_a_named_proxy_carries_every_request():
     with answering(Reply()) as web, answering(Reply(200, b"relayed")) as proxy:
         assert download(f"{web.origin}/file", proxy=proxy.origin) == b"relayed"
     assert (proxy.requests, web.requests) == ([f"{web.origin}/file"], [])
+
+
+def test_a_socks_proxy_is_given_the_name_to_resolve():
+    asked = []
+
+    def relay(listener):
+        connection, _ = listener.accept()
+        with connection:
+            for reply in b"\x05\x00", b"\x05\x00\x00\x01" + bytes(6), OK:
+                asked.append(connection.recv(4096))
+                connection.sendall(reply)
+
+    with answering(Reply()) as web, socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, args=(listener,), daemon=True).start()
+        proxy = f"socks5h://127.0.0.1:{listener.getsockname()[1]}"
+        assert download(web.origin.replace("127.0.0.1", "localhost"), proxy=proxy) == b"ok"
+    assert b"localhost" in asked[1]
+    assert web.requests == []
 
 
 def test_a_proxy_from_the_environment_does_not_see_a_local_server(monkeypatch):

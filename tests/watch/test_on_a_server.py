@@ -157,6 +157,27 @@ def test_ids_do_not_depend_on_when_one_looks(watch, server, tmp_path):
     assert watch.alerts("--labels", watch.labels) == stepwise
 
 
+def test_a_sweep_that_shows_the_deposit_address_is_told_as_that_deposit(watch, server):
+    others = [mint(f"customer {n}", 10**7 + n) for n in range(30)]
+    server.mine([SPLIT, *others])
+    watch.once()
+    spent = [(SPLIT, 1), *((each, 0) for each in others)]
+    server.mine([pay(spent, ("exchange", 339_000_000))])
+    deposit = watch.alerts()[0]
+    assert (deposit["kind"], deposit["label"]) == ("deposit", "Acme")
+    assert (deposit["address"], deposit["stolen"]) == (address("right"), 39_999_000)
+
+
+def test_a_deposit_whose_label_is_withdrawn_is_retracted(watch, server):
+    server.mine([SPLIT, DEPOSIT])
+    (deposit,) = [alert for alert in watch.alerts() if alert["kind"] == "deposit"]
+    watch.labels.write_text(f"address,label,category\n{address('other')},Acme,exchange\n")
+    server.mine()
+    retraction = watch.alerts()[0]
+    assert retraction["retracts"] == deposit["id"]
+    assert "now counts this output as unspent" in retraction["message"]
+
+
 def test_a_new_payment_to_a_seed_address_is_told(watch, server):
     watch.trace(watch.case, "--overwrite", seed=address("thief"))
     server.mine([more := mint("thief", 5_000_000)])
@@ -209,6 +230,17 @@ def test_another_network_is_refused(watch, run):
         outcome = run("watch", watch.case, "--esplora", other.url, "--once")
     assert outcome.status == 1
     assert "traced on mainnet" in outcome.err
+
+
+def test_a_theft_that_a_reorg_took_back_does_not_end_the_watch(watch, server):
+    with EsploraLedger(server.url) as ledger:
+        rounds = watch_cases([watch.case], ledger, every=0)
+        next(rounds)
+        server.reorg(1)
+        server.mine()
+        assert THEFT.txid in str(next(rounds).failures[0])
+        server.mine([THEFT])
+        assert [alert.kind for alert in next(rounds).alerts] == ["retracted", "stolen"]
 
 
 def test_a_case_never_chooses_the_server(watch, server, run):

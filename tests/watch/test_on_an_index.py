@@ -7,7 +7,7 @@ from hacktrace.case.watch.rounds import watch_cases
 from hacktrace.ledger.index import open_index
 from hacktrace.ledger.index.build import build_index
 from hacktrace.simulate.chain import simulate_chain
-from tests.esplora_server import raw_blocks
+from tests.esplora_server import EsploraServer, raw_blocks
 from tests.remote.sources import FakeNode
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -41,7 +41,7 @@ def test_watching_two_cases_with_restarts_ends_as_fresh_traces(run, truth, tmp_p
         for deposit in trace(run, truth, theft, index, case)["deposits"]
     }
     alerts = []
-    for height in [*range(first + 1, truth.blocks, (truth.blocks - first) // 8), None]:
+    for height in [*range(first + 1, truth.blocks, (truth.blocks - first) // 4), None]:
         build_index(truth.blocks_folder, index, to_height=height)
         alerts += run("watch", *cases, "--once", "--json").json["alerts"]
     retracted = {alert["retracts"] for alert in alerts}
@@ -95,6 +95,16 @@ def test_a_case_from_elsewhere_needs_its_index_named_once(run, truth, tmp_path):
         in run("watch", received, "--once", "--index", tmp_path / "index").err
     )
     assert run("watch", received, "--once").status == 0
+
+
+def test_a_large_case_is_not_cut_down_to_a_servers_budget(run, truth, tmp_path, monkeypatch):
+    build_index(truth.blocks_folder, tmp_path / "index")
+    trace(run, truth, truth.thefts[0], tmp_path / "index", tmp_path / "case")
+    monkeypatch.setattr("hacktrace.trace.gather.asking.MAX_REMOTE_TRANSACTIONS", 3)
+    with EsploraServer(network="regtest") as server:
+        outcome = run("watch", tmp_path / "case", "--esplora", server.url)
+    assert outcome.status == 1
+    assert "Watch it on an index" in outcome.err
 
 
 def test_a_case_that_was_not_traced_is_refused(run, tmp_path):

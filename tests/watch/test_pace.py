@@ -16,14 +16,14 @@ def test_a_burst_after_a_wait_is_a_rise_and_then_a_fall():
 
 
 def test_a_steady_leak_changes_pace_only_at_its_start_and_end():
-    assert [change[:2] for change in changes([(n / 2, 15) for n in range(1, 41)])] == [
-        (0.5, "faster"),
+    assert [change[:2] for change in changes([(n / 2, 25) for n in range(1, 41)])] == [
+        (1, "faster"),
         (21, "slower"),
     ]
 
 
 def test_crumbs_are_no_change():
-    assert changes([(3, 4), (20, 9)]) == changes([]) == []
+    assert changes([(3, 4), (20, 49)]) == changes([]) == []
 
 
 def test_a_fall_is_told_only_once_its_day_has_passed():

@@ -10,7 +10,7 @@ import typer
 from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
 from hacktrace.cli.output import CUT_SHORT, notice, print_json, say
 from hacktrace.cli.trace_summary import LabelPaths, btc
-from hacktrace.errors import StoreError
+from hacktrace.errors import InputError, SourceError
 
 if TYPE_CHECKING:
     from hacktrace.case.watch.rounds import Round
@@ -68,6 +68,9 @@ def command(
         )
         for number, found in enumerate(rounds):
             _print_alerts(found, as_json, once)
+            for failure in found.failures if number == 0 else ():
+                if isinstance(failure, InputError):
+                    raise failure  # later on, one case's trouble must not end the others' watch
             failures = list(dict.fromkeys(map(str, found.failures)))
             if number == 0 or failures != last_failures:
                 _print_standing(found, failures, once)
@@ -114,7 +117,7 @@ def _document(found: "Round") -> dict[str, Any]:
 
 
 def _status(found: "Round") -> int:
-    if any(isinstance(failure, StoreError) for failure in found.failures):
+    if not all(isinstance(failure, SourceError) for failure in found.failures):
         return 1
     cut_short = found.failures or any(trace.cut_short for trace in found.traces.values())
     return CUT_SHORT if cut_short else 0

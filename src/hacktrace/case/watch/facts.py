@@ -40,6 +40,8 @@ _ENDS = {
     "seized": "seized",
     "not_followed": "not_followed",
 }
+_CRUMB = 1e-4
+"""Less than this share of the theft falls below a floor without an alert."""
 _PLACE = "txid", "stolen", "height", "block_hash", "time"
 
 
@@ -47,8 +49,12 @@ def confirmed_facts(trace: Trace) -> pl.DataFrame:
     seeds = trace.seed_outputs.filter(pl.col("stolen") > 0).select("txid", "vout", "stolen")
     stolen = seeds.join(trace.outputs.drop("stolen"), on=["txid", "vout"], maintain_order="left")
     moves = trace.spends.filter((pl.col("stolen") > 0) | (trace.settings.policy == "poison"))
+    floored = pl.col("reason").is_in([Cut.DUST.value, Cut.DILUTED.value])
+    crumb = (floored & (pl.col("stolen") < trace.stolen * _CRUMB)).fill_null(False)
     ends = trace.ends.filter(
-        pl.col("fate").is_in(list(_ENDS)), pl.col("reason").ne_missing(Cut.SOURCE_ERROR.value)
+        ~crumb,
+        pl.col("fate").is_in(list(_ENDS)),
+        pl.col("reason").ne_missing(Cut.SOURCE_ERROR.value),
     )
     return _table(
         stolen.select(*_PLACE, "vout", "address", kind=pl.lit("stolen")),

@@ -27,7 +27,8 @@ def tell_news(
     gone = state.told.join(facts, on="key", how="anti", maintain_order="left").filter(sure)
     new = facts.join(state.told, on="key", how="anti", maintain_order="left")
     alerts, block_at = [], cache(ledger.block_at)
-    for fact in gone.iter_rows(named=True):
+    fates = trace.outputs.select("txid", "vout", "fate")
+    for fact in gone.join(fates, ["txid", "vout"], "left", maintain_order="left").to_dicts():
         cause = _undone(fact, ledger, block_at) if fact["confirmed"] else _dropped(fact, ledger)
         if cause:
             alerts.append(_retraction(_alert(state, fact), cause))
@@ -40,7 +41,7 @@ def tell_news(
 
 
 def _undone(fact: Fact, ledger: Ledger, block_at: Callable[[int], BlockRef | None]) -> str | None:
-    """Why a confirmed fact is wrong. None for a move that the trace only stops short of now."""
+    """Why a confirmed fact is wrong. None if it is true, and the trace just stops earlier."""
     if fact["kind"] == "pace":
         return "the deposits behind it have changed"
     block = block_at(fact["height"])
@@ -48,7 +49,11 @@ def _undone(fact: Fact, ledger: Ledger, block_at: Callable[[int], BlockRef | Non
         return f"a reorg replaced block {fact['height']}"
     if fact["spent_by"] and not _is_confirmed(ledger, fact["spent_by"]):
         return f"a reorg undid {fact['spent_by']}"
-    return None if fact["kind"] == "moved" else "the trace reads it otherwise now"
+    if fact["fate"]:
+        return f"the trace now counts this output as {fact['fate'].replace('_', ' ')}"
+    if fact["kind"] in ("moved", "not_followed"):
+        return None
+    return "the trace now ends before this output, as when it finds an earlier deposit address"
 
 
 def _dropped(fact: Fact, ledger: Ledger) -> str | None:

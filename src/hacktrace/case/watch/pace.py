@@ -10,8 +10,8 @@ DAY = 86_400
 WEEK = 7 * DAY
 FACTOR = 3
 """How many times more or less than usual is a change."""
-LEAST_SHARE = 0.01
-"""Of the theft. A day with less is no rise, and a week of such days cannot fall."""
+LEAST_RISE, LEAST_USUAL = 0.05, 0.01
+"""Shares of the theft a day. Below them, every lone deposit would be a rise and a fall."""
 _CLOCK_SLACK = 2 * 3600
 """A block can be stamped this much earlier than one before it."""
 
@@ -41,8 +41,8 @@ def find_changes(
     )
     day = to_now - to_day
     usual = (to_day - to_week) / (np.clip(moments - DAY - began, DAY, WEEK) / DAY)
-    faster = (day >= LEAST_SHARE * stolen) & (day >= FACTOR * usual) & np.isin(moments, made)
-    slower = (usual >= LEAST_SHARE * stolen) & (day * FACTOR <= usual)
+    faster = (day >= LEAST_RISE * stolen) & (day >= FACTOR * usual) & np.isin(moments, made)
+    slower = (usual >= LEAST_USUAL * stolen) & (day * FACTOR <= usual)
     changes: list[tuple[int, str, int, int]] = []
     for at in np.flatnonzero(faster | slower):
         moment, level = int(moments[at]), "faster" if faster[at] else "slower"

@@ -13,7 +13,7 @@ from hacktrace.case.watch.destinations import Destination, JsonLines, Webhook
 from hacktrace.case.watch.memory import recall_sources, remember_sources
 from hacktrace.case.watch.state import sole_watcher
 from hacktrace.case.watch.watched import WatchedCase
-from hacktrace.errors import InputError, SourceError, StoreError
+from hacktrace.errors import HacktraceError, InputError
 from hacktrace.labels import load_labels
 from hacktrace.ledger.index import Index, open_index
 from hacktrace.ledger.protocol import Ledger, RemoteLedger
@@ -30,7 +30,7 @@ class Round:
     alerts: tuple[Alert, ...]
     traces: dict[Path, Trace]
     """Each case as it is stored now."""
-    failures: tuple[SourceError | StoreError, ...]
+    failures: tuple[HacktraceError, ...]
     """What could not be done this time. The next round tries it again."""
     notices: tuple[str, ...]
 
@@ -116,31 +116,31 @@ def _notices(watched: Iterable[WatchedCase], outboxes: list[str]) -> tuple[str, 
 
 def _step_all(
     watched: dict[WatchedCase, Ledger | Path], outboxes: list[str], progress: Progress
-) -> list[SourceError | StoreError]:
-    failures: list[SourceError | StoreError] = []
+) -> list[HacktraceError]:
+    failures: list[HacktraceError] = []
     for source in dict.fromkeys(watched.values()):
         try:
             ledger = open_index(source) if isinstance(source, Path) else source
             tip = ledger.tip()
-        except (SourceError, StoreError) as error:
+        except HacktraceError as error:
             failures.append(error)
             continue
         for case in (case for case in watched if watched[case] == source):
             try:
                 case.step(ledger, tip, outboxes, progress)
-            except (SourceError, StoreError) as error:
+            except HacktraceError as error:
                 failures.append(error)
     return failures
 
 
 def _deliver_all(
     watched: Iterable[WatchedCase], destinations: dict[str, Destination]
-) -> list[SourceError | StoreError]:
-    failures: list[SourceError | StoreError] = []
+) -> list[HacktraceError]:
+    failures: list[HacktraceError] = []
     for kind, destination in destinations.items():
         try:
             for case in watched:
                 case.deliver(kind, destination)
-        except (SourceError, StoreError) as error:
+        except HacktraceError as error:
             failures.append(type(error)(f"{error} Its alerts are kept for the next round."))
     return failures

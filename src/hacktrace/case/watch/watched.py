@@ -80,11 +80,24 @@ class WatchedCase:
                 f"{self.folder} was traced on {origin.network}, "
                 f"but {ledger.describe()} has {ledger.network}."
             )
+        if origin.kind == "index" and isinstance(ledger, RemoteLedger):
+            self._check_size()
         # A chain does not end up shorter, so this ledger is catching up and would undo real moves.
         if tip.height < origin.tip.height:
             raise SourceError(
                 f"{self.folder} is traced to block {origin.tip.height}, "
                 f"and {ledger.describe()} has only reached block {tip.height}."
+            )
+
+    def _check_size(self) -> None:
+        from hacktrace.trace.gather.asking import MAX_REMOTE_TRANSACTIONS
+
+        if self.trace.spends.height > (
+            self.trace.settings.max_transactions or MAX_REMOTE_TRANSACTIONS
+        ):
+            raise InputError(
+                f"{self.folder} has {self.trace.spends.height:,} transactions, and on a server "
+                f"it would be cut down to {MAX_REMOTE_TRANSACTIONS:,}. Watch it on an index."
             )
 
     def _extend(self, ledger: Ledger, tip: BlockRef, progress: Progress) -> Trace:

@@ -53,6 +53,9 @@ class Api:
         self._failures = []
         return self.block(self._ask(route, read))
 
+    def genesis_hash(self) -> str | None:
+        return self.find("/block-height/0", _hash_line, lambda answer: answer.status == 404)
+
     def hash_at(self, height: int) -> str | None:
         return self.find(f"/block-height/{height}", _hash_line, no_such("block"))
 

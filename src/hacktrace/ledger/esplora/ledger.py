@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from math import inf
+from multiprocessing.pool import ThreadPool
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -44,7 +44,8 @@ class EsploraLedger:
         self._url = url
         self._api = Api(self._server)
         self._cache = AnswerCache(cache_folder() / "esplora" if cache else None, url)
-        self._pool = ThreadPoolExecutor(parallel)
+        # Its threads, unlike an executor's, do not make Ctrl-C wait for a silent server.
+        self._pool = ThreadPool(parallel)
         self._starting = threading.Lock()
         self._tip: BlockRef | None = None
         self._transactions: dict[str, Transaction] = {}
@@ -57,7 +58,7 @@ class EsploraLedger:
         self.close()
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.terminate()
         self._server.close()
         self._cache.close()
 
@@ -69,7 +70,7 @@ class EsploraLedger:
     @cached_property
     def network(self) -> Network:
         self._view()
-        genesis = self._api.hash_at(0)
+        genesis = self._api.genesis_hash()
         if genesis is None:
             # It holds only part of a chain. By convention, its path names any test network.
             path = urlsplit(self._url).path.split("/")
@@ -138,7 +139,7 @@ class EsploraLedger:
             except SourceError as error:
                 return error
 
-        return list(self._pool.map(ask, items))
+        return self._pool.map(ask, items, chunksize=1)
 
     def _view(self) -> BlockRef:
         with self._starting:
