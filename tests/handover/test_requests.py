@@ -142,3 +142,13 @@ def test_a_service_known_only_by_its_sweep_is_not_given_a_name(tmp_path):
     letter = prose(request.letter)
     assert "To: [the service that controls the addresses below]" in letter
     assert f"YOURS {address('deposit')} " in letter
+
+
+def test_an_exported_trace_claims_no_amount_that_it_does_not_hold(run, traced, tmp_path):
+    run("export", traced.case, "--format", "csv", "--out", table_file := tmp_path / "theft.csv")
+    kraken = write_requests(table_file, tmp_path / "out").requests[0]
+    assert [(row["amount"], Decimal(row["stolen"])) for row in table(kraken.table)] == [
+        ("", 5),
+        ("", 1),
+    ]
+    assert "is a trace" in run("profile", table_file, "--services", "x").err

@@ -41,6 +41,8 @@ def command(
     say(
         f"{counted(found['transfers'], 'transfer')} among {counted(found['nodes'], 'node')}, {unit}"
     )
+    if found["fees"]:
+        say(f"Also {counted(found['fees'], 'fee')}")
     if found["first_time"]:
         say(f"From {moment(found['first_time'])} to {moment(found['last_time'])} UTC")
     say(f"{counted(found['sources'], 'source')} and {counted(found['services'], 'service')}")

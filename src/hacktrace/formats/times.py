@@ -32,7 +32,7 @@ _RANGES: dict[_Kind, tuple[float, float]] = {
     "yyyymmdd": (19_700_101, 21_000_101),
     "unix": (_UNIX_SECONDS[0], 1e19),
 }
-_OFFSET = re.compile(r"(?:UTC|GMT)?\s*(?:([-+])(\d\d?):?(\d\d)?)?", re.IGNORECASE)
+_OFFSET = re.compile(r"(?:UTC|GMT)?\s*(?:([-+])([01]?\d):?([0-5]\d)?)?", re.IGNORECASE)
 _UTC_IN_HEADER = re.compile(r"(?:UTC|GMT)(?:\s*[-+]\d\d?:?(?:\d\d)?)?", re.IGNORECASE)
 
 
