@@ -18,6 +18,7 @@ from .case.importing import import_case as import_case
 from .case.library import load_library as load_library
 from .case.load import load_subnetwork as load_subnetwork
 from .case.prices import add_prices as add_prices
+from .case.prices import read_prices as read_prices
 from .case.reporting import report_cases as report_cases
 from .case.reporting import write_figures as write_figures
 from .case.reporting import write_report as write_report
@@ -41,6 +42,8 @@ from .ledger.esplora import EsploraLedger as EsploraLedger
 from .ledger.index import Index as Index
 from .ledger.index import open_index as open_index
 from .ledger.index.build import build_index as build_index
+from .ledger.index.cluster_view import cluster_of as cluster_of
+from .ledger.index.cluster_view import co_spends_between as co_spends_between
 from .ledger.protocol import Ledger as Ledger
 from .profile.build import profile_theft as profile_theft
 from .profile.leads import find_leads as find_leads
@@ -51,7 +54,9 @@ from .profile.statistics import table_one as table_one
 from .report.figures import attribution_figures as attribution_figures
 from .report.figures import comparison_figures as comparison_figures
 from .report.figures import theft_figures as theft_figures
+from .report.requests.letter import Letterhead as Letterhead
 from .simulate.chain import simulate_chain as simulate_chain
+from .simulate.library import simulate_library as simulate_library
 from .simulate.thefts import simulate_theft as simulate_theft
 from .subnetwork.build import build_subnetwork as build_subnetwork
 from .subnetwork.model import Subnetwork as Subnetwork

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 
 
 def start() -> None:
@@ -9,6 +11,8 @@ def start() -> None:
     # take a fifth of a short command's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     from hacktrace.cli.app import main
 
     main()
