@@ -123,7 +123,7 @@ def test_search_click_and_keys_show_a_path_in_the_graph(show, leaky):
 def test_a_traced_case_shows_deposits_bounds_prices_and_decisions(show, tmp_path):
     traced_case(tmp_path / "case")
     decide(tmp_path / "case", Decision("seized", address("hoard"), "Warrant 12/24"))
-    (tmp_path / "prices.csv").write_text("date,price\n2024-03-01,100\n2024-03-03,200\n")
+    (tmp_path / "prices.csv").write_text("date,USD\n2024-03-01,100\n2024-03-03,200\n")
     add_prices(tmp_path / "case", tmp_path / "prices.csv")
     report_cases([tmp_path / "case"], tmp_path / "report.html")
     page = show(tmp_path / "report.html")
@@ -134,9 +134,9 @@ def test_a_traced_case_shows_deposits_bounds_prices_and_decisions(show, tmp_path
     ]
     assert column(page, "deposits") == [address("first_deposit"), address("second_deposit")]
     assert column(page, "deposits", 4) == ["600.00"]  # the second has no price, which is not 0
-    # At least, haircut, FIFO, LIFO, TIHO, LIBR and at most.
+    # At least, haircut, FIFO, LIFO, TIHO, LIBR, at most, and poison.
     at_services = page.locator(".side-by-side tbody tr").first.locator("td").all_inner_texts()
-    assert list(map(float, at_services)) == [3.9, 5.94, 7.9, 3.9, 7.9, 3.9, 7.9]
+    assert list(map(float, at_services)) == [3.9, 5.94, 7.9, 3.9, 7.9, 3.9, 7.9, 9]
     assert "Warrant 12/24" in page.inner_text(".decisions")
     # Both deposits are in one node of the graph, yet each has its own path.
     page.locator("[data-table=deposits] .trail").nth(1).click()

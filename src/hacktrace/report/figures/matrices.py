@@ -94,11 +94,14 @@ def _draw_similarity() -> Spec:
 
 def behaviour(comparison: Comparison) -> Figure:
     shown, left_out = sample_cases(comparison, MATRIX_CASES)
-    placed = [name for name in shown if name not in comparison.undecided]
+    measured = np.isfinite(comparison.distances).sum(axis=1) > 1
+    comparable = {name for name, has in zip(comparison.names, measured, strict=True) if has}
+    placed = [name for name in shown if name in comparable]
     return Figure(
         "behaviour",
         "Distance in behaviour",
-        f"Darker is more alike. A distance of about 1 is usual inside a group.{left_out}",
+        f"Darker is more alike. A distance of about 1 is usual inside a group.{left_out}"
+        + " A theft that is still unfolding is left out." * (placed != shown),
         _draw_behaviour,
         {"cells": _cells(comparison.distances, comparison.names, placed)},
         size=(420, 340),

@@ -10,7 +10,7 @@ from hacktrace.subnetwork.model import Role
 
 _LABEL = pl.when(pl.col("label") != pl.col("node")).then("label")
 _NODE = Column("Node", "place", "node"), Column("Label", "text", _LABEL, below="")
-_WHY = Column("Why it is listed", "text", "reason")
+_WHY = Column("Why it is listed", "text", "reason", below="")
 _PAID = Column("Last paid, UTC", "time", "last_received")
 
 
@@ -25,7 +25,7 @@ def lead_tables(profile: Profile) -> dict[str, Table]:
             "Services to contact",
             "Exchanges and other off-ramps. They are terminal at every ρ.",
             leads.services,
-            (*_NODE, *received, Column("Payments", "number", "deposits"), _PAID, _WHY),
+            (*_NODE, _WHY, *received, Column("Payments", "number", "deposits"), _PAID),
         ),
         "wallets": Table(
             "Wallets to watch",
@@ -44,13 +44,13 @@ def lead_tables(profile: Profile) -> dict[str, Table]:
             "Mixers and seizures",
             "Out of play, with nobody to send a freeze request to.",
             leads.other,
-            (*_NODE, *received, Column("Kind", "text", role_names()), _PAID, _WHY),
+            (*_NODE, _WHY, *received, Column("Kind", "text", role_names()), _PAID),
         ),
         "abandoned": Table(
             "Not followed",
             "Tracing gave up here. The money may have moved on.",
             abandoned.sort("balance", "node", descending=[True, False]),
-            (*_NODE, *received, _WHY),
+            (*_NODE, _WHY, *received),
         ),
     }
 
@@ -61,7 +61,7 @@ def sources_table(profile: Profile) -> Table:
         "Sources",
         "Where the stolen money enters.",
         sources.sort("sent", "node", descending=[True, False]),
-        (*_NODE, amount_column("Sent", "sent", profile.subnetwork.unit), _WHY),
+        (*_NODE, _WHY, amount_column("Sent", "sent", profile.subnetwork.unit)),
     )
 
 

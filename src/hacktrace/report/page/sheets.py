@@ -53,11 +53,14 @@ def sheets_of(report: Report) -> list[Sheet]:
 
 def _overview(report: Report, thefts: list[Sheet]) -> Sheet:
     comparison = report.comparison
+    # A notice about one theft stands on that theft's sheet.
+    told = tuple(notice for theft in report.thefts for notice in theft.profile.notices)
+    notices = [n for n in comparison.notices if not n.endswith(told)] if comparison else []
     return Sheet(
         "overview",
         "Overview",
         "overview.html",
-        {"thefts": thefts},
+        {"thefts": thefts, "notices": notices},
         comparison_figures(comparison) if comparison else {},
         comparison_tables(comparison) if comparison else {},
     )

@@ -13,7 +13,7 @@ _OUTPUT = Column("Address", "place", "address"), Column("Output", "code", outpoi
 _TIME = Column("Time, UTC", "time", "time")
 _BLOCK = Column("Block", "number", "height", below="block")
 _HOPS = Column("Hops", "number", "hops")
-_WHY = Column("Why", "text", pl.coalesce("detail", "reason"))
+_WHY = Column("Why", "text", pl.coalesce("detail", "reason"), below="")
 _KNOWN_BY = {
     "label": "by its label",
     "cluster label": "by a label in its cluster",
@@ -51,7 +51,7 @@ def trace_tables(trace: Trace, prices: Prices | None) -> dict[str, Table]:
             "Not followed",
             "Tracing gave up at these outputs. The coins may have moved on.",
             ends.filter(fate == "not_followed"),
-            (*_OUTPUT, *stolen, _WHY),
+            (*_OUTPUT, _WHY, *stolen),
             path_by="Output",
         ),
         "disputed": _disputed(
@@ -118,13 +118,13 @@ def _valued(
 def _disputed(
     rows: pl.DataFrame, place: tuple[Column, ...], policies: list[str], unit: Unit, by: str = ""
 ) -> Table:
-    differing = rows.filter(pl.min_horizontal(policies) != pl.max_horizontal(policies))
+    spread = pl.max_horizontal(policies) - pl.min_horizontal(policies)
     titles = {"lower": "At least", **{p: wording.POLICIES[p] for p in policies}, "upper": "At most"}
     bare = Unit("", unit.decimals)
     return Table(
         "Where the policies disagree",
-        f"The stolen part of each, in {unit.name or 'the ledger’s unit'}.",
-        differing.sort("upper", descending=True, maintain_order=True),
+        f"The stolen part of each, widest difference first, in {unit.name or 'the ledger’s unit'}.",
+        rows.filter(spread > 0).sort(spread, descending=True, maintain_order=True),
         (*place, *(amount_column(title, name, bare) for name, title in titles.items())),
         path_by=by,
     )

@@ -1,7 +1,7 @@
 // Tables that sort, filter and grow on request.
 
 const FIRST_ROWS = 10;
-const PRINTED_ROWS = 20;
+const PRINTED_LEADS = 25;
 const MORE_ROWS = 100;
 const listings = [];
 const NUMERIC = ["number", "share"];
@@ -97,7 +97,8 @@ class Listing {
 
   draw() {
     const rows = this.matching();
-    const shown = rows.slice(0, Math.max(this.limit, printing ? PRINTED_ROWS : 0));
+    const least = printing && this.root.closest(".action, .leads") ? PRINTED_LEADS : 0;
+    const shown = rows.slice(0, Math.max(this.limit, least));
     const options = { heading: (column) => this.heading(column), trailOf: (row) => this.trailOf(row) };
     this.body.replaceChildren(tableElement(stacked(this.columns), shown, options));
     const sorted = this.body.querySelector("[data-order]");
