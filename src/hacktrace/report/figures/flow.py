@@ -96,7 +96,7 @@ def _largest(services: pl.DataFrame) -> list[tuple[str, int]]:
 
 
 def _draw_flow() -> Spec:
-    across = {"domain": [0, 1], "range": [5, expression("width - room")]}
+    across = {"zero": True, "nice": False, "range": [5, expression("width - room")]}
     down = {"domain": expression("[extent, 0]"), "nice": False}
     place = {
         "x": number("x", axis=None, scale=across),

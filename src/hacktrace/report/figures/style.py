@@ -13,8 +13,9 @@ VERMILION = "#d55e00"
 GREEN = "#009e73"
 PURPLE = "#cc79a7"
 
+# Six colours and five dashes, so that a pair returns only after thirty groups.
 GROUP_COLOURS = [BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY]
-GROUP_DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [4, 4], [12, 3]]
+GROUP_DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [4, 4]]
 PLACE_COLOURS = {
     "services": BLUE,
     "wallets": ORANGE,

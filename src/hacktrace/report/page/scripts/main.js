@@ -28,8 +28,7 @@ function openSheet() {
     link.ariaCurrent = link.hash === `#${open.id}` ? "page" : null;
   }
   start(open);
-  if (target === open) scrollTo(0, 0);
-  else target?.scrollIntoView();
+  target?.scrollIntoView();
   refreshPlots();
 }
 
