@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import hacktrace
 from hacktrace.cli.app import main
 
 settings.register_profile(
@@ -67,3 +68,11 @@ def run(capsys):
         return Outcome(exit_info.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The folder that `hacktrace demo` fills. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("session") / "demo"
+    hacktrace.run_demo(folder)
+    return folder

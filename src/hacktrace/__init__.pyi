@@ -25,6 +25,7 @@ from .case.reporting import write_report as write_report
 from .case.requests import write_requests as write_requests
 from .case.tracing import read_trace as read_trace
 from .case.tracing import trace_theft as trace_theft
+from .case.tracing_many import trace_thefts as trace_thefts
 from .case.verify import verify_case as verify_case
 from .case.watch.rounds import watch_cases as watch_cases
 from .errors import HacktraceError as HacktraceError
