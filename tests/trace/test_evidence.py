@@ -121,7 +121,7 @@ def test_the_same_inputs_give_the_same_bytes_in_any_process(tmp_path):
 def test_a_case_of_format_1_still_opens_and_verifies(tmp_path, run):
     case = shutil.copytree(FORMAT_1, tmp_path / "case")
     trace = read_trace(case)
-    assert trace.balance == Balance(894_988_101, BTC, 5_010_000, 0, 1_899, 0)
+    assert trace.balance == Balance(894_988_100, BTC, 5_010_000, 0, 1_900, 0)
     assert trace.deposits["address", "label"].rows() == [(address("d"), "Kraken")]
     assert load_subnetwork(case).transfers.height == 8
     assert run("verify", case).status == 0

@@ -24,6 +24,7 @@ MAX_TRANSACTIONS = 1_000_000
 NEGLIGIBLE = 10_000
 """A default floor never cuts one part in this many of the theft."""
 _LOOT_SHARE = 0.05
+_LEAST_LOOT_BUDGET = 100_000
 _NO_LIMIT = 2**62
 
 
@@ -76,6 +77,15 @@ class Course:
                 flags[target] = _DECIDED[decision.action]
         return {address: flag for address, flag in flags.items() if flag}
 
+    def number_flags(
+        self, findings: Mapping[str, Finding], addresses: pl.Series, owners: Integers
+    ) -> dict[int, int]:
+        """`owner_flags` by number, for these addresses and their numbers."""
+        flags = self.owner_flags(findings)
+        rows = positions(pl.Series(list(flags), dtype=pl.String), addresses)
+        found = zip(rows.tolist(), owners[rows].tolist(), flags.values(), strict=True)
+        return {owner: flag for row, owner, flag in found if row >= 0}
+
     def follow(self, owners: Mapping[int, int], budget: int = _NO_LIMIT) -> Reach:
         floors = self.floors._replace(transactions=min(budget, self.floors.transactions))
         return follow(self.graph, self.seeds, self.claims, self._flags(owners), floors)
@@ -86,7 +96,7 @@ class Course:
             dilution=_LOOT_SHARE,
             diluted_below=_NO_LIMIT,
             dust=min(DUST, self.floors.dust),
-            transactions=MAX_TRANSACTIONS,
+            transactions=max(self.floors.transactions, _LEAST_LOOT_BUDGET),
             hops=_NO_LIMIT,
             needs_order=False,
             strangers=col.STRANGERS_WHATEVER_THE_RECEIVER,
@@ -135,9 +145,8 @@ def run_engine(
     course = Course(plan, evidence.named, evidence, evidence)
     course.ended.update(ended)
     findings = find_services(evidence.wallets, Labels.of(evidence.labels), course.seed_addresses)
-    flags = course.owner_flags(findings)
-    owners = positions(pl.Series(list(flags), dtype=pl.String), evidence.wallets["address"])
-    by_owner = dict(zip(owners.tolist(), flags.values(), strict=True))
+    addresses = evidence.wallets["address"]
+    by_owner = course.number_flags(findings, addresses, np.arange(len(addresses)))
     return course, findings, course.follow(by_owner)
 
 

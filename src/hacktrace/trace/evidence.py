@@ -55,7 +55,7 @@ HISTORY = pl.Schema(
         "sweeps": pl.Int64(),  # the receipts that gathered coins and left no change
         "payers": pl.Int64(),  # the addresses behind those receipts
         "payees": pl.Int64(),
-        "widest": pl.Int64(),  # the most inputs behind any one receipt
+        "gatherings": pl.Int64(),  # the receipts, stolen or not, that came from many coins
     }
 )
 """What an index knows about a wallet beyond the trace. Null where it was not looked into."""

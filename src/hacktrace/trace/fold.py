@@ -56,7 +56,7 @@ def fold(
     seeded = trace.seed_outputs.select("txid", "vout", seeded="stolen")
     claimed = trace.claims.group_by("txid", "vout").agg(claimed=pl.sum("stolen"))
     outputs = (
-        trace.outputs.with_columns(wallet=wallets, role=_ROLE)
+        trace.outputs.select("txid", "vout", "stolen", "fate", "spent_by", "node", wallet=wallets)
         .filter(pl.col("stolen") > 0)
         .join(seeded, ["txid", "vout"], "left", maintain_order="left")
         .join(claimed, ["txid", "vout"], "left", maintain_order="left")
@@ -84,7 +84,7 @@ def fold(
         name,
         BITCOIN,
         pl.concat([stays, transfers.drop("index")]),
-        details=_details(outputs, seeds),
+        details=_details(trace.outputs, seeds),
     )
     return replace(
         subnetwork,
@@ -99,7 +99,7 @@ def fold(
 
 
 def _transfers(trace: Trace, outputs: pl.DataFrame) -> list[pl.DataFrame]:
-    moved = outputs.filter(fate="moved")
+    moved = outputs.select("fate", "spent_by", "wallet", "stolen").filter(fate="moved")
     # Only a CoinJoin that the analyst went through has several senders, and it then is a node.
     senders = moved.group_by(txid="spent_by").agg(
         sender=pl.first("wallet"), several=pl.col("wallet").n_unique() > 1
@@ -107,33 +107,40 @@ def _transfers(trace: Trace, outputs: pl.DataFrame) -> list[pl.DataFrame]:
     senders = senders.with_columns(
         sender=pl.when("several").then("Transaction " + pl.col("txid")).otherwise("sender")
     )
-    joined = moved.join(senders, left_on="spent_by", right_on="txid", maintain_order="left")
-    paid = outputs.join(senders, "txid", maintain_order="left")
-    fees = trace.spends.join(senders, "txid", maintain_order="left")
+    mixes = senders.filter("several")
+    joined = moved.join(mixes, left_on="spent_by", right_on="txid", maintain_order="left")
+    passed_on = pl.col("stolen") - pl.col("seeded") - pl.col("claimed")
+    paid = outputs.select("txid", "first_node", passed_on).join(
+        senders, "txid", maintain_order="left"
+    )
+    fees = trace.spends.select("txid", "fee").join(senders, "txid", maintain_order="left")
     places = outputs.select("txid", "vout", "node", "first_node")
     claims = trace.claims.join(places, ["txid", "vout"], maintain_order="left").join(
         places, left_on=["from_txid", "from_vout"], right_on=["txid", "vout"], maintain_order="left"
     )
-    passed_on = pl.col("stolen") - pl.col("seeded") - pl.col("claimed")
     return [
         table.select(txid=txid, sender=sender, receiver=receiver, amount=amount)
         for table, txid, sender, receiver, amount in (
             (joined, "spent_by", "wallet", "sender", "stolen"),
             (outputs.filter(fate="mixed"), "spent_by", "wallet", "node", "stolen"),
-            (paid, "txid", "sender", "first_node", passed_on),
+            (paid, "txid", "sender", "first_node", "stolen"),
             (fees, "txid", "sender", pl.lit(None, pl.String), "fee"),
-            (outputs, "txid", "wallet", "first_node", "seeded"),
+            (outputs.filter(pl.col("seeded") > 0), "txid", "wallet", "first_node", "seeded"),
             (claims, "txid", "node_right", "first_node", "stolen"),
         )
     ]
 
 
 def _details(outputs: pl.DataFrame, seeds: pl.DataFrame) -> pl.DataFrame:
-    sources = seeds.select(
+    labelled = outputs.select("txid", "vout", "label").drop_nulls()
+    sources = seeds.join(labelled, ["txid", "vout"], "left", maintain_order="left").select(
         node="wallet", role=pl.lit(Role.SOURCE.value), label="label", reason=pl.lit("holds a seed")
     )
     is_plain = _fate.is_in(["moved", "unspent"])
-    others = outputs.select("node", "role", "label", reason=pl.when(~is_plain).then("detail"))
+    noted = outputs.filter(pl.col("stolen") > 0, ~is_plain | pl.col("label").is_not_null())
+    others = noted.select(
+        "node", role=_ROLE, label="label", reason=pl.when(~is_plain).then("detail")
+    )
     return (
         pl.concat([sources, others])
         .group_by("node")

@@ -81,7 +81,9 @@ def _scaled(amount: int, stolen: int, total: int) -> int:
     """amount * stolen // total, although the product does not fit in 64 bits."""
     if stolen == total or amount == 0:
         return amount
-    if stolen == 0 or amount < 2**62 // stolen:
+    if stolen == 0 or amount == total:
+        return stolen
+    if float(amount) * stolen < 2.0**62:
         return amount * stolen // total
     # Long division, 11 bits at a time: all the money there is fits in 51.
     quotient = rest = 0

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import polars as pl
 
 from hacktrace.labels import Label, Labels, Verdict, judge
-from hacktrace.trace.engine.layout import STRANGERS_INTO_A_SERVICE
 
 LARGE_CLUSTER = 100
 BUSY_ADDRESS = 25
+MANY_PAYEES = 10
 FEWEST_SWEEPS = 3
 
 _receipts, _sweeps, _payers = pl.col("receipts"), pl.col("sweeps"), pl.col("payers")
@@ -23,7 +23,7 @@ _LARGE = (pl.col("strangers") >= LARGE_CLUSTER) & (
 _BUSY = (
     (pl.min_horizontal(_receipts, _payers) >= BUSY_ADDRESS)
     & (_receipts >= pl.col("stolen_receipts"))
-    & (pl.col("payees") >= 10)
+    & (pl.col("payees") >= MANY_PAYEES)
 )
 _COLLECTS = (
     (_sweeps >= FEWEST_SWEEPS)
@@ -32,8 +32,8 @@ _COLLECTS = (
     & (_payers >= 20)
 )
 _GATHERS = _COLLECTS | _BUSY | ((_sweeps >= 2) & (_payers >= 3 * _sweeps))
-_PAID_BY_MANY_COINS = (pl.col("widest") > STRANGERS_INTO_A_SERVICE) & (pl.col("payees") > 0)
-_USED_ONCE = (_receipts + pl.col("stolen_receipts") == 1) & (pl.col("payees") < 10)
+_MAY_PASS_ON = (pl.col("gatherings") > 0) & (pl.col("payees") > 0) & ~_GATHERS
+_GATHERED_ONCE = (pl.col("gatherings") == 1) & (pl.col("payees") < MANY_PAYEES)
 
 
 class Finding(NamedTuple):
@@ -47,7 +47,7 @@ class Finding(NamedTuple):
     collects: bool
     """Sweeps are nearly all that it receives, so what is swept into it was a deposit."""
     passes_on: bool
-    """It is used once, or is one customer's address at a service: no place to sweep into."""
+    """Coins were gathered into it just once, or it is one customer's address at a service."""
 
 
 def find_services(
@@ -67,7 +67,7 @@ def find_services(
     is_labelled = pl.col("address").is_in(_series(direct))
     inherits = pl.col("cluster").is_in(pl.Series(list(inherited), dtype=pl.Int64).implode())
     large = _LARGE & ~in_seed_cluster
-    passes_on = _PAID_BY_MANY_COINS & ~is_labelled & (_USED_ONCE | ((large | inherits) & ~_GATHERS))
+    passes_on = _MAY_PASS_ON & ~is_labelled & (_GATHERED_ONCE | large | inherits)
     noted = wallets.select(
         "address",
         "cluster",

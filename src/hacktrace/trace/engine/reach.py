@@ -37,7 +37,7 @@ class Reach:
     def transactions(self, graph: TransactionGraph) -> Integers:
         """The transactions that the result rests on."""
         examined = self.rows[self.rows[:, col.FATE] >= col.MOVED, col.OUTPUT]
-        return np.union1d(self.rows[:, col.TRANSACTION], graph.spender[examined])
+        return distinct(self.rows[:, col.TRANSACTION], graph.spender[examined])
 
 
 def follow(
@@ -46,7 +46,7 @@ def follow(
     """Trace these outputs through the graph."""
     # Read-only arrays throughout, so that every ledger shares one compiled walk.
     graph = TransactionGraph(*map(_read_only, graph))
-    outputs = np.union1d(np.asarray(seeds, np.int64), np.asarray(claims, np.int64))
+    outputs = distinct(seeds, claims)
     entries = np.zeros((len(outputs), col.WIDTH), np.int64)
     entries[:, col.OUTPUT] = outputs
     entries[:, col.TRANSACTION] = transactions_of(graph, outputs)
@@ -89,6 +89,12 @@ def _interpreted(
     """Memory views give Python's own integers, several times faster than arrays give theirs."""
     graph, flags, room = (each._make(a.data for a in each) for each in (graph, flags, room))
     return walk(graph, entries.data, flags, floors, room)
+
+
+def distinct(*numbers: ArrayLike) -> Integers:
+    """Ascending. Sorting is many times quicker than the hashing of `np.unique`."""
+    ordered = np.sort(np.concatenate([np.asarray(each, np.int64) for each in numbers]))
+    return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
 def transactions_of(graph: TransactionGraph, outputs: Integers) -> Integers:

@@ -9,7 +9,7 @@ from hacktrace.ledger.graph import NOBODY, TransactionGraph, of_spent
 from hacktrace.ledger.index import Index
 from hacktrace.trace.engine import layout as col
 from hacktrace.trace.engine.heap import Integers
-from hacktrace.trace.engine.reach import Reach, spans, transactions_of
+from hacktrace.trace.engine.reach import Reach, distinct, spans, transactions_of
 from hacktrace.trace.evidence import WALLETS
 from hacktrace.trace.wallets import FEWEST_SWEEPS
 
@@ -17,6 +17,7 @@ SMALLEST_RECEIPT = 10_000
 """Well-known loot draws dust and messages from hundreds of strangers."""
 SAMPLE = 500
 """Only so many of an address's receipts are looked into, the oldest."""
+_IS_GATHERING = pl.col("inputs") > col.STRANGERS_INTO_A_SERVICE
 
 
 class History:
@@ -24,8 +25,8 @@ class History:
 
     def __init__(self, index: Index, loot: Reach) -> None:
         self._index = index
-        self._loot_transactions = np.unique(loot.rows[:, col.TRANSACTION])
-        holders = np.unique(loot.rows[loot.rows[:, col.UPPER] > 0, col.OWNER])
+        self._loot_transactions = pl.Series(distinct(loot.rows[:, col.TRANSACTION])).implode()
+        holders = distinct(loot.rows[loot.rows[:, col.UPPER] > 0, col.OWNER])
         self._loot = (
             pl.DataFrame({"cluster": index.clusters.anchors(holders)}).group_by("cluster").len()
         )
@@ -66,7 +67,7 @@ class History:
         spends = spends.filter(pl.col("transaction") < len(graph.first_output) - 1)
         receivers = _receivers(graph, spends["transaction"].unique().to_numpy())
         dealings = received.group_by("owner").agg(
-            stolen_receipts=pl.sum("stolen"), widest=pl.max("inputs")
+            stolen_receipts=pl.sum("stolen"), gatherings=_IS_GATHERING.sum()
         )
         for counts in (
             foreign.group_by("owner").agg(receipts=pl.len(), sweeps=pl.sum("sweep")),
@@ -89,11 +90,11 @@ class History:
                 "transaction": makers,
                 "spender": graph.spender[outputs].astype(np.int64),
                 "inputs": inputs,
-                "stolen": np.isin(makers, self._loot_transactions),
+                "stolen": pl.Series(makers).is_in(self._loot_transactions),
                 "sweep": (paid == 1) | ((paid == 2) & (inputs > col.STRANGERS_IN_A_SWEEP)),
             }
         )
-        telling = (pl.len() >= FEWEST_SWEEPS) | (pl.max("inputs") > col.STRANGERS_INTO_A_SERVICE)
+        telling = (pl.len() >= FEWEST_SWEEPS) | _IS_GATHERING.any()
         return received.join(
             received.group_by("owner").agg(keep=telling).filter("keep"), "owner", "semi"
         )

@@ -18,7 +18,7 @@ from hacktrace.progress import Progress
 from hacktrace.subnetwork.model import TIME
 from hacktrace.trace.course import Course
 from hacktrace.trace.engine.heap import Integers
-from hacktrace.trace.engine.reach import spans, transactions_of
+from hacktrace.trace.engine.reach import distinct, spans, transactions_of
 from hacktrace.trace.evidence import INPUTS, OUTPUTS, TRANSACTIONS, Evidence, Transactions
 from hacktrace.trace.gather.history import History, as_text
 from hacktrace.trace.gather.relevant import relevant
@@ -40,10 +40,10 @@ def gather_from_index(plan: Plan, index: Index, labels: Labels, progress: Progre
 
     progress("Following the coins", 0, None)
     named = name_outputs(plan, index, output_counts)
-    entered = np.unique(index.find_transactions(named["txid"].unique().to_list()))
+    entered = distinct(index.find_transactions(named["txid"].unique().to_list()))
     course = Course(plan, named, _copy(index, entered), index)
-    reached, wallets = _explore(course, index, labels, progress)
-    tables = _copy(index, np.union1d(entered, reached))
+    reached, wallets = _explore(course, entered, index, labels, progress)
+    tables = _copy(index, reached)
     wallets, used = relevant(tables.outputs, wallets, labels)
     origin = Origin("index", index.describe(), index.network.name, index.tip())
     index.require_unchanged()
@@ -58,31 +58,26 @@ def gather_from_index(plan: Plan, index: Index, labels: Labels, progress: Progre
 
 
 def _explore(
-    course: Course, index: Index, labels: Labels, progress: Progress
+    course: Course, entered: Integers, index: Index, labels: Labels, progress: Progress
 ) -> tuple[Integers, pl.DataFrame]:
     """The transactions that the trace rests on, and at least the wallets that bear on them."""
-    graph, history, definers = (
-        index.graph,
-        History(index, course.follow_loot()),
-        _definers(index, labels),
-    )
-    entered = index.find_transactions(course.chosen["txid"].unique().to_list())
-    met, budget = history.wallets(np.empty(0, np.int64)), _FIRST_BUDGET
+    history, definers = History(index, course.follow_loot()), _definers(index, labels)
+    graph, met, budget = index.graph, pl.DataFrame(), _FIRST_BUDGET
+    known = np.empty(0, np.int64)
     flags: dict[int, int] = {}
     while True:
         reach = course.follow(flags, budget)
         progress("Following the coins", len(reach.fees), None)
-        reached = np.union1d(reach.transactions(graph), entered)
-        owners = graph.owner[spans(graph.first_output, reached)[0]].astype(np.int64)
-        new = np.setdiff1d(owners, met["owner"].to_numpy())
+        reached = distinct(reach.transactions(graph), entered)
+        owners = distinct(graph.owner[spans(graph.first_output, reached)[0]])
         found = flags
-        if len(new):
-            met = pl.concat([met, history.wallets(new)])
+        if len(new := np.setdiff1d(owners, known, assume_unique=True)):
+            met = pl.concat([met, history.wallets(new)], how="diagonal")
+            known = met["owner"].to_numpy()
             beside = definers.join(met, "cluster", "semi").join(met, "owner", "anti")
             wallets = pl.concat([met, beside], how="diagonal")
-            by_address = course.owner_flags(find_services(wallets, labels, course.seed_addresses))
-            flagged = met.filter(pl.col("address").is_in(pl.Series(list(by_address)).implode()))
-            found = {owner: by_address[name] for owner, name in flagged["owner", "address"].rows()}
+            findings = find_services(wallets, labels, course.seed_addresses)
+            found = course.number_flags(findings, met["address"], known)
         if len(reach.fees) == budget < course.floors.transactions:
             budget *= 8
         elif found == flags:
