@@ -1,10 +1,14 @@
 """The report, driven in Chromium. The fixture `show` fails on any console message or request."""
 
 import subprocess
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
+from hacktrace.attribution.attribute import attribute_theft
+from hacktrace.attribution.compare import compare_thefts
+from hacktrace.attribution.library import build_library
 from hacktrace.case.decisions import decide
 from hacktrace.case.prices import add_prices
 from hacktrace.case.reporting import report_cases, write_report
@@ -167,6 +171,28 @@ def test_hostile_text_stays_text(show, tmp_path):
         assert page.locator("img").count() == 0
         assert page.title() != "run"
         assert "\u202e" not in page.content()
+
+
+def test_hostile_names_of_thefts_and_groups_stay_text(show, tmp_path, simulated):
+    names = [HOSTILE, "constructor", "__proto__", "toString", "a'b", 'c"d']
+    thefts = [
+        replace(theft, subnetwork=replace(theft.subnetwork, name=name))
+        for theft, name in zip(simulated, names, strict=True)
+    ]
+    library = build_library({"constructor": thefts[1:3], HOSTILE: thefts[3:]})
+    write_report(
+        tmp_path / "report.html",
+        comparison=compare_thefts(thefts, known={"constructor": HOSTILE}),
+        attributions=[attribute_theft(thefts[0], library)],
+    )
+    page = show(tmp_path / "report.html")
+    assert sorted(column(page, "memberships")) == sorted(names)
+    expect(page.locator("[data-figure=behaviour] .mark-rect.role-mark path")).to_have_count(36)
+    expect(page.locator("[data-figure=exit_curves] .mark-line path")).to_have_count(6)
+    page.get_by_label("Sheets").get_by_role("link").last.click()
+    expect(page.locator("[data-figure=attribution] .mark-line path")).to_have_count(6)
+    assert HOSTILE in page.inner_text("#attribution-1 h1")
+    assert page.locator("img").count() == 0
 
 
 def test_a_comparison_has_a_sheet_a_theft_and_prints_them_all(

@@ -1,1 +1,1 @@
-"""Figures, the HTML report and freeze requests. Nothing is computed here."""
+"""Figures, the HTML report and freeze requests. They show results, and change none."""

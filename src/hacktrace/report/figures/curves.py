@@ -8,6 +8,7 @@ from hacktrace.attribution.results import Attribution, Comparison, ExitCurve
 from hacktrace.report.figures import style
 from hacktrace.report.figures.drawing import (
     Spec,
+    as_category,
     category,
     expression,
     flatten,
@@ -47,7 +48,8 @@ def _curves(
         kept = np.unique(np.linspace(0, len(curve.days) - 1, _CURVE_POINTS).round().astype(int))
         days = [float(f"{day:.4g}") for day in curve.days[kept]]
         shares = curve.by_value[kept].round(4).tolist()
-        return [{"case": name, "group": group, "day": [days[0], *days], "share": [0, *shares]}]
+        names = {"case": as_category(name), "group": as_category(group)}
+        return [{**names, "day": [days[0], *days], "share": [0, *shares]}]
 
     lines = [curve for name, group in groups.items() for curve in row(name, group)]
     own = row(subject, "") if subject else []

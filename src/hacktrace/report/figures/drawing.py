@@ -27,6 +27,11 @@ def category(field: str, **options: Any) -> Spec:
     return {"field": field, "type": "nominal", **options}
 
 
+def as_category(name: str) -> str:
+    """Vega uses categories as keys of objects, where a name like `constructor` is taken."""
+    return f"{name} "
+
+
 def expression(text: str) -> Spec:
     """Users' text is never part of one: it reaches a drawing only as data or a parameter."""
     return {"expr": text}

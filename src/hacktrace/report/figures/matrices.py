@@ -30,7 +30,7 @@ def communities(comparison: Comparison) -> Figure:
     position = {name: at for at, name in enumerate(paper.names)}
     cells = [
         {
-            "case": name,
+            "case": as_category(name),
             "feature": wording.FEATURE_TITLES[partition.feature],
             "algorithm": _ALGORITHMS[partition.algorithm],
             "side": _SIDES[partition.with_anchor[position[name]]],
@@ -133,7 +133,7 @@ def _cases(field: str, angle: int) -> Spec:
 def _cells(matrix: Floats, names: Sequence[str], shown: Sequence[str]) -> Rows:
     at = {name: position for position, name in enumerate(names)}
     return [
-        {"a": a, "b": b, "value": round(float(matrix[at[a], at[b]]), 3)}
+        {"a": as_category(a), "b": as_category(b), "value": round(float(matrix[at[a], at[b]]), 3)}
         for a in shown
         for b in shown
     ]
