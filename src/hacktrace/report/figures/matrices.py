@@ -10,6 +10,7 @@ from hacktrace.report import wording
 from hacktrace.report.figures import style
 from hacktrace.report.figures.drawing import (
     Spec,
+    as_category,
     category,
     layer,
     mark,
