@@ -117,6 +117,15 @@ def framed(blocks, magic=REGTEST.magic):
     return b"".join(magic + len(block).to_bytes(4, "little") + block for block in raw)
 
 
+def framed_blocks(path):
+    data, blocks = path.read_bytes(), []
+    while data:
+        end = 8 + int.from_bytes(data[4:8], "little")
+        blocks.append(CBlock.deserialize(data[8:end]))
+        data = data[end:]
+    return blocks
+
+
 def write_files(folder, *contents, key=None, padding=0, first=0):
     """Each content is a list of blocks, or bytes."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -34,6 +34,7 @@ def test_a_tiny_memory_gives_the_same_index(chain_files, chain_state, tmp_path, 
 
 def test_small_partitions_give_the_same_index(chain_files, chain_state, tmp_path, monkeypatch):
     monkeypatch.setattr(joins, "_PARTITION", 37)
+    monkeypatch.setattr(joins, "_RANGE_BITS", 5)
     monkeypatch.setattr(writer, "_SLICE", 16)
     build_index(chain_files, tmp_path, memory=50_000)
     assert stored_state(tmp_path) == chain_state

@@ -3,16 +3,7 @@ from bitcoin.core import CBlock
 
 from hacktrace.ledger.index import open_index
 from hacktrace.ledger.index.build import build_index
-from tests.index.chains import assert_matches, plain_transactions, stored_state
-
-
-def framed_blocks(path):
-    data, blocks = path.read_bytes(), []
-    while data:
-        end = 8 + int.from_bytes(data[4:8], "little")
-        blocks.append(CBlock.deserialize(data[8:end]))
-        data = data[end:]
-    return blocks
+from tests.index.chains import assert_matches, framed_blocks, plain_transactions, stored_state
 
 
 def counts(summary):

@@ -58,7 +58,7 @@ def merkle_roots(txids: Hashes, counts: NDArray[np.int64]) -> Hashes:
         roots[blocks[done]] = level[ends[done] - 1]
         copies = np.ones(len(level), np.int64)
         copies[ends - 1] = np.where(done, 0, 1 + counts % 2)  # An odd last entry pairs with itself.
-        pairs = np.repeat(level, copies, axis=0).reshape(-1)
+        pairs = np.repeat(np.ascontiguousarray(level).view("V32")[:, 0], copies).view(np.uint8)
         starts = np.arange(0, len(pairs), 64)
         level = sha256d(pairs, starts, starts + 64)
         blocks, counts = blocks[~done], (counts[~done] + 1) // 2

@@ -42,7 +42,9 @@ def plan_files(inventory: Inventory, network: Network, request: Request) -> Plan
     first = planner.first_new_height(chain, last)
     blocks = chain.blocks[first - chain.first_height : max(0, last + 1 - chain.first_height)]
     paths = sorted({inventory.sources[block].path for block in blocks})
-    return Plan(network, first, last, planner.pieces(blocks, first), paths, notices=planner.notices)
+    sizes = [inventory.records[block].size for block in blocks]
+    pieces = planner.pieces(blocks, first)
+    return Plan(network, first, last, pieces, paths, sizes=sizes, notices=planner.notices)
 
 
 class _Planner:

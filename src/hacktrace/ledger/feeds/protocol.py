@@ -98,6 +98,8 @@ class Plan:
     """The absolute paths that the pieces read, which Dask workers must be able to see."""
     stays_here: bool = False
     """Run the pieces on this machine even with a cluster, as they hold a connection or secret."""
+    sizes: Sequence[int] = ()
+    """The bytes of each block, if known. Early blocks are tiny, so these tell the time left."""
     notices: list[str] = field(default_factory=list)
     """What the user should know, such as blocks left out. Read after the last piece."""
 

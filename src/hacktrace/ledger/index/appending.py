@@ -79,7 +79,7 @@ class _Batch:
             raise self._invalid(int(missing.argmax()), "which does not exist")
         outside = np.flatnonzero(parents < 0)
         spent[outside] = -1 - self.rows["outside_value"] - np.arange(len(outside))
-        if (twice := _mark_spent(store["spender"], spent, spenders)) >= 0:
+        if (twice := _mark_spent(self.writer.marks("spender"), spent, spenders)) >= 0:
             raise self._invalid(twice, "which is already spent")
         self.writer.append("spent_output", spent)
         return spent
@@ -163,7 +163,7 @@ class _Batch:
         if (anyone := tables.find_scripts(store, [P2A_SCRIPT])[0]) >= 0:
             senders[senders == anyone] = NOBODY
         joins, absorbed = join_clusters(
-            store["link"], store["join"], self.rows["txid"], self.first_input, senders
+            writer.marks("link"), store["join"], self.rows["txid"], self.first_input, senders
         )
         writer.append("join", joins)
         block_joins = np.searchsorted(joins[:, 0], self.rows["txid"] + self.block_transactions)

@@ -6,8 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from hacktrace.atomic import writing
-from hacktrace.bitcoin.columns import Blocks
+from hacktrace.bitcoin.columns import Blocks, Numbers
 from hacktrace.bitcoin.networks import Network, network_named
 from hacktrace.errors import InputError, SourceError
 from hacktrace.ledger.feeds.choose import feed_for
@@ -105,7 +107,10 @@ class _Run:
 
         summary = summarise(open_store(self.folder))
         added = summary.blocks - self.blocks_before + self.undone
-        return Built(summary, added, self.undone, list(dict.fromkeys(plan.notices)))
+        notices = list(dict.fromkeys(plan.notices))
+        if (request.to_height or 0) > summary.tip_height:
+            notices.append(f"The source ends at block {summary.tip_height}, before --to-height.")
+        return Built(summary, added, self.undone, notices)
 
     def _reopen(self, held: Store, height: int) -> Writer:
         """A writer whose state ends just below this height."""
@@ -133,13 +138,21 @@ class _Run:
         readers = Threads() if plan.stays_here else self.request.workers
         parent = writer.view()["block_hash"][-1:].tobytes() or None
         pieces = readers.map(batches.read_piece, plan.pieces)
-        total = plan.last_height + 1 - plan.first_height
-        self.request.progress("Indexing blocks", 0, total)
+        stage, work = _work_by_block(plan)
+        self.request.progress(stage, 0, int(work[-1]))
         for blocks in batches.in_sequence(pieces, plan, parent, self.feed.describe()):
             yield blocks
-            done = blocks.first_height + len(blocks.hashes) - plan.first_height
-            self.request.progress("Indexing blocks", done, total)
+            done = min(blocks.first_height + len(blocks.hashes) - plan.first_height, len(work))
+            self.request.progress(stage, int(work[done - 1]), int(work[-1]))
         self.request.progress("Saving the index", 0, None)
+
+
+def _work_by_block(plan: Plan) -> tuple[str, Numbers]:
+    """What progress is counted in, and how much of it is done after each block."""
+    megabytes = np.cumsum(plan.sizes, dtype=np.int64) // 10**6
+    if megabytes.max(initial=0) >= 100:
+        return "Indexing megabytes", megabytes
+    return "Indexing blocks", np.arange(1, plan.last_height - plan.first_height + 2)
 
 
 def _continuing(request: Request, held: Store) -> Request:

@@ -55,5 +55,5 @@ class Pipeline:
 
     def _batch_bytes(self) -> int:
         """Small batches stay in the cache, but each one reads the tables: so they grow too."""
-        wanted = max(_SMALL_BATCH, 8 * self._writer.length("txid"))
+        wanted = max(_SMALL_BATCH, 16 * self._writer.length("txid"))
         return min(wanted, _LARGEST_BATCH, self._memory // _MEMORY_PER_BATCH_BYTE)

@@ -1,5 +1,6 @@
 """Changing an index's files so that a kill at any moment leaves the last committed state."""
 
+import mmap
 import os
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
@@ -30,6 +31,7 @@ class Writer:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest = folder, deepcopy(manifest)
         self._committed = {run.file for runs in manifest.runs.values() for run in runs}
+        self._marks: dict[str, NDArray[np.uint32]] = {}
 
     @classmethod
     def create(cls, folder: Path, network: Network, first_height: int) -> Self:
@@ -48,6 +50,18 @@ class Writer:
         runs = {table: list(runs) for table, runs in self.manifest.runs.items()}
         state = replace(self.manifest, lengths=dict(self.manifest.lengths), runs=runs)
         return Store(self.folder, state, writable=True)
+
+    def marks(self, column: str) -> NDArray[np.uint32]:
+        """A column to change in place. Its mapping has room to grow and lasts until the next
+        commit, because the first write to a newly mapped page is slow."""
+        rows = self.length(column)
+        if column not in self._marks or len(self._marks[column]) < rows:
+            with (self.folder / column).open("a+b") as file:
+                size = file.seek(0, os.SEEK_END)
+                room = file.truncate(size // 4 * 16 + 4)
+                self._marks[column] = np.frombuffer(mmap.mmap(file.fileno(), room), COLUMNS[column])
+                file.truncate(size)
+        return self._marks[column][:rows]
 
     def length(self, column: str) -> int:
         return self.manifest.lengths[column]
@@ -97,6 +111,7 @@ class Writer:
                 _flush(self.folder / column)
 
     def commit(self) -> None:
+        self._marks.clear()
         sizes = self.manifest.sizes()
         for name, size in sizes.items():
             if size and name not in self._committed:
