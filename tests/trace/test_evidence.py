@@ -60,6 +60,7 @@ TAMPERING = [
     ("evidence/transactions", lambda t: t.head(-1), LAST.txid),
     ("evidence/labels", last_row("label", pl.lit("Binance")), "Binance"),
     ("evidence/named", last_row("vout", pl.lit(7)), "damaged"),
+    ("evidence/named", lambda t: t[[0] * 10**6], "rows"),
     ("outputs", last_row("stolen", pl.col("stolen") + 1), f"{LAST.txid}:1"),
     ("outputs", lambda t: t.head(-1), f"{LAST.txid}:1"),
     ("transfers", last_row("amount", pl.col("amount") * 2), LAST.txid),

@@ -57,29 +57,24 @@ def test_the_largest_value_is_followed_first(chain, loot, tmp_path):
 
 @pytest.mark.parametrize("fault", ["ban page", "empty list", "crash", "proxy's 404"])
 @pytest.mark.parametrize("route", ["/{paid}/outspends", "/{spend}"])
-def test_a_failure_is_never_unspent_and_the_trace_resumes(chain, loot, tmp_path, run, fault, route):
-    paid, _ = chain.spend([loot], ("a", 40 * BTC), ("b", REST))
-    spend = chain.move(chain.move(paid))
-    paid = chain.transactions[-2]
+def test_a_failure_is_never_unspent(chain, loot, tmp_path, run, fault, route):
+    paid = chain.move(chain.spend([loot], ("a", 40 * BTC), ("b", REST))[0])
+    spend = chain.move(paid)
     with EsploraServer(chain.transactions) as server:
         server.fail(route.format(paid=paid.txid, spend=spend.txid), fault, times=None)
         command = "trace", loot, "--esplora", server.url, "--out", tmp_path / "c", "--json"
         outcome = run(*command)
     assert outcome.status == 3
-    assert outcome.json["not_followed"] == {"source error": paid.outputs[0].value}
+    assert outcome.json["not_followed"] == {"source error": chain.value(paid)}
     assert outcome.err.count("will see") == 1
     assert run("verify", tmp_path / "c").status == 0
 
 
 def test_unconfirmed_transactions_are_announced_but_not_traced(chain, loot, tmp_path):
     chain.move(loot)
-    spend = chain.unconfirm_last()
-    chain.strangers(1)
-    chain.strangers(1)
     chain.fund(("thief", BTC))
-    payment = chain.unconfirm_last()
-    confirmed = [each for each in chain.transactions if each.txid != spend.txid]
-    with EsploraServer([*confirmed, spend, payment]) as server:
+    payment, spend = chain.unconfirm_last(), chain.unconfirm_last()
+    with EsploraServer([*chain.transactions, spend, payment]) as server:
         trace = over(server, address("thief"), tmp_path / "c")
     assert trace.balance.unspent == trace.stolen == 100 * BTC
     assert spend.txid in trace.unspent["detail"].item()

@@ -153,3 +153,13 @@ def test_seized_coins_have_their_own_class_and_role(chain, trace, loot, deposit)
     assert (traced.balance.seized, traced.balance.services) == (4 * BTC, 0)
     nodes = load_subnetwork(trace.case).nodes
     assert nodes.filter(pl.col("role") == "seized")["label"].to_list() == ["US government"]
+
+
+def test_dust_from_onlookers_makes_no_sweep(chain, trace, loot, deposit):
+    chain.spend([deposit, *chain.strangers(25, 546)], ("thief 3", REST))
+    assert trace(loot).deposits.is_empty()
+
+
+def test_a_label_reached_without_change_points_one_hop_back(chain, trace, loot, deposit):
+    chain.move(deposit, "hot")
+    assert "may be the one before" in trace(loot, labels=[KRAKEN]).deposits["detail"].item()

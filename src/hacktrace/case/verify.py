@@ -92,7 +92,8 @@ def _compare(file: str, held: bytes, redone: bytes) -> Iterator[str]:
     """By content, since another version of the Parquet library writes other bytes."""
     try:
         if file.endswith(".parquet"):
-            yield from _compare_tables(pl.read_parquet(held), pl.read_parquet(redone))
+            table = pl.read_parquet(redone)
+            yield from _compare_tables(stored.read_table(held, table.schema), table)
         else:
             yield from _compare_documents("it", json.loads(held), json.loads(redone))
     except (ValueError, RecursionError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
@@ -109,7 +110,6 @@ def _compare_documents(place: str, held: Any, redone: Any) -> Iterator[str]:
 
 
 def _compare_tables(held: pl.DataFrame, redone: pl.DataFrame) -> Iterator[str]:
-    held = held.select(redone.columns).cast(redone.schema)
     shared = min(held.height, redone.height)
     unequal = [held[name][:shared].ne_missing(redone[name][:shared]) for name in redone.columns]
     for row in pl.DataFrame(unequal).select(pl.any_horizontal(pl.all())).to_series().arg_true():

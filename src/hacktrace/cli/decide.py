@@ -50,7 +50,7 @@ def command(
     """
     from hacktrace.case.decisions import decide, withdraw
     from hacktrace.case.tracing import read_trace
-    from hacktrace.case.watch.memory import recall_sources
+    from hacktrace.case.watch.memory import recall_sources, remember_sources
 
     if action is None:
         _list(read_trace(case).decisions, as_json)
@@ -60,16 +60,18 @@ def command(
     before = recall_sources(case)
     if not (index or esplora) and before.index and before.index.is_dir():
         index = before.index
-    known = open_labels(dict.fromkeys([*filter(Path.exists, before.labels), *(labels or ())]))
-    opened = open_ledger(index, esplora, proxy) if index or esplora else nullcontext()
     if labels and not (index or esplora):
         raise typer.BadParameter("--labels needs --index or --esplora.")
+    label_paths = dict.fromkeys([*filter(Path.exists, before.labels), *(labels or ())])
+    known = open_labels(label_paths)
+    opened = open_ledger(index, esplora, proxy) if index or esplora else nullcontext()
     with opened as ledger, showing_progress() as progress:
         if action == "withdraw":
             trace = withdraw(case, target, ledger, labels=known, progress=progress)
         else:
             decision = Decision(action, target, reason or "", label)
             trace = decide(case, decision, ledger, labels=known, progress=progress)
+    remember_sources(case, index or before.index, label_paths)
     present(trace, case, as_json=as_json)
 
 

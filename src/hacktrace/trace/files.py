@@ -36,6 +36,7 @@ RESULT_TABLES = {
     "spends": model.SPEND_SCHEMA,
     "claims": model.CLAIM_SCHEMA,
 }
+_MOST_ROWS_A_BYTE = 10
 
 Files = Mapping[str, bytes]
 
@@ -104,6 +105,13 @@ def trace_from_files(name: str, files: Files) -> Trace:
         )
 
 
+def read_table(content: bytes, schema: pl.Schema) -> pl.DataFrame:
+    scan = pl.scan_parquet(content)
+    if scan.select(pl.len()).collect().item() > _MOST_ROWS_A_BYTE * len(content):
+        raise ValueError("a table unpacks to more rows than any trace of its size has")
+    return scan.select(schema.names()).cast(schema).collect()
+
+
 @contextmanager
 def reading(name: str) -> Iterator[None]:
     """Whatever a case's files make go wrong inside, the case is damaged."""
@@ -138,7 +146,7 @@ def _example(txid: str, inputs: Any, outputs: Any, fee: Any) -> WorkedExample:
 
 
 def _table(files: Files, name: str, schema: pl.Schema) -> Any:
-    return pl.read_parquet(files[f"{name}.parquet"], columns=schema.names()).cast(schema)
+    return read_table(files[f"{name}.parquet"], schema)
 
 
 def _json(document: Any) -> bytes:

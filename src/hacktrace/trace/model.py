@@ -194,7 +194,7 @@ class Trace:
     @property
     def cut_short(self) -> bool:
         """A budget or a failing ledger left coins unfollowed."""
-        return Cut.BUDGET in self.not_followed or Cut.SOURCE_ERROR in self.not_followed
+        return self.ends["reason"].is_in([Cut.BUDGET.value, Cut.SOURCE_ERROR.value]).any()
 
     def at(self, target: str) -> pl.DataFrame:
         """The outputs that a `txid:vout`, a txid or an address names."""

@@ -35,7 +35,11 @@ def describe_endings(
 ) -> pl.DataFrame:
     """The columns of `Trace.outputs` from `fate` to `conflicts`, for these rows of a reach."""
     outputs = evidence.outputs[rows[:, col.OUTPUT]].with_columns(
-        number=rows[:, col.OUTPUT], state=rows[:, col.FATE], strangers=rows[:, col.STRANGERS]
+        number=rows[:, col.OUTPUT],
+        state=rows[:, col.FATE],
+        strangers=rows[:, col.STRANGERS],
+        forwarded=(np.diff(evidence.graph.first_output)[rows[:, col.TRANSACTION]] == 1)
+        & (rows[:, col.HOPS] > 1),
     )
     teller = _Teller(evidence, course, findings, outputs)
     by_state = np.zeros(col.UNKNOWN_INPUTS + 1, np.int64)
@@ -135,6 +139,8 @@ class _Teller:
         detail = f"{bearer} is labelled {verdict.label.describe()}."
         if verdict.kind is not Kind.SERVICE:
             return Ending("seized", verdict.kind.value, detail, verdict=verdict)
+        if output.forwarded:
+            detail += " It came without change, so the deposit address may be the one before it."
         reason = "cluster label" if verdict.inherited else "label"
         return Ending("services", reason, detail, verdict.label.holder, verdict)
 

@@ -57,3 +57,5 @@ class Traced(NamedTuple):
     number: int
     state: int
     strangers: int
+    forwarded: bool
+    """It is all that its transaction pays, and that does not spend a seed."""

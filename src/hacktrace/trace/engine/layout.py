@@ -31,6 +31,7 @@ FLAG_BITS = 7
 STRANGERS_INTO_A_SERVICE = 3
 STRANGERS_IN_A_SWEEP = 8
 STRANGERS_WHATEVER_THE_RECEIVER = 20
+SPRINKLED = 1_000  # no deposit, but the dust that onlookers send to a thief's old addresses
 
 # Places in `Room.tally`.
 FOLLOWED, ARRIVED, MIX_EDGES = range(3)

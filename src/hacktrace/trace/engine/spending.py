@@ -127,6 +127,8 @@ def count_owners(
     for at in range(len(inputs)):
         if inputs[at, col.UPPER]:
             push(heap, 2 * inputs[at, col.OWNER])
+        elif 0 <= inputs[at, col.VALUE] <= col.SPRINKLED:
+            continue
         elif inputs[at, col.OWNER] == NOBODY:
             strangers += 1
         elif count_below(mixes, mix_edges, inputs[at, col.OUTPUT] + 1) % 2 == 0:
