@@ -17,6 +17,8 @@ from hacktrace.ledger.index.cluster_view import cluster_of
 from hacktrace.ledger.index.clusters import ALONE
 from hacktrace.ledger.index.cospend import join_clusters
 from hacktrace.simulate.chain import read_truth, simulate_chain
+from hacktrace.workers import connect
+from tests.dask_cluster import dask_cluster
 
 SIZES = (1_500_000, 15_000_000)
 LOOK_UPS = 100_000
@@ -73,6 +75,8 @@ def rows(work):
         if find_spec("gs_clustering"):
             yield clustering(open_index(index), name)
         yield from look_ups(open_index(index), name)
+        if not small and find_spec("distributed"):
+            yield on_dask(chain, index, name, api)
         small = small or command
     shutil.rmtree(index)
 
@@ -93,6 +97,18 @@ def appending(chain, index, name, build, has_target):
     row = Row("`index`, appending one block", name, command, api, "the build", build)
     share = api.seconds / build.seconds
     return replace(row, target=f"under 1% ({share:.2%})", met=share < 0.01) if has_target else row
+
+
+def on_dask(chain, index, name, local):
+    """The workers share this machine's cores, so only the coordinator's CPU time says much."""
+    with dask_cluster(index.parent) as cluster, connect(cluster.address) as workers:
+        api = time_call(
+            lambda: build_index(chain.blocks_folder, index, workers=workers),
+            repeat=2,
+            before=lambda: shutil.rmtree(index),
+        )
+    share = f"a local build (the coordinator has {api.cpu_seconds / local.cpu_seconds:.0%} of its CPU time)"
+    return Row("`index` on two Dask workers", name, None, api, share, local)
 
 
 def against_explorer(chain, files, name, command):

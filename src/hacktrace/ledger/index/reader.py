@@ -162,9 +162,10 @@ class Index:
         _, later = tables.rows_under(self._store, "payments", distinct, allowed)
         return np.sort(np.concatenate([first[first >= 0], later]))
 
-    def receipts(self, owners: ArrayLike) -> Numbers:
-        """How many outputs pay each owner."""
-        counts = (first_payments(self._store, _numbers(owners)) >= 0).astype(np.int64)
+    def later_payments(self, owners: ArrayLike) -> Numbers:
+        """How many outputs pay each owner after it first appeared, whether paid or spending.
+        Far cheaper than `outputs_of`."""
+        counts = np.zeros(len(_numbers(owners)), np.int64)
         for span in tables.spans(self._store, "payments", _numbers(owners)):
             counts[span.which] += span.ends - span.starts
         return counts
