@@ -163,3 +163,10 @@ def test_dust_from_onlookers_makes_no_sweep(chain, trace, loot, deposit):
 def test_a_label_reached_without_change_points_one_hop_back(chain, trace, loot, deposit):
     chain.move(deposit, "hot")
     assert "may be the one before" in trace(loot, labels=[KRAKEN]).deposits["detail"].item()
+
+
+def test_gathering_into_the_thiefs_own_address_is_followed(chain, trace_on_index, loot):
+    *parts, _ = chain.spend([loot], ("a", BTC), ("b", BTC), ("own", REST))
+    for part in parts:
+        sweep(chain, part, strangers=10, into="own")
+    assert trace_on_index(loot).deposits.is_empty()

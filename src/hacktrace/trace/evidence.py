@@ -56,6 +56,7 @@ HISTORY = pl.Schema(
         "payers": pl.Int64(),  # the addresses behind those receipts
         "payees": pl.Int64(),
         "gatherings": pl.Int64(),  # the receipts, stolen or not, that came from many coins
+        "opened_by_loot": pl.Boolean(),  # its first receipt was a plain payment of stolen coins
     }
 )
 """What an index knows about a wallet beyond the trace. Null where it was not looked into."""

@@ -32,7 +32,7 @@ _COLLECTS = (
     & (_payers >= 20)
 )
 _GATHERS = _COLLECTS | _BUSY | ((_sweeps >= 2) & (_payers >= 3 * _sweeps))
-_MAY_PASS_ON = (pl.col("gatherings") > 0) & (pl.col("payees") > 0) & ~_GATHERS
+_MAY_PASS_ON = (pl.col("gatherings") > 0) & ~_GATHERS
 _GATHERED_ONCE = (pl.col("gatherings") == 1) & (pl.col("payees") < MANY_PAYEES)
 
 
@@ -47,7 +47,7 @@ class Finding(NamedTuple):
     collects: bool
     """Sweeps are nearly all that it receives, so what is swept into it was a deposit."""
     passes_on: bool
-    """Coins were gathered into it just once, or it is one customer's address at a service."""
+    """It is no place to sweep into: the thief's own, a customer's, or gathered into just once."""
 
 
 def find_services(
@@ -67,7 +67,8 @@ def find_services(
     is_labelled = pl.col("address").is_in(_series(direct))
     inherits = pl.col("cluster").is_in(pl.Series(list(inherited), dtype=pl.Int64).implode())
     large = _LARGE & ~in_seed_cluster
-    passes_on = _MAY_PASS_ON & ~is_labelled & (_GATHERED_ONCE | large | inherits)
+    in_transit = (pl.col("payees") > 0) & (_GATHERED_ONCE | large | inherits)
+    passes_on = _MAY_PASS_ON & ~is_labelled & (in_transit | pl.col("opened_by_loot"))
     noted = wallets.select(
         "address",
         "cluster",

@@ -67,7 +67,9 @@ class History:
         spends = spends.filter(pl.col("transaction") < len(graph.first_output) - 1)
         receivers = _receivers(graph, spends["transaction"].unique().to_numpy())
         dealings = received.group_by("owner").agg(
-            stolen_receipts=pl.sum("stolen"), gatherings=_IS_GATHERING.sum()
+            stolen_receipts=pl.sum("stolen"),
+            gatherings=_IS_GATHERING.sum(),
+            opened_by_loot=(pl.col("stolen") & ~_IS_GATHERING).get(pl.col("transaction").arg_min()),
         )
         for counts in (
             foreign.group_by("owner").agg(receipts=pl.len(), sweeps=pl.sum("sweep")),
@@ -75,7 +77,7 @@ class History:
             _count_others(spends, receivers, "payees"),
         ):
             dealings = dealings.join(counts, "owner", "left")
-        return dealings.fill_null(0)
+        return dealings.with_columns(pl.col("receipts", "sweeps", "payers", "payees").fill_null(0))
 
     def _receipts(self, owners: Integers) -> pl.DataFrame:
         """Of the owners that are paid often, or by many coins at once."""
