@@ -20,7 +20,8 @@ from hacktrace.ledger.feeds.dumps.rows import JSON_SCHEMA, fields_of, normalise
 
 MAX_LINE_BYTES = 64 << 20
 MAX_ARRAY_BYTES = 1 << 30
-_JSON_ROW_BYTES = 2000
+_JSON_ROW_BYTES = 500
+"""Less than a real row, as parsing JSON takes some twenty times its size in memory."""
 _KEY = re.compile(rb'"(\w+)"\s*:')
 _SUFFIXES = {".parquet", ".json", ".jsonl", ".ndjson", ".gz"}
 
@@ -35,7 +36,7 @@ class Table:
     """AWS alone writes BTC, and it alone has `address` where the others have `addresses`."""
 
     def chunks(self, rows: int) -> Iterator[pl.DataFrame]:
-        """About this many rows at a time, as `rows.normalise` gives them."""
+        """At most about this many rows at a time, as `rows.normalise` gives them."""
         if self.form == "parquet":
             return iter(
                 normalise(_scan(self.path), in_btc=self.in_btc).collect_batches(chunk_size=rows)
