@@ -107,8 +107,9 @@ def on_dask(chain, index, name, local):
             repeat=2,
             before=lambda: shutil.rmtree(index),
         )
-    share = f"a local build (the coordinator has {api.cpu_seconds / local.cpu_seconds:.0%} of its CPU time)"
-    return Row("`index` on two Dask workers", name, None, api, share, local)
+    share = api.cpu_seconds / local.cpu_seconds
+    baseline = f"a local build, of whose CPU time the coordinator needs {share:.0%}"
+    return Row("`index` on two Dask workers", name, None, api, baseline, local)
 
 
 def against_explorer(chain, files, name, command):

@@ -55,6 +55,9 @@ class _Planner:
         self.stretches, self.unplaced = self.tree.stretches(request.held, self._stated_height)
         if not self.stretches and request.from_height is not None and self.unplaced:
             self.stretches = [Stretch(self.unplaced.pop(0), request.from_height)]
+            self.notices.append(
+                f"The blocks state no heights, so the first is taken as {request.from_height}."
+            )
 
     def choose_stretch(self) -> Stretch:
         """The one unbroken chain that covers the wanted heights."""

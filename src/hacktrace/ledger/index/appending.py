@@ -31,6 +31,7 @@ def append_blocks(writer: Writer, blocks: Blocks, workers: Workers) -> None:
     batch.add_transactions()
     spent = batch.link_inputs()
     owners = batch.add_owners(np.flatnonzero(spent < 0))
+    batch.add_payments(owners)
     store = writer.view()
     senders = of_spent(spent, store["owner"], store["outside_owner"])
     mixes = batch.add_coinjoins(spent, senders, owners)
@@ -85,34 +86,41 @@ class _Batch:
         return spent
 
     def add_owners(self, outside: Numbers) -> Numbers:
-        """Number the owners of the outputs, and of what the `outside` inputs spend."""
-        writer = self.writer
-        scripts = set_keys_aside(writer, "", self.blocks.scripts, self.rows["value"])
+        """Number the owners of what the `outside` inputs spend, and of the outputs, which it
+        returns. In each block the former come first."""
+        scripts = set_keys_aside(self.writer, "", self.blocks.scripts, self.rows["value"])
         earlier = self._add_outside(outside)
         known = np.flatnonzero(earlier.lengths >= 0)
-        # In each block, the owners that it spends from are numbered before those that it pays.
-        block_known = np.searchsorted(outside[known], self.block_inputs)
-        starts = block_known + self.block_outputs
-        if len(known):
-            places = ranges(starts[:-1], starts[:-1] + np.diff(block_known))
-            order = np.insert(
-                np.arange(len(scripts)), places - np.arange(len(known)), len(scripts) + known
-            )
-            scripts = Scripts.joined([scripts, earlier])[order]
-        owners, new = number_owners(writer, scripts, self.workers)
         outside_owners = np.full(len(outside), NOBODY, np.uint32)
         if len(known):
-            outside_owners[known], owners = owners[places], np.delete(owners, places)
-        writer.append("outside_owner", outside_owners)
-        writer.append("owner", owners)
-        block_owners = np.searchsorted(new, starts)
-        writer.count("first_owner", np.diff(block_owners))
-        data_owners = new[scripts[new].opcodes() == OP_RETURN]
-        writer.count("data_owners_before", np.diff(np.searchsorted(data_owners, starts)))
-        later = later_payments(owners, self.block_outputs, self.rows["link"] + block_owners[:-1])
-        entries = tables.sorted_entries(owners[later], later)
-        writer.add_run("payments", self.rows["value"], writer.length("value"), entries)
+            block_known = np.searchsorted(outside[known], self.block_inputs)
+            starts = block_known + self.block_outputs
+            before = np.repeat(self.block_outputs[:-1], np.diff(block_known))
+            order = np.insert(np.arange(len(scripts)), before, len(scripts) + known)
+            owners = self._number(Scripts.joined([scripts, earlier])[order], starts)
+            is_earlier = order >= len(scripts)
+            outside_owners[known], owners = owners[is_earlier], owners[~is_earlier]
+        else:
+            owners = self._number(scripts, self.block_outputs)
+        self.writer.append("outside_owner", outside_owners)
+        self.writer.append("owner", owners)
         return owners
+
+    def add_payments(self, owners: Numbers) -> None:
+        block_owners = self.writer.view()["first_owner"][self.rows["block_hash"] : -1]
+        later = later_payments(owners, self.block_outputs, block_owners)
+        entries = tables.sorted_entries(owners[later], later)
+        self.writer.add_run("payments", self.rows["value"], self.writer.length("value"), entries)
+
+    def _number(self, scripts: Scripts, block_starts: Numbers) -> Numbers:
+        owners, new = number_owners(self.writer, scripts, self.workers)
+        self._count("first_owner", new, block_starts)
+        self._count("data_owners_before", new[scripts[new].opcodes() == OP_RETURN], block_starts)
+        return owners
+
+    def _count(self, column: str, positions: Numbers, block_starts: Numbers) -> None:
+        """Extend a running total by how many of these positions fall in each block."""
+        self.writer.count(column, np.diff(np.searchsorted(positions, block_starts)))
 
     def _add_outside(self, inputs: Numbers) -> Scripts:
         writer, blocks = self.writer, self.blocks
@@ -122,11 +130,8 @@ class _Batch:
         writer.append("outside_txid", blocks.spent_txids.take(inputs, axis=0))
         writer.append("outside_vout", blocks.spent_vouts[inputs])
         writer.append("outside_value", spent.values)
-        for column, counted in (
-            ("first_outside", inputs),
-            ("unknown_before", inputs[spent.values < 0]),
-        ):
-            writer.count(column, np.diff(np.searchsorted(counted, self.block_inputs)))
+        self._count("first_outside", inputs, self.block_inputs)
+        self._count("unknown_before", inputs[spent.values < 0], self.block_inputs)
         return set_keys_aside(writer, "outside_", spent.scripts, self.rows["outside_value"])
 
     def add_coinjoins(
@@ -152,9 +157,7 @@ class _Batch:
         codes[likely] = coinjoin.classify(shapes)
         mixes = np.flatnonzero(codes)
         self.writer.append("coinjoin", codes)
-        self.writer.count(
-            "coinjoins_before", np.diff(np.searchsorted(mixes, self.block_transactions))
-        )
+        self._count("coinjoins_before", mixes, self.block_transactions)
         return mixes
 
     def add_joins(self, senders: NDArray[np.uint32], mixes: Numbers) -> None:
