@@ -19,10 +19,12 @@ from hacktrace.simulate.styles import PAPER_STYLES
 from hacktrace.simulate.thefts import simulate_theft
 
 
-def verdicts(seed):
+def verdicts(seed, flaws):
     """Whether each partition and each consensus is exactly right on this seed's six thefts."""
     first = FIRST_HELD_OUT_SEED + 3 * seed
-    thefts = [(simulate_theft(s, first + at), s) for s in PAPER_STYLES for at in range(3)]
+    thefts = [
+        (simulate_theft(s, first + at, flaws=flaws), s) for s in PAPER_STYLES for at in range(3)
+    ]
     # Names that sort by style would let a tie fall the right way.
     names = np.random.default_rng(seed).permutation(list("abcdef")).tolist()
     known = {name: style for name, (_, style) in zip(names, thefts, strict=True)}
@@ -48,10 +50,12 @@ def verdicts(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=100)
-    seeds = parser.parse_args().seeds
+    parser.add_argument("--clean", action="store_true", help="no strays, gaps or giant payments")
+    options = parser.parse_args()
+    seeds, flaws = options.seeds, not options.clean
     right = Counter()
     for seed in range(seeds):
-        right.update({key: int(exact) for key, exact in verdicts(seed).items()})
+        right.update({key: int(exact) for key, exact in verdicts(seed, flaws).items()})
     rows = [
         [f"`{feature}`", "static" if feature in STATIC_FEATURES else "temporal"]
         + [f"{right[feature, algorithm] / seeds:.0%}" for algorithm in ALGORITHMS]

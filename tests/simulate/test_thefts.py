@@ -5,6 +5,7 @@ import pytest
 from hacktrace.case.load import load_subnetwork
 from hacktrace.errors import InputError
 from hacktrace.profile.build import profile_theft
+from hacktrace.profile.leads import whereabouts
 from hacktrace.simulate.styles import STYLES
 from hacktrace.simulate.thefts import simulate_theft, write_transfers
 
@@ -56,3 +57,11 @@ def test_the_file_holds_four_columns_and_reads_back(tmp_path):
 def test_bad_requests_are_refused(style, seed, size):
     with pytest.raises(InputError):
         simulate_theft(style, seed, transfers=size)
+
+
+def test_without_flaws_every_coin_reaches_a_service():
+    clean, usual = (
+        profile_theft(simulate_theft("fading", 0, transfers=2_000, flaws=flaws))
+        for flaws in (False, True)
+    )
+    assert whereabouts(clean)["wallets"] == 0 < whereabouts(usual)["wallets"]

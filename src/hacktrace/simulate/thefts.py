@@ -26,13 +26,18 @@ _EARLIEST = datetime(2015, 1, 1, tzinfo=UTC)
 
 
 def simulate_theft(
-    style: str, seed: int, *, transfers: int | None = None, name: str | None = None
+    style: str,
+    seed: int,
+    *,
+    transfers: int | None = None,
+    name: str | None = None,
+    flaws: bool = True,
 ) -> Subnetwork:
     """One theft in this style, with about this many transfers. The same seed gives the same one.
 
     The amount, the date, the size (30 to 15,000 transfers unless given), the number of holding
     wallets and whether exits reuse a few exchanges are drawn without regard to the style. So are
-    the flaws of a real investigation: up to 5% stray transfers, up to 15% of the branches
+    the `flaws` of a real investigation: up to 5% stray transfers, up to 15% of the branches
     missing, and sometimes one payment that dwarfs the others.
     """
     habits = style_named(style)
@@ -46,7 +51,7 @@ def simulate_theft(
     rng = np.random.default_rng([seed, zlib.crc32(style.encode())])
     usual_size = round(between(rng, *USUAL_TRANSFERS))
     flows = _Flows()
-    _launder(flows, habits, rng, transfers or usual_size)
+    _launder(flows, habits, rng, transfers or usual_size, flaws=flaws)
     started = _EARLIEST + timedelta(seconds=int(rng.integers(6 * 365 * 86_400)))
     return flows.subnetwork(name or f"{style}-{seed}", started, f"{rng.integers(1 << 32):08x}")
 
@@ -109,12 +114,12 @@ class _Flows:
         )
 
 
-def _launder(flows: _Flows, style: Style, rng: Generator, size: int) -> None:
-    stray_share, missing_share = rng.uniform(0, 0.05), rng.uniform(0, 0.15)
+def _launder(flows: _Flows, style: Style, rng: Generator, size: int, *, flaws: bool) -> None:
+    stray_share, missing_share = flaws * rng.uniform(0, 0.05), flaws * rng.uniform(0, 0.15)
     per_exit = (1 + sum(style.hops) / 2) * (1 - missing_share / 2) + style.peels + style.shuffles
     count = max(_FEWEST_EXITS, round(size * (1 - stray_share) / per_exit))
     exit_day = style.exit_days(rng, count)
-    amount = _payments(rng, count)
+    amount = _payments(rng, count, giant_chance=0.25 * flaws)
     holders = int(rng.integers(1, min(8, count // 5) + 1))
     holder = rng.permutation(count) % holders
     held = np.bincount(holder, amount).astype(np.int64)
@@ -153,9 +158,9 @@ def _launder(flows: _Flows, style: Style, rng: Generator, size: int) -> None:
     flows.send(exit_day[out], at[out], _exits(flows, rng, len(out)), amount[out])
 
 
-def _payments(rng: Generator, count: int) -> Integers:
+def _payments(rng: Generator, count: int, giant_chance: float) -> Integers:
     weight = rng.lognormal(0, rng.uniform(0.4, 1.3), count)
-    if rng.random() < 0.25:
+    if rng.random() < giant_chance:
         weight[rng.integers(count)] = weight.sum() * rng.uniform(0.2, 0.8)
     satoshis = between(rng, 50, 50_000) * 1e8
     return np.asarray(weight / weight.sum() * satoshis + 1, dtype=np.int64)
