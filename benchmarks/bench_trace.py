@@ -2,6 +2,7 @@
 
 import heapq
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -95,8 +96,8 @@ def engine_rows(folder):
     for budget in (100_000, 1_000_000):
         followed, fees = engine(graph, budget)
         assert (followed, fees) == plain_heap(graph, budget)
-        api = time_call(lambda budget=budget: engine(graph, budget))
-        plain = time_call(lambda budget=budget: plain_heap(graph, budget), repeat=1)
+        api = time_call(partial(engine, graph, budget))
+        plain = time_call(partial(plain_heap, graph, budget), repeat=1)
         root = Path(__file__).resolve().parents[1]
         process = time_python(ENGINE_ALONE, root, folder / "index", budget, repeat=1)
         speed, large = plain.seconds / api.seconds, budget == 1_000_000
@@ -118,8 +119,8 @@ def arguments(folder, chain):
     return "trace", seeds, *sources, "--out", case, "--overwrite"
 
 
-def time_trace(folder, chain, ledger=None, **settings):
-    labels, ledger = load_labels([chain.labels_file]), ledger or open_index(folder / "index")
+def time_trace(folder, chain, **settings):
+    labels, ledger = load_labels([chain.labels_file]), open_index(folder / "index")
     options = {"labels": labels, "settings": TraceSettings(**settings), "overwrite": True}
     return time_call(lambda: trace_theft(chain.thefts[0].seeds, ledger, folder / "case", **options))
 
@@ -134,12 +135,12 @@ def whole_rows(work, largest):
         command = time_command(*arguments(folder, chain))
         yield Row("`trace`", size_of(folder, chain), command, time_trace(folder, chain))
     folder, chain = prepared(work, 150_000, 2_500)
-    idle = *arguments(folder, chain), "--max-transactions", 0
+    index = open_index(folder / "index")
+    unspent = np.flatnonzero((index.graph.spender == NOBODY) & (index.graph.value > 0))[-1:]
+    idle = "trace", *index.outpoints(unspent), *arguments(folder, chain)[2:]
     starts = {
-        "the command following nothing, compiled engine loaded": time_python(
-            START_UP, *idle, statuses=(3,)
-        ),
-        "the same, engine not loaded": time_command(*idle, statuses=(3,)),
+        "one unspent output, with the compiled engine": time_python(START_UP, *idle),
+        "one unspent output, which needs no compiled engine": time_command(*idle),
     }
     command, api = time_command(*arguments(folder, chain)), time_trace(folder, chain)
     size, case = size_of(folder, chain), folder / "case"
@@ -154,6 +155,17 @@ def whole_rows(work, largest):
         yield Row(f"`--policy {policy}`", size, None, time_trace(folder, chain, policy=policy))
 
 
+def large_row(folder):
+    """A trace with no floors or services, all the way to its case."""
+    index, seeds = open_index(folder / "index"), folder / "seeds.txt"
+    seeds.write_text("\n".join(map(str, index.outpoints(early_outputs(index.graph)))))
+    unchecked = "--dust", 0, "--dilution", 0, "--no-detect-services", "--max-transactions", 100_000
+    places = "--index", folder / "index", "--out", folder / "large", "--overwrite"
+    command = time_command("trace", seeds, *unchecked, *places, repeat=1, statuses=(3,))
+    shutil.rmtree(folder / "large")
+    return Row("`trace` with no floors, to a written case", "100,000 transactions", command)
+
+
 def server_rows(work):
     for exits in (25, 250):
         folder, chain = prepared(work, 20_000, exits)
@@ -164,12 +176,8 @@ def server_rows(work):
             EsploraLedger(server.url, cache=False) as ledger,
         ):
             case, seeds = folder / "case", chain.thefts[0].seeds
-            cost = time_call(
-                lambda a=(seeds, ledger, case), given=labels: trace_theft(
-                    *a, labels=given, overwrite=True
-                ),
-                repeat=1,
-            )
+            tracing = partial(trace_theft, seeds, ledger, case, labels=labels, overwrite=True)
+            cost = time_call(tracing, repeat=1)
         outputs = read_trace(case).outputs
         traced = len({*outputs["txid"], *outputs["spent_by"].drop_nulls()})
         rate = len(server.requests) / traced
@@ -181,5 +189,6 @@ def server_rows(work):
 def rows(work):
     largest = prepared(work, 1_500_000, 250)
     yield from engine_rows(largest[0])
+    yield large_row(largest[0])
     yield from whole_rows(work, largest)
     yield from server_rows(work)

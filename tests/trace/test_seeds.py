@@ -51,6 +51,7 @@ def test_seeds_that_name_nothing_say_so(chain, trace):
     ):
         with pytest.raises(InputError, match=words):
             trace(seed)
+    assert any(f"never paid: 1, such as {ADDRESS}" in text for text in trace(loot, ADDRESS).notices)
     with pytest.raises(InputError, match="none of the outputs"):
         trace(loot, excluded=[ADDRESS])
     with pytest.raises(InputError, match="nothing to trace"):

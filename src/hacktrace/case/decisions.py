@@ -94,6 +94,11 @@ def _redo(
             if _newly_cut(before, trace, Cut.SOURCE_ERROR):
                 failure = trace.outputs.filter(reason=Cut.SOURCE_ERROR.value)["detail"][0]
                 raise SourceError(f"{failure} The case was left as it was.")
+        if trace.origin.tip.height < before.origin.tip.height:
+            raise InputError(
+                f"The case is traced to block {before.origin.tip.height}, which is past the end of "
+                f"{trace.origin.description}. Nothing was changed."
+            )
         _require_claimed(before, trace, plan)
         commit(folder, {**case.files, **files})
     return trace

@@ -8,6 +8,7 @@ from hacktrace.labels import Kind
 from hacktrace.subnetwork.unit import BITCOIN
 from hacktrace.trace.evidence import Evidence
 from hacktrace.trace.model import Cut, Trace
+from hacktrace.trace.targets import transaction_in
 from hacktrace.trace.wallets import Finding
 
 _MOST_OF_A_KIND = 5
@@ -41,9 +42,14 @@ def _about_seeds(
     whole = taken.filter(pl.col("seed") == pl.col("txid"), pl.col("txid").is_duplicated())
     if whole.height:
         yield (
-            f"All {whole.height:,} outputs of {whole['txid'].n_unique():,} seed transaction(s) "
-            "were taken as stolen. If one is the victim's change, leave it out with --exclude."
+            f"Every output of a seed txid was taken as stolen, {whole.height:,} in all. "
+            "If one is the victim's change, leave it out with --exclude."
         )
+    paid = set(evidence.named["given"])
+    if unpaid := [given for given in trace.seeds.given if given not in paid]:
+        yield f"Seed addresses that were never paid: {len(unpaid):,}, such as {unpaid[0]}."
+    if trace.seeds.since and all(map(transaction_in, trace.seeds.given)):
+        yield "--since had no effect, because no seed is an address."
     doubted = taken.filter(pl.col("stolen") == pl.col("value")).drop_nulls("note")
     for txid, vout, note in doubted.select("txid", "vout", "note").iter_rows():
         yield f"The seed {txid}:{vout} {note}"
@@ -82,9 +88,9 @@ def _about_gaps(trace: Trace) -> Iterator[str]:
     outputs = trace.outputs
     if estimated := trace.spends["estimated"].sum():
         yield (
-            f"{estimated:,} followed transaction(s) spend coins of unknown value from before the "
-            "indexed blocks. Past them, haircut is an estimate and fifo, lifo and libr lose track. "
-            "Index earlier blocks, or use a source that gives input values."
+            f"Followed transactions with an input of unknown value: {estimated:,}. Past them, "
+            "haircut is an estimate and fifo, lifo and libr lose track. Index earlier blocks, or "
+            "use a source that gives input values."
         )
     for cut, stolen in trace.not_followed.items():
         start = f"{BITCOIN.format(stolen)} was not followed"
@@ -98,12 +104,12 @@ def _about_gaps(trace: Trace) -> Iterator[str]:
     crowded = outputs.filter(fate="moved").drop_nulls("detail").sort("stolen", "txid")["spent_by"]
     if len(crowded):
         yield (
-            f"{crowded.n_unique():,} followed transaction(s), such as {crowded[-1]}, also spend "
-            "many other coins, but nothing else points to a service. If one is a sweep, say so "
-            "with `hacktrace decide`."
+            "Spends with many other coins that were followed, as nothing else points to a service: "
+            f"{crowded.n_unique():,}, such as {crowded[-1]}. If one is a sweep, say so with "
+            "`hacktrace decide`."
         )
     if pending := outputs.filter(fate="unspent")["detail"].str.contains("unconfirmed").sum():
-        yield f"{pending:,} unspent output(s) already have an unconfirmed spend."
+        yield f"Outputs that count as unspent, but have an unconfirmed spend: {pending:,}."
     if trace.settings.policy == "poison":
         yield "Poison only says what was touched, so the stolen amounts are those of haircut."
 

@@ -53,7 +53,7 @@ def _spelled(entry: Entry, network: Network) -> str:
 def _is_file(item: str | Path) -> bool:
     if isinstance(item, Path) or _FILE_NAME.match(item):
         return True
-    return len(item) < 200 and "\0" not in item and Path(item).is_file()
+    return 0 < len(item) < 200 and "\0" not in item and Path(item).exists()
 
 
 def _read(path: Path, dialect: Dialect) -> list[Entry]:

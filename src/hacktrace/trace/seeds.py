@@ -18,26 +18,31 @@ IS_BURNT = pl.col("address").str.starts_with(NO_ADDRESS + "6a")
 
 
 def name_outputs(plan: Plan, ledger: Ledger, output_counts: OutputCounts) -> pl.DataFrame:
-    """NAMED, for the seeds and the claims. One that names nothing is refused."""
+    """NAMED, for the seeds and the claims. A list may hold addresses that were never paid."""
     targets = {given: transaction_in(given) for given in (*plan.seeds.given, *plan.claims)}
     counts = output_counts(list({named[0]: None for named in targets.values() if named}))
     rows: list[tuple[str, str, int]] = []
     for given, named in targets.items():
         if named is None:
             paid = ledger.outputs_to(script_of(given, ledger.network))
-            if not paid:
-                raise InputError(f"Nothing was paid to {given} in {ledger.describe()}.")
             rows += [(given, *outpoint) for outpoint in paid]
             continue
         txid, vout = named
         if txid not in counts:
+            missing = len({each[0] for each in targets.values() if each} - counts.keys())
+            others = f", nor {missing - 1:,} more of those given" * (missing > 1)
             raise InputError(
-                f"There is no confirmed transaction {txid} in {ledger.describe()}. "
+                f"There is no confirmed transaction {txid} in {ledger.describe()}{others}. "
                 "Check the txid, and that the data covers its block."
             )
         if vout is not None and vout >= counts[txid]:
             raise InputError(f"There is no {given}: the outputs run from 0 to {counts[txid] - 1}.")
         rows += [(given, txid, at) for at in (range(counts[txid]) if vout is None else [vout])]
+    if {row[0] for row in rows}.isdisjoint(plan.seeds.given):
+        others = " or any other seed" * (len(plan.seeds.given) > 1)
+        raise InputError(
+            f"Nothing was paid to {plan.seeds.given[0]}{others} in {ledger.describe()}."
+        )
     return pl.DataFrame(rows, NAMED, orient="row")
 
 

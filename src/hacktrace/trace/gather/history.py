@@ -31,8 +31,13 @@ class History:
             pl.DataFrame({"cluster": index.clusters.anchors(holders)}).group_by("cluster").len()
         )
 
-    def wallets(self, owners: Integers) -> pl.DataFrame:
-        """WALLETS and `owner`."""
+    def wallets(self, owners: Integers, transactions: Integers) -> pl.DataFrame:
+        """WALLETS and `owner`, for owners that these transactions pay."""
+        graph = self._index.graph
+        inputs = graph.first_input[transactions + 1] - graph.first_input[transactions]
+        gathered, _ = spans(graph.first_output, transactions[inputs > col.STRANGERS_INTO_A_SERVICE])
+        # Most addresses are paid once, by a few coins, and have no history to look into.
+        telling = (self._index.later_payments(owners) > 0) | np.isin(owners, graph.owner[gathered])
         clusters = self._index.clusters
         anchors = clusters.anchors(owners)
         names, anchor_names = as_text(self._index.owner_names, owners, anchors)
@@ -48,7 +53,7 @@ class History:
         return (
             wallets.join(self._loot, "cluster", "left")
             .with_columns(strangers=pl.col("cluster_size") - pl.col("len").fill_null(0))
-            .join(self._dealings(owners), "owner", "left")
+            .join(self._dealings(owners[telling]), "owner", "left")
             .select("owner", *WALLETS)
             .cast(WALLETS)
         )

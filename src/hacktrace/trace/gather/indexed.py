@@ -72,7 +72,7 @@ def _explore(
         owners = distinct(graph.owner[spans(graph.first_output, reached)[0]])
         found = flags
         if len(new := np.setdiff1d(owners, known, assume_unique=True)):
-            met = pl.concat([met, history.wallets(new)], how="diagonal")
+            met = pl.concat([met, history.wallets(new, reached)], how="diagonal")
             known = met["owner"].to_numpy()
             beside = definers.join(met, "cluster", "semi").join(met, "owner", "anti")
             wallets = pl.concat([met, beside], how="diagonal")
