@@ -55,6 +55,7 @@ from .profile.statistics import table_one as table_one
 from .report.figures import attribution_figures as attribution_figures
 from .report.figures import comparison_figures as comparison_figures
 from .report.figures import theft_figures as theft_figures
+from .report.figures.figure import Figure as Figure
 from .report.requests.letter import Letterhead as Letterhead
 from .simulate.chain import simulate_chain as simulate_chain
 from .simulate.library import simulate_library as simulate_library

@@ -30,20 +30,29 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Put files into a folder, leaving its other files alone.
+    """Put files into a folder, leaving its other files alone."""
+    with filling(folder) as draft:
+        _write_all(draft, files)
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """A hidden folder to write in, whose files then go to `folder`.
 
     Nothing changes until every byte is on disk, and a new folder appears in one step.
     """
     with writing(folder):
         exists = folder.is_dir()
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with staged(folder if exists else folder.parent, files) as draft:
+        with staged(folder if exists else folder.parent, {}) as draft:
+            yield draft
             if not exists:
                 draft.rename(folder)
                 return
-            for name in files:
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft / name).replace(folder / name)
+            for path in sorted(filter(Path.is_file, draft.rglob("*"))):
+                place = folder / path.relative_to(draft)
+                place.parent.mkdir(parents=True, exist_ok=True)
+                path.replace(place)
 
 
 @contextmanager
@@ -52,9 +61,7 @@ def staged(parent: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
     draft = _draft_in(parent)
     draft.mkdir()
     try:
-        for name, content in files.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            _write_durably(draft / name, content)
+        _write_all(draft, files)
         yield draft
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -74,6 +81,12 @@ def writing(path: Path) -> Iterator[None]:
 
 def _draft_in(parent: Path) -> Path:
     return parent / f".hacktrace-draft-{secrets.token_hex(6)}"
+
+
+def _write_all(draft: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        _write_durably(draft / name, content)
 
 
 def _write_durably(path: Path, content: bytes) -> None:

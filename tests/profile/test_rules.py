@@ -27,6 +27,12 @@ def test_outside_funds(treatment, stolen, held):
     assert (profile.stolen, balances(profile)) == (stolen, held)
 
 
+def test_a_node_at_which_the_trail_was_stopped_is_no_service_to_contact():
+    profile = profile_theft(subnetwork_of(CLEAN_MONEY_JOINS), ProfileSettings("stop"))
+    assert find_leads(profile, 0.02).wallets["node"].to_list() == ["a"]
+    assert find_leads(profile).services.is_empty()
+
+
 def test_within_one_timestamp_a_sender_goes_after_its_payer():
     rows = [(0, "a", "x", 10), (0, "b", "a", 10), (0, "s", "b", 10)]
     assert balances(profile_theft(subnetwork_of(rows))) == {"x": 10}

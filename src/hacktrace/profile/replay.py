@@ -8,7 +8,7 @@ import polars as pl
 from hacktrace.profile.model import OutsideFunds
 from hacktrace.profile.order import in_replay_order
 from hacktrace.profile.sums import narrowed
-from hacktrace.subnetwork.model import ROLE, Role, Subnetwork
+from hacktrace.subnetwork.model import Role, Subnetwork
 
 _ROWS_AT_ONCE = 1 << 14
 
@@ -34,9 +34,12 @@ def replay(subnetwork: Subnetwork, outside_funds: OutsideFunds) -> Replay:
     is_source = nodes["role"] == Role.SOURCE.value
     if outside_funds == "stop" and not subnetwork.traced:
         stopped = _overspenders(transfers, is_source)
+        notices += (
+            "Nodes that send more than they received, where the trail was ended although the "
+            f"money has moved on: {stopped.sum():,}.",
+        )
         transfers = transfers.filter(~pl.lit(stopped).gather("sender"))
         nodes = nodes.with_columns(
-            role=pl.when(stopped).then(pl.lit(Role.SERVICE.value, ROLE)).otherwise("role"),
             reason=pl.when(stopped).then(pl.lit("sends more than it received")).otherwise("reason"),
         )
     ordered = in_replay_order(transfers, nodes["node"])

@@ -10,7 +10,7 @@ from hacktrace.simulate.thefts import simulate_theft, write_transfers
 
 
 def simulate_library(
-    out: Path,
+    out: str | Path,
     styles: Sequence[str],
     count: int,
     *,
@@ -20,12 +20,14 @@ def simulate_library(
     progress: Progress = silent,
 ) -> dict[str, list[Path]]:
     """Write `count` thefts in each style, from the seeds `seed`, `seed + 1` and so on."""
+    out = Path(out)
     groups: dict[str, list[Path]] = {style_named(style).name: [] for style in styles}
     atomic.refuse_existing(out, overwrite=overwrite)
     wanted = [(style, number) for style in groups for number in range(seed, seed + count)]
-    for done, (style, number) in enumerate(wanted):
-        progress("Simulating thefts", done, len(wanted))
-        path = out / style / f"simulated-{style}-{number}.csv"
-        write_transfers(simulate_theft(style, number, transfers=transfers), path)
-        groups[style].append(path)
+    with atomic.filling(out) as draft:
+        for done, (style, number) in enumerate(wanted):
+            progress("Simulating thefts", done, len(wanted))
+            name = f"{style}/simulated-{style}-{number}.csv"
+            write_transfers(simulate_theft(style, number, transfers=transfers), draft / name)
+            groups[style].append(out / name)
     return groups

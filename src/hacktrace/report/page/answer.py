@@ -50,7 +50,7 @@ def answer(theft: Theft) -> Answer:
         watch=_shortlist(_resting(theft)),
         not_followed=_not_followed(theft, held["not_followed"]),
         valuation=value_theft(profile, theft.prices) if theft.prices else None,
-        bounds=theft.trace.bounds if theft.trace else _account_bounds(theft),
+        bounds=traced.bounds if (traced := theft.trace or theft.accounts) else {},
     )
 
 
@@ -87,13 +87,3 @@ def _not_followed(theft: Theft, total: int) -> dict[str, int]:
     unseen = theft.profile.unseen
     parts = {"Declared stolen, but in no transfer": unseen, "Tracing gave up": total - unseen}
     return {reason: amount for reason, amount in parts.items() if amount}
-
-
-def _account_bounds(theft: Theft) -> dict[str, tuple[int, int]]:
-    if theft.accounts is None:
-        return {}
-    places = {"wallet": "unspent", "source": "unspent", "service": "services"}
-    sums = theft.accounts.holdings.group_by(pl.col("role").cast(pl.String).replace(places)).agg(
-        pl.sum("lower", "upper")
-    )
-    return {place: (low, min(high, theft.accounts.stolen)) for place, low, high in sums.rows()}

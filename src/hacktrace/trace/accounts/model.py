@@ -1,6 +1,6 @@
 """What a trace through accounts rests on, and what it found. Amounts count the ledger's unit."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, astuple, dataclass
 from datetime import datetime
 
 import polars as pl
@@ -58,6 +58,13 @@ class AccountTrace:
         return self._balance(self.settings.policy)
 
     @property
+    def bounds(self) -> dict[str, tuple[int, int]]:
+        """For each class, limits on what any rule could put there."""
+        lower, upper = (asdict(self._balance(bound)) for bound in ("lower", "upper"))
+        most = max(sum(astuple(balance)) for balance in self.policies.values())
+        return {place: (lower[place], min(upper[place], most)) for place in lower}
+
+    @property
     def stolen(self) -> int:
         return self.subnetwork.declared_amount or 0
 
@@ -71,13 +78,13 @@ class AccountTrace:
             .sort("stolen", descending=True, maintain_order=True)
         )
 
-    def _balance(self, rule: Policy) -> Balance:
-        held = dict(self.holdings.group_by("role").agg(pl.sum(rule)).iter_rows())
+    def _balance(self, part: str) -> Balance:
+        held = dict(self.holdings.group_by("role").agg(pl.sum(part)).iter_rows())
         return Balance(
             unspent=held.get(Role.WALLET, 0) + held.get(Role.SOURCE, 0),
             services=held.get(Role.SERVICE, 0),
             mixed=held.get(Role.MIXED, 0),
             seized=held.get(Role.SEIZED, 0),
-            fees=int(self.transfers.filter(pl.col("receiver").is_null())[rule].sum()),
+            fees=int(self.transfers.filter(pl.col("receiver").is_null())[part].sum()),
             not_followed=held.get(Role.ABANDONED, 0),
         )
