@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ Hashes = NDArray[np.uint8]
 """One row of 32 bytes a hash, in stored order: the reverse of what explorers show."""
 
 
-def offsets(counts: Numbers) -> Numbers:
+def offsets(counts: NDArray[np.integer[Any]]) -> Numbers:
     """Where each group starts if they lie end to end, and then where the last one ends."""
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])

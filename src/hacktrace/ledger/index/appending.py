@@ -169,7 +169,9 @@ class _Batch:
             writer.marks("link"), store["join"], self.rows["txid"], self.first_input, senders
         )
         writer.append("join", joins)
-        block_joins = np.searchsorted(joins[:, 0], self.rows["txid"] + self.block_transactions)
+        block_joins: Numbers = np.searchsorted(
+            joins[:, 0], self.rows["txid"] + self.block_transactions
+        )
         writer.count("absorbed_before", np.diff(offsets(absorbed)[block_joins]))
         entries = tables.sorted_entries(joins[:, 1].astype(np.int64))
         writer.add_run("joins", self.rows["join"], writer.length("join"), entries)
