@@ -18,7 +18,9 @@ from hacktrace.ledger.index.build import build_index
 from hacktrace.ledger.memory import MemoryLedger
 from hacktrace.simulate.chain import simulate_chain
 from hacktrace.simulate.styles import STYLES
+from hacktrace.trace.gather.asking import MAX_REMOTE_TRANSACTIONS
 from hacktrace.trace.paths import Paths
+from hacktrace.trace.settings import TraceSettings
 
 
 def score(trace, theft, services):
@@ -43,8 +45,10 @@ def score(trace, theft, services):
 
 def measure(chain, ledger, work):
     labels, sums = load_labels([chain.labels_file], stored=False), Counter()
+    budget = MAX_REMOTE_TRANSACTIONS if isinstance(ledger, MemoryLedger) else None
+    options = {"labels": labels, "settings": TraceSettings(max_transactions=budget)}
     for theft in chain.thefts:
-        trace = trace_theft(theft.seeds, ledger, work / "case", labels=labels, overwrite=True)
+        trace = trace_theft(theft.seeds, ledger, work / "case", overwrite=True, **options)
         sums.update(score(trace, theft, chain.services))
     return sums
 

@@ -79,3 +79,13 @@ def test_unconfirmed_transactions_are_announced_but_not_traced(chain, loot, tmp_
     assert trace.balance.unspent == trace.stolen == 100 * BTC
     assert spend.txid in trace.unspent["detail"].item()
     assert any(payment.txid in text for text in trace.notices)
+
+
+def test_nothing_is_fetched_from_beyond_a_labelled_cluster(chain, loot, tmp_path):
+    (beyond,) = chain.spend([chain.move(loot), *chain.fund(("hot", BTC))], ("cold", REST))
+    chain.move(beyond)
+    labels = labels_of(tmp_path, ("hot", "Kraken", "exchange", True))
+    with EsploraServer(chain.transactions) as server:
+        trace = over(server, loot, tmp_path / "c", labels=labels)
+    assert trace.deposits["reason"].to_list() == ["cluster label"]
+    assert not any(f"{beyond.txid}/outspends" in path for path in server.requests)

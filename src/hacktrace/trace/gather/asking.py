@@ -112,9 +112,10 @@ class _Gathering:
         wanted = {outpoint for outpoint in loose if held.spender(outpoint)}
         waiting = [(-self._stolen[outpoint], outpoint) for outpoint in loose]
         heapq.heapify(waiting)
-        # Each run of the engine is spread over a growing number of requests.
-        enough, undecided = len(held.transactions) * 17 // 16, 0
-        while waiting and not (-waiting[0][0] < undecided and len(held.transactions) >= enough):
+        # The engine runs ever more rarely, but often enough to end a wrong guess soon.
+        least, most = len(held.transactions) * 17 // 16, len(held.transactions) * 3 // 2 + 8
+        undecided = 0
+        while waiting and len(held.transactions) < (least if -waiting[0][0] < undecided else most):
             batch = [heapq.heappop(waiting)]
             width = self._remote.parallel if self._remote else 1
             while waiting and len(batch) < width and 4 * waiting[0][0] <= batch[0][0]:
@@ -144,8 +145,12 @@ class _Gathering:
             or txid in self._plan.standing
         ):
             return []
-        names = [owner_name(output.script, self._ledger.network) for output in outputs]
-        marked = self._labels.on(names).keys() | self._plan.standing.keys()
+        network = self._ledger.network
+        names = [owner_name(output.script, network) for output in outputs]
+        senders = [owner_name(each.script, network) for each in inputs if each.script]
+        marked = self._labels.on([*names, *senders]).keys() | self._plan.standing.keys()
+        if len(depths) < len(inputs) and not marked.isdisjoint(senders):
+            return []
         onward = []
         for vout, output in enumerate(outputs):
             outpoint = Outpoint(txid, vout)
