@@ -31,7 +31,7 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(
 
         # An open file of this process alone, which is as good as a disk that no worker mounts.
         with files[0].open() as file:
-            private = f"/proc/self/fd/{os.dup2(file.fileno(), 900)}"
+            private = f"/dev/fd/{os.dup2(file.fileno(), 900)}"
         outcome = run("compare", private, *files[1:], "--scheduler", cluster.address)
         os.close(900)
         assert outcome.status == 1 and f"cannot see {private}" in outcome.err

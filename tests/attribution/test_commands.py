@@ -80,6 +80,14 @@ def test_a_library_may_hold_case_folders_and_repeat_names(run, known, new):
     assert "not in the library: loose.csv" in outcome.err
 
 
+def test_a_damaged_library_case_is_refused_even_when_cached(run, known, new):
+    case = known / "steady_leak" / "imported"
+    run("import", new, "--out", case)
+    assert run("attribute", new, "--library", known).status == 0
+    (case / "nodes.parquet").write_bytes(b"damaged")
+    assert "nodes.parquet is missing or has changed" in run("evaluate", known).err
+
+
 @pytest.mark.parametrize("place", ["steady_leak", "absent"])
 def test_a_folder_that_is_no_library_is_explained(run, known, new, place):
     outcome = run("attribute", new, "--library", known / place)

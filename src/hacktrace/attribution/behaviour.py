@@ -10,14 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hacktrace.attribution.exits import HALF_DAY, Exits
-from hacktrace.attribution.traits import (
-    BETWEEN,
-    DRAWS,
-    TRAIT_NAMES,
-    TRAITS,
-    Samples,
-    tempo,
-)
+from hacktrace.attribution.traits import BETWEEN, DRAWS, TRAIT_NAMES, TRAITS, Samples, tempo
 from hacktrace.profile.model import Floats
 
 FEWEST_EXITS = 4
@@ -63,9 +56,8 @@ def _blind_spots(exits: Exits, samples: Samples, traits: Floats) -> Floats:
     width, last = np.median(samples.width), np.median(samples.core[:, -1])
     doubt = (_NEEDS_DAYS / (2 * width + 0.01)) ** 2 + (_NEEDS_EXITS / exits.count) ** 2
     # The shape of a short cash-out after a long wait hangs on a few stragglers.
-    doubt[_at("lean", "bursts", "pause", "rhythm")] += (
-        np.median(samples.first) / (width + 1) / 6
-    ) ** 2
+    waited = np.median(samples.first) / (width + 1)
+    doubt[_at("lean", "bursts", "pause", "rhythm")] += (waited / 6) ** 2
     # A few bursts at irregular times are only a few draws, however many exits they hold.
     bursts, rhythm = traits[_at("bursts", "rhythm")].clip(0, 1)
     doubt[_at("lean", "pause")] += bursts * (1 - rhythm) / 2

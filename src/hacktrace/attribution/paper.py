@@ -80,7 +80,7 @@ def cut_in_two(distances: Floats) -> dict[Algorithm, Labels]:
 def dense_walktrap(weights: Floats) -> Labels:
     """igraph's cut, from matrix products: on a complete graph, Walktrap is Ward's method on where
     short random walks end (Pons and Latapy, 2006). Each node has a loop of its mean weight."""
-    from scipy.cluster.hierarchy import cut_tree, linkage
+    from scipy.cluster.hierarchy import fcluster, linkage
 
     count = len(weights)
     looped = weights + np.diag(weights.sum(axis=1) / (count - 1))
@@ -90,7 +90,7 @@ def dense_walktrap(weights: Floats) -> Labels:
     products = ends @ ends.T
     squares = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
     tree = linkage(np.sqrt(squares[np.triu_indices(count, 1)].clip(0)), "ward")
-    return cut_tree(tree, 2).ravel().astype(np.int64)
+    return fcluster(tree, 2, "maxclust").astype(np.int64) - 1
 
 
 def consensus(names: Sequence[str], cuts: Sequence[Labels], *, at_median: bool) -> Verdict:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +13,7 @@ from hacktrace.attribution import stored
 from hacktrace.attribution.library import Library, build_library
 from hacktrace.attribution.summary import Summary, listed
 from hacktrace.case.comparison import summarise_case
-from hacktrace.case.folder import is_case
+from hacktrace.case.folder import is_case, read_case_files
 from hacktrace.case.load import case_names, list_cases
 from hacktrace.errors import InputError, StoreError
 from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
@@ -72,9 +73,16 @@ def _remembered(path: Path, options: ReadingOptions, recipe: str) -> Summary:
 
 def _fingerprint(path: Path, recipe: str) -> str:
     digest = hashlib.sha256(recipe.encode())
-    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-        if file.is_file():
-            with file.open("rb") as content:
-                digest.update(bytes(file.name, "utf-8", "replace"))
-                digest.update(hashlib.file_digest(content, "sha256").digest())
+    for name, content in _hashes(path):
+        digest.update(name.encode(errors="replace") + content)
     return digest.hexdigest()
+
+
+def _hashes(path: Path) -> Iterator[tuple[str, bytes]]:
+    if is_case(path):  # its own reader sees a half-finished change whole, and follows no link out
+        for name, content in read_case_files(path).files.items():
+            yield name, hashlib.sha256(content).digest()
+        return
+    for file in filter(Path.is_file, sorted(path.iterdir()) if path.is_dir() else [path]):
+        with file.open("rb") as opened:
+            yield file.name, hashlib.file_digest(opened, "sha256").digest()
