@@ -89,3 +89,14 @@ def test_nothing_is_fetched_from_beyond_a_labelled_cluster(chain, loot, tmp_path
         trace = over(server, loot, tmp_path / "c", labels=labels)
     assert trace.deposits["reason"].to_list() == ["cluster label"]
     assert not any(f"{beyond.txid}/outspends" in path for path in server.requests)
+
+
+@pytest.mark.parametrize("dialect", ["esplora", "mempool"])
+def test_a_hot_wallets_history_shows_a_deposit_forwarded_alone(chain, loot, tmp_path, dialect):
+    deposit = chain.move(loot)
+    swept = [chain.move(coin, "hot") for coin in (deposit, *chain.strangers(40))]
+    chain.spend(swept[:5], ("customer", BTC), ("hot", REST))
+    with EsploraServer(chain.transactions, dialect=dialect) as server:
+        assert outpoints(over(server, loot, tmp_path / "c").deposits) == [deposit]
+        server.fail("/address/", "crash", times=None)
+        assert any("no history" in text for text in over(server, loot, tmp_path / "c").notices)

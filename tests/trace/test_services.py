@@ -94,11 +94,11 @@ def test_coins_from_the_thiefs_own_mixes_are_no_strangers(chain, trace, loot):
 
 
 def test_a_gathering_into_an_address_used_once_is_followed_and_announced(
-    chain, trace_on_index, loot, deposit
+    chain, trace, loot, deposit
 ):
     gathered = sweep(chain, deposit, strangers=10, into="once")
     chain.move(gathered)
-    traced = trace_on_index(loot)
+    traced = trace(loot)
     assert traced.deposits.is_empty()
     assert any(gathered.txid in text for text in traced.notices)
 
@@ -165,8 +165,8 @@ def test_a_label_reached_without_change_points_one_hop_back(chain, trace, loot, 
     assert "may be the one before" in trace(loot, labels=[KRAKEN]).deposits["detail"].item()
 
 
-def test_gathering_into_the_thiefs_own_address_is_followed(chain, trace_on_index, loot):
+def test_gathering_into_the_thiefs_own_address_is_followed(chain, trace, loot):
     *parts, _ = chain.spend([loot], ("a", BTC), ("b", BTC), ("own", REST))
     for part in parts:
         sweep(chain, part, strangers=10, into="own")
-    assert trace_on_index(loot).deposits.is_empty()
+    assert trace(loot).deposits.is_empty()

@@ -10,6 +10,9 @@ from hacktrace.errors import SourceError
 T = TypeVar("T")
 R = TypeVar("R")
 
+LATEST = 50
+"""How many transactions make a sample of an address's history: two pages of a server."""
+
 
 class Ledger(Protocol):
     """A failure is a `SourceError` or `StoreError`, never an empty answer."""
@@ -51,6 +54,9 @@ class RemoteLedger(Ledger, Protocol):
 
     def spends(self, txid: str) -> tuple[Spend | None, ...]:
         """`spenders` with each spender's block, from the same single request."""
+
+    def latest(self, script: bytes) -> list[Transaction]:
+        """Up to about LATEST of the script's newest transactions, oldest first."""
 
     def each(self, question: Callable[[T], R], items: Iterable[T]) -> list[R | SourceError]:
         """Ask several things at a time. A failure takes the place of its answer."""

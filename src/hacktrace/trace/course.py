@@ -23,7 +23,8 @@ DILUTION = 0.01
 MAX_TRANSACTIONS = 1_000_000
 NEGLIGIBLE = 10_000
 """A default floor never cuts one part in this many of the theft."""
-_LOOT_SHARE = 0.05
+LOOT_SHARE = 0.05
+"""A payment with a smaller stolen share counts as a stranger's in a wallet's history."""
 _LEAST_LOOT_BUDGET = 100_000
 _NO_LIMIT = 2**62
 
@@ -93,7 +94,7 @@ class Course:
     def follow_loot(self) -> Reach:
         """Wherever a real share is stolen, whatever stops and budgets the analyst has set."""
         floors = self.floors._replace(
-            dilution=_LOOT_SHARE,
+            dilution=LOOT_SHARE,
             diluted_below=_NO_LIMIT,
             dust=min(DUST, self.floors.dust),
             transactions=max(self.floors.transactions, _LEAST_LOOT_BUDGET),

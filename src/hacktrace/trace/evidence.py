@@ -57,9 +57,10 @@ HISTORY = pl.Schema(
         "payees": pl.Int64(),
         "gatherings": pl.Int64(),  # the receipts, stolen or not, that came from many coins
         "opened_by_loot": pl.Boolean(),  # its first receipt was a plain payment of stolen coins
+        "unavailable": pl.Boolean(),  # a server was asked, and failed
     }
 )
-"""What an index knows about a wallet beyond the trace. Null where it was not looked into."""
+"""What the ledger knows about a wallet beyond the trace. Null where it was not looked into."""
 WALLETS = pl.Schema({"address": pl.String(), "cluster": pl.Int64(), **HISTORY})
 NAMED = pl.Schema({"given": pl.String(), "txid": pl.String(), "vout": pl.Int64()})
 

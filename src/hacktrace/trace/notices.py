@@ -21,6 +21,7 @@ def notices_for(
         *_few(list(_about_seeds(trace, evidence, findings))),
         *_few(list(_about_labels(trace, findings))),
         *_about_gaps(trace),
+        *_few(list(_about_histories(evidence))),
         *_few(list(_about_decisions(trace))),
     )
 
@@ -112,6 +113,11 @@ def _about_gaps(trace: Trace) -> Iterator[str]:
         yield f"Outputs that count as unspent, but have an unconfirmed spend: {pending:,}."
     if trace.settings.policy == "poison":
         yield "Poison only says what was touched, so the stolen amounts are those of haircut."
+
+
+def _about_histories(evidence: Evidence) -> Iterator[str]:
+    for address in evidence.wallets.filter("unavailable")["address"]:
+        yield f"The server gave no history of {address}, so a service there may have been missed."
 
 
 def _about_decisions(trace: Trace) -> Iterator[str]:

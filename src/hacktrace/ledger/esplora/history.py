@@ -14,6 +14,7 @@ from hacktrace.bitcoin.scripts import ScriptKind, script_kind
 from hacktrace.bitcoin.transaction import Transaction
 from hacktrace.errors import SourceError
 from hacktrace.ledger.esplora.api import Api, count_in, require
+from hacktrace.ledger.protocol import LATEST
 
 MAX_HISTORY = 10_000
 """Transactions of one address. More would take a public server hours, and earn a ban."""
@@ -80,6 +81,14 @@ class History:
                 )
             seen.update((entry.transaction.txid, entry.transaction.block) for entry in page)
             yield from page
+
+    def first_pages(self) -> list[Entry]:
+        """A sample, so a short first page is taken for the whole, and a second is enough."""
+        page = self._api.get(f"{self._route}/txs", _read_page)
+        confirmed = [entry.transaction.txid for entry in page if entry.transaction.block]
+        if LATEST // 2 <= len(confirmed) < LATEST:
+            page += self._next_page([entry.transaction.txid for entry in page], confirmed)
+        return page
 
     def _next_page(self, seen: list[str], confirmed: list[str]) -> list[Entry]:
         """Esplora's way, then mempool's. A server refuses the one it lacks, or repeats itself."""

@@ -132,6 +132,10 @@ class EsploraLedger:
             if owner_script(output.script) == owner
         ]
 
+    def latest(self, script: bytes) -> list[Transaction]:
+        entries = History(self._api, script, self.network).first_pages()
+        return _in_chain_order([entry.transaction for entry in entries])
+
     def each(self, question: Callable[[T], R], items: Iterable[T]) -> list[R | SourceError]:
         def ask(item: T) -> R | SourceError:
             try:

@@ -2,6 +2,7 @@
 
 The engine runs on what is held and shows the loose ends. Between its runs, spends that no rule
 could stop are fetched ahead. A transaction costs one request, and its outputs' spends another.
+An address that may be a hot wallet costs one or two more.
 """
 
 import heapq
@@ -10,19 +11,20 @@ from typing import TypeVar
 
 import polars as pl
 
-from hacktrace.bitcoin.addresses import owner_name
+from hacktrace.bitcoin.addresses import owner_name, script_of
 from hacktrace.bitcoin.transaction import Outpoint, Transaction
 from hacktrace.errors import SourceError
 from hacktrace.labels import Labels
-from hacktrace.ledger.protocol import Ledger, RemoteLedger, Spend
+from hacktrace.ledger.protocol import LATEST, Ledger, RemoteLedger, Spend
 from hacktrace.progress import Progress
-from hacktrace.trace.course import MAX_TRANSACTIONS, Course, run_engine
+from hacktrace.trace.course import MAX_TRANSACTIONS, run_engine
 from hacktrace.trace.engine import layout as col
 from hacktrace.trace.engine.layout import Floors
 from hacktrace.trace.engine.reach import Reach
 from hacktrace.trace.evidence import Evidence
 from hacktrace.trace.gather.held import Held
 from hacktrace.trace.gather.relevant import relevant
+from hacktrace.trace.gather.samples import Samples
 from hacktrace.trace.model import Origin
 from hacktrace.trace.seeds import name_outputs
 from hacktrace.trace.settings import Plan
@@ -47,6 +49,7 @@ class _Gathering:
         self._held = Held(ledger.network, self._tip)
         self._named = name_outputs(plan, ledger, self._output_counts)
         self._output_counts(self._named["txid"].unique(maintain_order=True).to_list())
+        self._samples = Samples()
         self._stolen: dict[Outpoint | None, int] = {}
         self._depth: dict[Outpoint | None, int] = {}
         budget = plan.settings.max_transactions
@@ -58,8 +61,13 @@ class _Gathering:
         while True:
             evidence = self._evidence(self._held.transactions)
             course, _, reach = run_engine(self._plan, evidence)
-            if not self._extend(self._loose_ends(evidence, course, reach), course.floors):
+            traced = self._traced(evidence, reach)
+            self._ask_histories(self._samples.wanted(evidence, traced, course.seed_addresses))
+            if self._samples.update(self._stolen):
+                continue
+            if not (loose := self._loose_ends(evidence, traced)):
                 break
+            self._extend(loose, course.floors)
         if self._remote:
             self._check_chain()
         return self._evidence(set(evidence.txids.gather(reach.transactions(evidence.graph))))
@@ -74,7 +82,8 @@ class _Gathering:
 
     def _evidence(self, txids: Collection[str]) -> Evidence:
         tables = self._held.tables({*txids, *self._named["txid"]} & self._held.transactions.keys())
-        wallets, labels = relevant(tables.outputs, self._held.wallets(), self._labels)
+        wallets = self._held.wallets().join(self._samples.table, "address", "left")
+        wallets, labels = relevant(tables.outputs, wallets, self._labels)
         ledger = self._ledger
         origin = Origin(
             "server" if self._remote else "memory",
@@ -91,8 +100,8 @@ class _Gathering:
             labelled=bool(self._labels),
         )
 
-    def _loose_ends(self, evidence: Evidence, course: Course, reach: Reach) -> list[Outpoint]:
-        """The outputs whose spend the engine wants to see."""
+    def _traced(self, evidence: Evidence, reach: Reach) -> pl.DataFrame:
+        """The outputs that the engine reached. Its amounts take the place of the estimates."""
         rows = reach.touched
         outputs = evidence.outputs[rows[:, col.OUTPUT]].with_columns(
             stolen=rows[:, : col.LOWER].max(1), hops=rows[:, col.HOPS], state=rows[:, col.FATE]
@@ -100,13 +109,17 @@ class _Gathering:
         outpoints = [Outpoint(*row) for row in outputs.select("txid", "vout").iter_rows()]
         self._stolen = dict(zip(outpoints, outputs["stolen"], strict=True))
         self._depth = dict(zip(outpoints, outputs["hops"], strict=True))
+        return outputs
+
+    def _loose_ends(self, evidence: Evidence, outputs: pl.DataFrame) -> list[Outpoint]:
+        """Those whose spend the engine wants to see."""
         unasked = (pl.col("state") == col.UNSPENT) & ~pl.col("asked") & pl.col("failure").is_null()
         unseen = (pl.col("state") == col.UNSEEN) & self._has_room()
         unseen &= ~pl.col("spent_by").is_in(evidence.transactions["txid"].implode())
         loose = outputs.filter(unasked | unseen).select("txid", "vout")
         return [Outpoint(*row) for row in loose.iter_rows()]
 
-    def _extend(self, loose: list[Outpoint], floors: Floors) -> bool:
+    def _extend(self, loose: list[Outpoint], floors: Floors) -> None:
         """Fetch until the engine is needed for something larger than all that is waiting."""
         held = self._held
         wanted = {outpoint for outpoint in loose if held.spender(outpoint)}
@@ -130,7 +143,6 @@ class _Gathering:
                 else:
                     undecided = max(undecided, stolen)
             self._progress("Fetching transactions", len(held.transactions), None)
-        return bool(loose)
 
     def _onward(self, transaction: Transaction, stolen: int, floors: Floors) -> list[Outpoint]:
         """The outputs to go on with, or none if only the engine can tell."""
@@ -185,6 +197,23 @@ class _Gathering:
                 failed = isinstance(answers[txid], SourceError)
                 held.failures[outpoint] = str(answers[txid]) if failed else lacking
         return [held.transactions[txid] for txid in answers if txid in held.transactions]
+
+    def _ask_histories(self, addresses: Sequence[str]) -> None:
+        for address, answer in self._each(self._latest, addresses):
+            self._samples.add(address, None if isinstance(answer, SourceError) else answer)
+
+    def _latest(self, address: str) -> list[Transaction]:
+        ledger, script = self._ledger, script_of(address)
+        if self._remote:
+            return [t for t in self._remote.latest(script) if self._held.is_settled(t.block)]
+        paid = ledger.outputs_to(script)[-LATEST:]
+        txids = [
+            txid for point in paid for txid in (point.txid, ledger.spenders(point.txid)[point.vout])
+        ]
+        found = [
+            each for txid in dict.fromkeys(txids) if txid and (each := ledger.transaction(txid))
+        ]
+        return sorted(found, key=lambda each: each.block.height if each.block else 0)[-LATEST:]
 
     def _output_counts(self, txids: Sequence[str]) -> dict[str, int]:
         held = self._held.transactions

@@ -11,7 +11,7 @@ from hacktrace.bitcoin.scripts import P2A_SCRIPT
 from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
 from hacktrace.ledger.order import parents_first
 from hacktrace.ledger.protocol import Spend
-from hacktrace.trace.evidence import INPUTS, OUTPUTS, TRANSACTIONS, WALLETS, Transactions
+from hacktrace.trace.evidence import INPUTS, OUTPUTS, TRANSACTIONS, Transactions
 
 
 class Held:
@@ -89,8 +89,7 @@ class Held:
             (name, numbers.setdefault(self._leader(name), len(numbers)))
             for name in set(self._names.values()) - {None}
         ]
-        clustered = pl.DataFrame(rows, {"address": pl.String, "cluster": pl.Int64}, orient="row")
-        return pl.concat([WALLETS.to_frame(), clustered], how="diagonal")
+        return pl.DataFrame(rows, {"address": pl.String, "cluster": pl.Int64}, orient="row")
 
     def _leader(self, name: str | None) -> str | None:
         while (above := self._leaders.get(name, name)) != name:

@@ -11,13 +11,11 @@ from hacktrace.trace.engine import layout as col
 from hacktrace.trace.engine.heap import Integers
 from hacktrace.trace.engine.reach import Reach, distinct, spans, transactions_of
 from hacktrace.trace.evidence import WALLETS
+from hacktrace.trace.gather.dealings import IS_GATHERING, SMALLEST_RECEIPT, count_dealings
 from hacktrace.trace.wallets import FEWEST_SWEEPS
 
-SMALLEST_RECEIPT = 10_000
-"""Well-known loot draws dust and messages from hundreds of strangers."""
 SAMPLE = 500
 """Only so many of an address's receipts are looked into, the oldest."""
-_IS_GATHERING = pl.col("inputs") > col.STRANGERS_INTO_A_SERVICE
 
 
 class History:
@@ -52,7 +50,9 @@ class History:
         )
         return (
             wallets.join(self._loot, "cluster", "left")
-            .with_columns(strangers=pl.col("cluster_size") - pl.col("len").fill_null(0))
+            .with_columns(
+                strangers=pl.col("cluster_size") - pl.col("len").fill_null(0), unavailable=None
+            )
             .join(self._dealings(owners[telling]), "owner", "left")
             .select("owner", *WALLETS)
             .cast(WALLETS)
@@ -60,48 +60,28 @@ class History:
 
     def _dealings(self, owners: Integers) -> pl.DataFrame:
         graph, received = self._index.graph, self._receipts(owners)
-        foreign = received.filter(~pl.col("stolen"), pl.col("inputs") > 0)
-        senders = _senders(graph, foreign["transaction"].unique().to_numpy())
-        # Its own change is no receipt, unless others' coins are swept in along with it.
-        change = foreign.filter(~pl.col("sweep")).join(
-            senders, left_on=["transaction", "owner"], right_on=["transaction", "other"], how="semi"
-        )
-        foreign = foreign.join(change, ["transaction", "owner"], "anti")
-        foreign = foreign.unique(["transaction", "owner"])
-        spends = received.select("owner", transaction="spender").unique()
+        spends = received.select("owner", transaction="spender")
         spends = spends.filter(pl.col("transaction") < len(graph.first_output) - 1)
-        receivers = _receivers(graph, spends["transaction"].unique().to_numpy())
-        dealings = received.group_by("owner").agg(
-            stolen_receipts=pl.sum("stolen"),
-            gatherings=_IS_GATHERING.sum(),
-            opened_by_loot=(pl.col("stolen") & ~_IS_GATHERING).get(pl.col("transaction").arg_min()),
-        )
-        for counts in (
-            foreign.group_by("owner").agg(receipts=pl.len(), sweeps=pl.sum("sweep")),
-            _count_others(foreign, senders, "payers"),
-            _count_others(spends, receivers, "payees"),
-        ):
-            dealings = dealings.join(counts, "owner", "left")
-        return dealings.with_columns(pl.col("receipts", "sweeps", "payers", "payees").fill_null(0))
+        senders = _senders(graph, distinct(received.filter(~pl.col("stolen"))["transaction"]))
+        receivers = _receivers(graph, distinct(spends["transaction"]))
+        return count_dealings(received, spends, senders, receivers)
 
     def _receipts(self, owners: Integers) -> pl.DataFrame:
         """Of the owners that are paid often, or by many coins at once."""
         graph, outputs = self._index.graph, self._index.outputs_of(owners, limit=SAMPLE)
         outputs = outputs[graph.value[outputs] >= SMALLEST_RECEIPT]
         makers = transactions_of(graph, outputs)
-        inputs = graph.first_input[makers + 1] - graph.first_input[makers]
-        paid = graph.first_output[makers + 1] - graph.first_output[makers]
         received = pl.DataFrame(
             {
                 "owner": graph.owner[outputs].astype(np.int64),
                 "transaction": makers,
                 "spender": graph.spender[outputs].astype(np.int64),
-                "inputs": inputs,
+                "inputs": graph.first_input[makers + 1] - graph.first_input[makers],
+                "outputs": graph.first_output[makers + 1] - graph.first_output[makers],
                 "stolen": pl.Series(makers).is_in(self._loot_transactions),
-                "sweep": (paid == 1) | ((paid == 2) & (inputs > col.STRANGERS_IN_A_SWEEP)),
             }
         )
-        telling = (pl.len() >= FEWEST_SWEEPS) | _IS_GATHERING.any()
+        telling = (pl.len() >= FEWEST_SWEEPS) | IS_GATHERING.any()
         return received.join(
             received.group_by("owner").agg(keep=telling).filter("keep"), "owner", "semi"
         )
@@ -127,9 +107,3 @@ def _receivers(graph: TransactionGraph, transactions: Integers) -> pl.DataFrame:
     outputs, position = spans(graph.first_output, transactions)
     others = graph.owner[outputs].astype(np.int64)
     return pl.DataFrame({"transaction": transactions[position], "other": others})
-
-
-def _count_others(dealings: pl.DataFrame, parties: pl.DataFrame, name: str) -> pl.DataFrame:
-    met = dealings.select("owner", "transaction").join(parties, "transaction")
-    others = met.filter(pl.col("other") != pl.col("owner")).group_by("owner")
-    return others.agg(pl.col("other").n_unique().alias(name))

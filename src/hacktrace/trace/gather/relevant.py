@@ -30,6 +30,6 @@ def relevant(
         outpoints = outputs.select(pl.format("{}:{}", "txid", "vout")).to_series()
         found |= labels.on(pl.concat([outputs["txid"].unique(), outpoints]))
     return (
-        kept.with_columns(cluster=numbers).select(WALLETS.names()),
+        kept.with_columns(cluster=numbers).select(WALLETS.names()).cast(WALLETS),
         label_table([label for subject in sorted(found) for label in found[subject]]),
     )
