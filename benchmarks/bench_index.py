@@ -32,9 +32,9 @@ assert sum(1 for _ in node.get_block_iter_range(blocks, connected=True)) == bloc
 
 
 def rows(work):
-    index, small = work / "index", None
+    index, small = work / "index-built", None
     for size in SIZES:
-        folder = work / f"chain-{size}"
+        folder = work / f"index-chain-{size}"
         chain = read_truth(folder) if folder.exists() else simulate_chain(folder, transactions=size)
         files = sorted(chain.blocks_folder.glob("blk*.dat"))
         name = f"{size / 1e6:g}M transactions, {sum(f.stat().st_size for f in files) / 1e6:,.0f} MB"
