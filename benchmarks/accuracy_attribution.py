@@ -1,6 +1,6 @@
 """Grouping and attribution on simulated thefts that no setting was chosen on.
 
-    python -m benchmarks.accuracy_attribution [--styles held-out|tuning|all] [--dates-only]
+    python -m benchmarks.accuracy_attribution [--styles held-out|tuning|all|second] [--dates-only]
 
 Each trial draws its styles at random, and its thefts from a pool for each style.
 """
@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from benchmarks import second_simulator
 from benchmarks.pools import held_out_thefts, print_table, summaries
 from hacktrace.attribution.attribute import attribute_theft
 from hacktrace.attribution.compare import scores_against
@@ -123,13 +124,19 @@ def unfolding_row(thefts, pools, trials, share, dates_only):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--styles", choices=STYLE_SETS, default="held-out")
+    parser.add_argument("--styles", choices=[*STYLE_SETS, "second"], default="held-out")
     parser.add_argument("--dates-only", action="store_true", help="cut every time to its date")
     parser.add_argument("--unfolding", action="store_true", help="cut the new thefts short")
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--pool", type=int, default=60, help="thefts a style")
     options = parser.parse_args()
-    thefts = {style: held_out_thefts(style, options.pool) for style in STYLE_SETS[options.styles]}
+    if options.styles == "second":
+        thefts = {
+            style: [second_simulator.simulate(style, seed) for seed in range(options.pool)]
+            for style in second_simulator.EXIT_DAYS
+        }
+    else:
+        thefts = {s: held_out_thefts(s, options.pool) for s in STYLE_SETS[options.styles]}
     pools = {style: summaries(thefts[style], dates_only=options.dates_only) for style in thefts}
     if options.unfolding:
         header = ["Time seen", "Its group", "Too early", "None", "A wrong group"]

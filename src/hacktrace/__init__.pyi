@@ -5,6 +5,7 @@ from .attribution.library import Library as Library
 from .attribution.library import build_library as build_library
 from .attribution.results import Attribution as Attribution
 from .attribution.results import Comparison as Comparison
+from .attribution.results import Evaluation as Evaluation
 from .case.accounts import read_account_trace as read_account_trace
 from .case.accounts import trace_accounts as trace_accounts
 from .case.comparison import compare_cases as compare_cases
@@ -27,6 +28,7 @@ from .case.tracing import read_trace as read_trace
 from .case.tracing import trace_theft as trace_theft
 from .case.tracing_many import trace_thefts as trace_thefts
 from .case.verify import verify_case as verify_case
+from .case.watch.alerts import Alert as Alert
 from .case.watch.rounds import watch_cases as watch_cases
 from .errors import HacktraceError as HacktraceError
 from .errors import InputError as InputError
@@ -45,6 +47,7 @@ from .ledger.index import open_index as open_index
 from .ledger.index.build import build_index as build_index
 from .ledger.index.cluster_view import cluster_of as cluster_of
 from .ledger.index.cluster_view import co_spends_between as co_spends_between
+from .ledger.memory import MemoryLedger as MemoryLedger
 from .ledger.protocol import Ledger as Ledger
 from .profile.build import profile_theft as profile_theft
 from .profile.leads import find_leads as find_leads
