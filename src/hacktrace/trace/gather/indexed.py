@@ -27,7 +27,7 @@ from hacktrace.trace.seeds import name_outputs
 from hacktrace.trace.settings import Plan
 from hacktrace.trace.wallets import find_services
 
-_FIRST_BUDGET = 1 << 14
+_MOST_AT_FIRST = 1 << 14
 
 
 def gather_from_index(plan: Plan, index: Index, labels: Labels, progress: Progress) -> Evidence:
@@ -61,28 +61,44 @@ def _explore(
     course: Course, entered: Integers, index: Index, labels: Labels, progress: Progress
 ) -> tuple[Integers, pl.DataFrame]:
     """The transactions that the trace rests on, and at least the wallets that bear on them."""
-    history, definers = History(index, course.follow_loot()), _definers(index, labels)
-    graph, met, budget = index.graph, pl.DataFrame(), _FIRST_BUDGET
-    known = np.empty(0, np.int64)
-    flags: dict[int, int] = {}
+    graph, loot = index.graph, course.follow_loot()
+    survey = _Survey(course, index, labels, History(index, loot))
+    # Most services that the trace will meet are next to the loot, so look there first.
+    budget = min(course.floors.transactions, len(loot.fees) * 5 // 4 + 256, _MOST_AT_FIRST)
+    near = loot.transactions(graph) if len(loot.fees) <= budget else entered
+    flags = survey.look_at(distinct(near, entered))
     while True:
         reach = course.follow(flags, budget)
         progress("Following the coins", len(reach.fees), None)
         reached = distinct(reach.transactions(graph), entered)
-        owners = distinct(graph.owner[spans(graph.first_output, reached)[0]])
-        found = flags
-        if len(new := np.setdiff1d(owners, known, assume_unique=True)):
-            met = pl.concat([met, history.wallets(new, reached)], how="diagonal")
-            known = met["owner"].to_numpy()
-            beside = definers.join(met, "cluster", "semi").join(met, "owner", "anti")
-            wallets = pl.concat([met, beside], how="diagonal")
-            findings = find_services(wallets, labels, course.seed_addresses)
-            found = course.number_flags(findings, met["address"], known)
+        before, flags = flags, survey.look_at(reached)
         if len(reach.fees) == budget < course.floors.transactions:
-            budget *= 8
-        elif found == flags:
-            return reached, wallets
-        flags = found
+            budget *= 2
+        elif flags == before:
+            return reached, survey.wallets
+
+
+class _Survey:
+    """The wallets met so far. Each is looked into once."""
+
+    def __init__(self, course: Course, index: Index, labels: Labels, history: History) -> None:
+        self._course, self._graph, self._labels = course, index.graph, labels
+        self._history, self._definers = history, _definers(index, labels)
+        self._owners = np.empty(0, np.int64)
+        self._met = self.wallets = pl.DataFrame()
+        self._flags: dict[int, int] = {}
+
+    def look_at(self, transactions: Integers) -> dict[int, int]:
+        """The flags of all owners met, now including those that these transactions pay."""
+        owners = distinct(self._graph.owner[spans(self._graph.first_output, transactions)[0]])
+        if len(new := np.setdiff1d(owners, self._owners, assume_unique=True)):
+            met = pl.concat([self._met, self._history.wallets(new, transactions)], how="diagonal")
+            beside = self._definers.join(met, "cluster", "semi").join(met, "owner", "anti")
+            self._met, self._owners = met, met["owner"].to_numpy()
+            self.wallets = pl.concat([met, beside], how="diagonal")
+            findings = find_services(self.wallets, self._labels, self._course.seed_addresses)
+            self._flags = self._course.number_flags(findings, met["address"], self._owners)
+        return self._flags
 
 
 def _definers(index: Index, labels: Labels) -> pl.DataFrame:
