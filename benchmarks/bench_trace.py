@@ -31,10 +31,11 @@ engine(open_index(sys.argv[2]).graph, int(sys.argv[3]))
 """
 # What a command pays before any work, once its trace is large enough to need the compiled walk.
 START_UP = """
-import sys
+import gc
+gc.disable()
 import hacktrace.trace.engine.native
-from hacktrace.cli.app import main
-main(sys.argv[1:])
+from hacktrace.__main__ import start
+start()
 """
 
 
