@@ -13,7 +13,7 @@ R = TypeVar("R")
 # On its first call numba would import scipy.linalg only to see whether BLAS is there, which takes
 # a quarter of a second. No kernel uses BLAS, so it is hidden for that one look.
 _BLAS = "scipy.linalg.cython_blas"
-if "scipy" not in sys.modules:
+if _BLAS not in sys.modules:
     sys.modules[_BLAS] = None  # type: ignore[assignment]
     try:
         import_module("numba.np.arraymath")

@@ -160,3 +160,11 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
 def test_a_bad_pack_is_refused_with_its_place_and_cause(load, text, message):
     with pytest.raises(InputError, match=rf"p\.yaml.*{message}"):
         load("p.yaml", text)
+
+
+def test_a_caution_about_many_addresses_is_given_once(run, data):
+    transfers = data / "thefts" / "bitfinex-first-hop" / "transfers.csv"
+    labels = data / "labels" / "tagpacks" / "hacks.yaml"
+    notices = run("profile", transfers, "--date", "2016-08-02", "--labels", labels).err
+    assert notices.count("The label Bitfinex") == 1
+    assert "and 195 more: The label Bitfinex" in notices

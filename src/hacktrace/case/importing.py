@@ -117,7 +117,7 @@ def _with_roles(name: str, read: Transfers, options: ReadingOptions) -> Subnetwo
 
 def _labelled(subnetwork: Subnetwork, options: ReadingOptions) -> Subnetwork:
     """Labels come after the sources are settled, since a victim is often a labelled exchange."""
-    from hacktrace.labels import Kind, load_labels
+    from hacktrace.labels import Kind, cautions, load_labels
 
     dialect = replace(options.dialect, sheet=None, columns={})
     labels = load_labels(map(Path, options.labels), stored=False, dialect=dialect)
@@ -134,7 +134,7 @@ def _labelled(subnetwork: Subnetwork, options: ReadingOptions) -> Subnetwork:
         else (node, None, verdict.name, None)
         for node, verdict in verdicts.items()
     ]
-    notices = [*labels.notices, *(v.caution for _, v in sorted(verdicts.items()) if v.caution)]
+    notices = [*labels.notices, *cautions(verdicts.values())]
     if not verdicts:
         notices.append(f"None of the {len(labels):,} labels is on a node of this case.")
     nodes = subnetwork.nodes.update(pl.DataFrame(rows, NODE_SCHEMA, orient="row"), on="node")

@@ -3,7 +3,7 @@
 from hacktrace.labels.collection import NO_LABELS, Labels, load_labels
 from hacktrace.labels.model import LABEL_SCHEMA, STOPPING, Kind, Label, label_table, labels_in
 from hacktrace.labels.store import LabelSet, add_label_set, label_sets, remove_label_set
-from hacktrace.labels.verdict import Verdict, judge
+from hacktrace.labels.verdict import Verdict, cautions, judge
 
 __all__ = [
     "LABEL_SCHEMA",
@@ -15,6 +15,7 @@ __all__ = [
     "Labels",
     "Verdict",
     "add_label_set",
+    "cautions",
     "judge",
     "label_sets",
     "label_table",

@@ -1,6 +1,7 @@
 """The conflict rules: what the labels on one address and its cluster add up to."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -68,6 +69,18 @@ def judge(direct: Sequence[Label], inherited: Sequence[Label] = ()) -> Verdict |
         kind = Kind.OTHER if best.label.kind in STOPPING else best.label.kind
         caution = _doubt(stopping[0], thieves) if stopping else None
     return Verdict(kind, best.label, best.inherited, caution, _dissent(best.label, claims))
+
+
+def cautions(verdicts: Iterable[Verdict]) -> list[str]:
+    """Each caution once, with the addresses that it concerns."""
+    subjects = defaultdict(set)
+    for verdict in verdicts:
+        if verdict.caution:
+            subjects[verdict.caution].add(verdict.label.subject)
+    return sorted(
+        min(found) + (f" and {len(found) - 1:,} more" if len(found) > 1 else "") + f": {caution}"
+        for caution, found in subjects.items()
+    )
 
 
 def _strength(claim: _Claim) -> tuple[object, ...]:

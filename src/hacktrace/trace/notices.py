@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from hacktrace.labels import Kind
+from hacktrace.labels import Kind, cautions
 from hacktrace.subnetwork.unit import BITCOIN
 from hacktrace.trace.evidence import Evidence
 from hacktrace.trace.model import Cut, Trace
@@ -76,13 +76,7 @@ def _about_labels(trace: Trace, findings: Mapping[str, Finding]) -> Iterator[str
             "No labels were used, so no service has a name. "
             "Give --labels, or add a set once with `hacktrace labels add`."
         )
-    cautions = {
-        finding.verdict.label.subject: finding.verdict.caution
-        for finding in findings.values()
-        if finding.verdict and finding.verdict.caution
-    }
-    for address, caution in cautions.items():
-        yield f"{address}: {caution}"
+    yield from cautions(finding.verdict for finding in findings.values() if finding.verdict)
 
 
 def _about_gaps(trace: Trace) -> Iterator[str]:
