@@ -64,7 +64,7 @@ def command(
     ] = None,
     max_transactions: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="[1,000,000 on an index, 5,000 on a server]"),
+        typer.Option(min=0, metavar="N", help="[200,000 on an index, 5,000 on a server]"),
     ] = None,
     max_hops: Annotated[int | None, typer.Option(min=0, metavar="N", help="[no limit]")] = None,
     stop_rho: Annotated[

@@ -20,9 +20,8 @@ from hacktrace.trace.wallets import Finding, find_services
 
 DUST = 546
 DILUTION = 0.01
-MAX_TRANSACTIONS = 1_000_000
-MAX_POISONED = 100_000
-"""With no floors poison spreads until its budget ends, and the case must still fit in memory."""
+MAX_TRANSACTIONS = 200_000
+"""A trace that spreads runs until its budget ends, and its case must still fit in memory."""
 NEGLIGIBLE = 10_000
 """A default floor never cuts one part in this many of the theft."""
 LOOT_SHARE = 0.05
@@ -171,9 +170,7 @@ def _floors(plan: Plan, theft: int) -> Floors:
         dust=_given_or(settings.dust, min(DUST, negligible)),
         dilution=DILUTION if settings.dilution is None else float(settings.dilution),
         diluted_below=negligible if settings.dilution is None else _NO_LIMIT,
-        transactions=_given_or(
-            settings.max_transactions, MAX_POISONED if poison else MAX_TRANSACTIONS
-        ),
+        transactions=_given_or(settings.max_transactions, MAX_TRANSACTIONS),
         hops=_given_or(settings.max_hops, _NO_LIMIT),
         needs_order=settings.policy in ("fifo", "lifo", "libr"),
         strangers=col.STRANGERS_IN_A_SWEEP if settings.detect_services else _NO_LIMIT,

@@ -38,7 +38,7 @@ class TraceSettings:
     A floor that is None has its default, which never cuts a ten-thousandth of the theft or more.
     """
     max_transactions: int | None = None
-    """None is 1,000,000 on an index (100,000 under poison) and 5,000 on a server."""
+    """None is 200,000 on an index and 5,000 on a server."""
     max_hops: int | None = None
     stop_rho: float | None = None
     """Do not follow what a node sends if it sent at most this share of what it received."""
