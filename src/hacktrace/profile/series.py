@@ -29,7 +29,7 @@ def daily_series(
     That is the `net` form, a departure. The paper's `gross` form subtracts all that the terminal
     nodes received, which counts a coin again each time it passes between two of them.
     """
-    days = transfers.select(pl.max("day").fill_null(0)).item() + 1
+    days: int = transfers.select(pl.max("day").fill_null(0)).item() + 1
     day, amounts = transfers["day"], transfers["amount"]
     shape, cells = (NEVER + 1, days), (NEVER + 1) * days
 
