@@ -1,7 +1,5 @@
 """Adding one batch of blocks to the index. The result does not depend on where batches end."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +16,7 @@ from hacktrace.bitcoin.columns import (
 from hacktrace.bitcoin.scripts import OP_RETURN, P2A_SCRIPT
 from hacktrace.compiled import kernel
 from hacktrace.errors import InputError
-from hacktrace.ledger.graph import NOBODY, UNKNOWN_VALUE, of_spent
+from hacktrace.ledger.graph import NOBODY, of_spent
 from hacktrace.ledger.index import tables
 from hacktrace.ledger.index.cospend import join_clusters
 from hacktrace.ledger.index.joins import join_txids
@@ -29,22 +27,15 @@ from hacktrace.workers import Workers
 
 
 def append_blocks(writer: Writer, blocks: Blocks, workers: Workers) -> None:
-    """Steps that touch different columns and tables run side by side."""
     batch = _Batch(writer, blocks, workers)
-    with ThreadPoolExecutor(1) as beside:
-        linking = beside.submit(batch.add_transactions)
-        if blocks.spent is None:
-            owners = batch.add_owners()
-            unknown = np.full(np.count_nonzero(linking.result() < 0), NOBODY, np.uint32)
-            writer.append("outside_owner", unknown)
-        else:
-            owners = batch.add_owners_with_outside(blocks.spent, linking.result())
-        spent, store = linking.result(), writer.view()
-        paying = beside.submit(batch.add_payments, owners)
-        senders = of_spent(spent, store["owner"], store["outside_owner"])
-        mixes = batch.add_coinjoins(spent, senders, owners)
-        batch.add_joins(senders, mixes)
-        paying.result()
+    batch.add_transactions()
+    spent = batch.link_inputs()
+    owners = batch.add_owners(np.flatnonzero(spent < 0))
+    batch.add_payments(owners)
+    store = writer.view()
+    senders = of_spent(spent, store["owner"], store["outside_owner"])
+    mixes = batch.add_coinjoins(spent, senders, owners)
+    batch.add_joins(senders, mixes)
 
 
 class _Batch:
@@ -59,8 +50,7 @@ class _Batch:
         self.block_inputs = self.first_input[self.block_transactions]
         self.block_outputs = self.first_output[self.block_transactions]
 
-    def add_transactions(self) -> Numbers:
-        """Returns the output that each input spends."""
+    def add_transactions(self) -> None:
         writer, blocks = self.writer, self.blocks
         writer.append("block_hash", blocks.hashes)
         writer.append("block_time", blocks.times)
@@ -72,9 +62,9 @@ class _Batch:
         writer.append("spender", np.full(len(blocks.values), NOBODY, np.uint32))
         entries = tables.sorted_entries(tables.txid_keys(blocks.txids))
         writer.add_run("txids", self.rows["txid"], writer.length("txid"), entries)
-        return self._link_inputs()
 
-    def _link_inputs(self) -> Numbers:
+    def link_inputs(self) -> Numbers:
+        """Find and mark the output that each input spends."""
         blocks, store = self.blocks, self.writer.view()
         spenders = np.repeat(np.arange(self.rows["txid"], len(store["txid"])), blocks.input_counts)
         parents = join_txids(store, blocks.spent_txids, self.workers)
@@ -93,36 +83,27 @@ class _Batch:
         if (twice := _mark_spent(self.writer.marks("spender"), spent, spenders)) >= 0:
             raise self._invalid(twice, "which is already spent")
         self.writer.append("spent_output", spent)
-        self._add_outside(outside)
         return spent
 
-    def add_owners(self) -> Numbers:
-        """Returns the owner of each output."""
+    def add_owners(self, outside: Numbers) -> Numbers:
+        """Number the owners of what the `outside` inputs spend, and of the outputs, which it
+        returns. In each block the former come first."""
         scripts = set_keys_aside(self.writer, "", self.blocks.scripts, self.rows["value"])
-        owners = self._number(scripts, self.block_outputs)
-        self.writer.append("owner", owners)
-        return owners
-
-    def add_owners_with_outside(self, supplied: SpentOutputs, spent: Numbers) -> Numbers:
-        """`add_owners`, and those of the outside outputs. In each block the latter come first."""
-        writer, outside = self.writer, np.flatnonzero(spent < 0)
-        scripts = set_keys_aside(writer, "", self.blocks.scripts, self.rows["value"])
-        earlier = set_keys_aside(
-            writer, "outside_", supplied.scripts[outside], self.rows["outside_value"]
-        )
+        earlier = self._add_outside(outside)
         known = np.flatnonzero(earlier.lengths >= 0)
-        block_known = np.searchsorted(outside[known], self.block_inputs)
-        before = np.repeat(self.block_outputs[:-1], np.diff(block_known))
-        order = np.insert(np.arange(len(scripts)), before, len(scripts) + known)
-        both = Scripts.joined([scripts, earlier])[order]
-        owners, is_earlier = (
-            self._number(both, block_known + self.block_outputs),
-            order >= len(scripts),
-        )
         outside_owners = np.full(len(outside), NOBODY, np.uint32)
-        outside_owners[known], owners = owners[is_earlier], owners[~is_earlier]
-        writer.append("outside_owner", outside_owners)
-        writer.append("owner", owners)
+        if len(known):
+            block_known = np.searchsorted(outside[known], self.block_inputs)
+            starts = block_known + self.block_outputs
+            before = np.repeat(self.block_outputs[:-1], np.diff(block_known))
+            order = np.insert(np.arange(len(scripts)), before, len(scripts) + known)
+            owners = self._number(Scripts.joined([scripts, earlier])[order], starts)
+            is_earlier = order >= len(scripts)
+            outside_owners[known], owners = owners[is_earlier], owners[~is_earlier]
+        else:
+            owners = self._number(scripts, self.block_outputs)
+        self.writer.append("outside_owner", outside_owners)
+        self.writer.append("owner", owners)
         return owners
 
     def add_payments(self, owners: Numbers) -> None:
@@ -141,16 +122,17 @@ class _Batch:
         """Extend a running total by how many of these positions fall in each block."""
         self.writer.count(column, np.diff(np.searchsorted(positions, block_starts)))
 
-    def _add_outside(self, inputs: Numbers) -> None:
+    def _add_outside(self, inputs: Numbers) -> Scripts:
         writer, blocks = self.writer, self.blocks
-        values = (
-            blocks.spent.values[inputs] if blocks.spent else np.full(len(inputs), UNKNOWN_VALUE)
-        )
+        spent = SpentOutputs.unknown(len(inputs))
+        if blocks.spent is not None:
+            spent = SpentOutputs(blocks.spent.values[inputs], blocks.spent.scripts[inputs])
         writer.append("outside_txid", blocks.spent_txids.take(inputs, axis=0))
         writer.append("outside_vout", blocks.spent_vouts[inputs])
-        writer.append("outside_value", values)
+        writer.append("outside_value", spent.values)
         self._count("first_outside", inputs, self.block_inputs)
-        self._count("unknown_before", inputs[values < 0], self.block_inputs)
+        self._count("unknown_before", inputs[spent.values < 0], self.block_inputs)
+        return set_keys_aside(writer, "outside_", spent.scripts, self.rows["outside_value"])
 
     def add_coinjoins(
         self, spent: Numbers, senders: NDArray[np.uint32], owners: Numbers

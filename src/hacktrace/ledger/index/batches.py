@@ -51,8 +51,8 @@ def in_sequence(
         raise InputError(f"There is a gap: {source} lacks block {height}.")
 
 
-def gathered(pieces: Iterable[Blocks], limit: Callable[[], int]) -> Iterator[Blocks]:
-    """Batches, each of which just reaches `limit()` bytes."""
+def gathered(pieces: Iterable[Blocks], limit: Callable[[], int]) -> Iterator[list[Blocks]]:
+    """Lists of pieces, each of which just reaches `limit()` bytes."""
     batch: list[Blocks] = []
     size = 0
     for blocks in pieces:
@@ -62,13 +62,13 @@ def gathered(pieces: Iterable[Blocks], limit: Callable[[], int]) -> Iterator[Blo
         if blocks.spent is not None:
             size += 48 * len(blocks.spent_vouts) + 2 * len(blocks.spent.scripts.data)
         if size >= limit():
-            whole, batch, size = _joined(batch), [], 0
-            yield whole
+            yield batch
+            batch, size = [], 0
     if batch:
-        yield _joined(batch)
+        yield batch
 
 
-def _joined(pieces: Sequence[Blocks]) -> Blocks:
+def joined(pieces: Sequence[Blocks]) -> Blocks:
     special = {"first_height", "parents", "scripts", "spent"}
     plain = [field.name for field in fields(Blocks) if field.name not in special]
     spent = None

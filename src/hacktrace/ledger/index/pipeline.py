@@ -30,14 +30,16 @@ class Pipeline:
         """Append and commit them all."""
         with ThreadPoolExecutor(1) as disk, ThreadPoolExecutor(1) as appender:
             running = appender.submit(lambda: None)
-            for blocks in batches.gathered(pieces, self._batch_bytes):
+            for batch in batches.gathered(pieces, self._batch_bytes):
                 running.result()
-                running = appender.submit(self._append, blocks, disk)
+                running = appender.submit(self._append, batch, disk)
             running.result()
             self._writer.manifest.writing = False
             self._commit()
 
-    def _append(self, blocks: Blocks, disk: ThreadPoolExecutor) -> None:
+    def _append(self, pieces: list[Blocks], disk: ThreadPoolExecutor) -> None:
+        blocks = batches.joined(pieces)
+        pieces.clear()
         with writing(self._writer.folder):
             append_blocks(self._writer, blocks, self._workers)
         self._flushes.append(disk.submit(self._writer.flush_columns))

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from threading import Lock
 from typing import Any, Self
 
 import numpy as np
@@ -27,13 +26,11 @@ class Writer:
     """Its manifest runs ahead of the stored one until `commit`.
 
     Files never shrink, since a reader may have mapped them: what was undone is overwritten.
-    Threads may change different columns and tables at once.
     """
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest = folder, deepcopy(manifest)
         self._committed = {run.file for runs in manifest.runs.values() for run in runs}
-        self._numbering = Lock()
         self._marks: dict[str, NDArray[np.uint32]] = {}
 
     @classmethod
@@ -129,9 +126,8 @@ class Writer:
                 path.unlink()
 
     def _write_run(self, first_row: int, end_row: int, parts: Iterable[Numbers]) -> Run:
-        with self._numbering:
-            run = Run(self.manifest.next_serial, first_row, end_row, 0)
-            self.manifest.next_serial += 1
+        run = Run(self.manifest.next_serial, first_row, end_row, 0)
+        self.manifest.next_serial += 1
         with (self.folder / run.file).open("wb") as file:
             return run._replace(entries=sum(file.write(part.data) for part in parts) // 8)
 
