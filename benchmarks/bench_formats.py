@@ -34,11 +34,13 @@ networkx.write_{kind}(graph, sys.argv[2])
 """
 IMPORTS = {
     "csv": (100_000, "csv(sys.argv[1])", pl.DataFrame.write_csv),
+    "parquet": (100_000, "parquet(sys.argv[1])", pl.DataFrame.write_parquet),
     "jsonl": (20_000, "json(sys.argv[1], lines=True)", pl.DataFrame.write_ndjson),
     "xlsx": (3_000, "excel(sys.argv[1])", pl.DataFrame.write_excel),
 }
 EXPORTS = {
     "csv": (20_000, "pandas", "table.to_csv(sys.argv[2])"),
+    "parquet": (20_000, "pandas", "table.to_parquet(sys.argv[2])"),
     "xlsx": (2_000, "pandas, one sheet of five", "table.astype(str).to_excel(sys.argv[2])"),
     "graphml": (5_000, "networkx", NETWORKX_OUT.format(kind="graphml")),
     "gexf": (5_000, "networkx", NETWORKX_OUT.format(kind="gexf")),
@@ -98,7 +100,7 @@ def exports(work):
 def handover(work):
     prices, drafts, pack = work / "formats-prices.csv", work / "formats-drafts", work / "tags.yaml"
     days = pl.date_range(date(2010, 1, 1), date(2026, 1, 1), eager=True)
-    pl.DataFrame({"date": days, "price": range(1, len(days) + 1)}).write_csv(prices)
+    pl.DataFrame({"date": days, "USD": range(1, len(days) + 1)}).write_csv(prices)
     for size in (5_000, 50_000):
         case = case_of(work, size)
         features = {
