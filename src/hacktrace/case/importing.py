@@ -82,6 +82,8 @@ def assemble(name: str, read: Transfers, options: ReadingOptions) -> Subnetwork:
         subnetwork = known.applied_to(subnetwork)
         unsettled = [n for n in known.notices if not (options.sources and "--sources" in n)]
         notices = (*unsettled, *notices)
+    else:
+        notices += look_alikes(subnetwork.nodes["node"])
     subnetwork = replace(subnetwork, notices=notices)
     if options.declared_amount is not None:
         amount = parse_amount("--amount", options.declared_amount, read.unit, options.dialect)

@@ -20,6 +20,8 @@ NODE_NAMES = (
     "(node|address|account|acct|wallet)(id|name|number|no|address|e?s)?",
     "addr|iban|id|(source|service|terminal|seed)s?(address|node)?",
 )
+_MOST_TYPED = 50_000
+"""Nobody types more names than this, so a larger file is spared the search for slips."""
 _CASELESS = r"(?i)^(?:0x[0-9a-f]+|[0-9a-f]{40})$|^(?-i:(?:BC|TB|BCRT)1[0-9A-Z]{11,87})$"
 _AS_A_NUMBER = r"^[0-9]+\.0$|^[1-9][0-9]{0,2}(?:,[0-9]{3})+$"
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
@@ -46,6 +48,21 @@ def node_names(names: pl.Series) -> pl.Series:
         .otherwise(name.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True))
     )
     return tidy(names).to_frame("name").select(spelled).to_series().alias(names.name)
+
+
+def look_alikes(names: pl.Series) -> tuple[str, ...]:
+    """A notice if distinct nodes may be one name typed in two ways, which would break a trail."""
+    if len(names) > _MOST_TYPED:
+        return ()
+    loose = names.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
+    alike = loose.is_duplicated()
+    if not alike.any():
+        return ()
+    one, other = names.filter(loose == loose.filter(alike)[0]).head(2)
+    return (
+        f"{alike.sum():,} names differ from another only in case, spacing or a full stop, such as "
+        f"{one!r} and {other!r}. They count as different nodes: spell them alike if they are one.",
+    )
 
 
 def read_nodes(table: Table, key: str) -> pl.Series:
