@@ -103,6 +103,12 @@ def test_an_unknown_opening_balance_is_the_least_that_fits_and_says_so(tmp_path)
     assert any("no opening balance" in notice for notice in trace.subnetwork.notices)
 
 
+@pytest.mark.parametrize("slip", ["Mule", "mule.", "mu le", "\uff4dule", "mule"])
+def test_a_name_typed_in_two_ways_is_pointed_out(tmp_path, slip):
+    trace = traced(tmp_path, [("victim", "mule", 100), (slip, "next", 100)], ["victim"])
+    assert (repr(slip) in " ".join(trace.subnetwork.notices)) == (slip != "mule")
+
+
 def test_the_trail_ends_at_a_service(tmp_path):
     rows = [("victim", "exchange", 100), ("exchange", "customer", 100)]
     trace = traced(tmp_path, rows, ["victim"], services=["exchange"])

@@ -12,7 +12,7 @@ from hacktrace.case.folder import check_destination, create_case
 from hacktrace.errors import InputError
 from hacktrace.formats.amounts import parse_amount
 from hacktrace.formats.merging import merge_transfers
-from hacktrace.formats.nodes import BY_LABEL, gather_nodes
+from hacktrace.formats.nodes import BY_LABEL, gather_nodes, look_alikes
 from hacktrace.formats.options import AS_WRITTEN, ReadingOptions, one_or_more
 from hacktrace.formats.times import EPOCH, parse_time
 from hacktrace.formats.transfers import Transfers, read_transfers
