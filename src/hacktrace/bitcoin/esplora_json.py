@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
+from hacktrace.bitcoin.transaction import MAX_MONEY, BlockRef, Input, Outpoint, Output, Transaction
 from hacktrace.errors import InputError
 
 T = TypeVar("T")
 
-MAX_MONEY = 21_000_000 * 10**8
 _HASH = re.compile(r"[0-9a-fA-F]{64}")
 
 

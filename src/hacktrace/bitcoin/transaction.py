@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+MAX_MONEY = 21_000_000 * 10**8
+
 
 class Outpoint(NamedTuple):
     """An output's name. A txid is lower-case hex, in the byte order that explorers show."""

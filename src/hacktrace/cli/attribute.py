@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hacktrace.cli.compare import show_shared
-from hacktrace.cli.options import Case, Json, Overwrite
+from hacktrace.cli.options import Case, Json, Overwrite, ReportFile
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
 from hacktrace.cli.reading import with_reading
 from hacktrace.formats.options import ReadingOptions
@@ -22,9 +22,7 @@ def command(
         Path, typer.Option(metavar="DIR", help="One subfolder of cases for each known group.")
     ],
     reading: ReadingOptions,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the HTML report.")
-    ] = None,
+    out: ReportFile = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:

@@ -7,6 +7,9 @@ import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of text.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing --out.")]
+ReportFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write the HTML report.")
+]
 Case = Annotated[Path, typer.Argument(help="A case folder, or a file of transfers.")]
 Cases = Annotated[list[Path], typer.Argument(help="Case folders, or files of transfers.")]
 Scheduler = Annotated[

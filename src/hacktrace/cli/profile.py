@@ -1,11 +1,10 @@
 """`hacktrace profile`: the paper's method on one theft."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hacktrace.cli.options import AmountInPlay, Case, Json, OutsideFunds, Overwrite
+from hacktrace.cli.options import AmountInPlay, Case, Json, OutsideFunds, Overwrite, ReportFile
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_reading
 from hacktrace.formats.options import ReadingOptions
@@ -27,9 +26,7 @@ def command(
     top: Annotated[int, typer.Option(min=1, help="How many leads of each kind to print.")] = 10,
     outside_funds: OutsideFunds = "cap",
     amount_in_play: AmountInPlay = "net",
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the HTML report.")
-    ] = None,
+    out: ReportFile = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:

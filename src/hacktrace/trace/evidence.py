@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hacktrace.bitcoin.coinjoin import KINDS
-from hacktrace.bitcoin.esplora_json import MAX_MONEY
+from hacktrace.bitcoin.transaction import MAX_MONEY
 from hacktrace.ledger.graph import NOBODY, UNKNOWN_VALUE, TransactionGraph
 from hacktrace.subnetwork.model import TIME
 from hacktrace.trace.model import Origin

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hacktrace.bitcoin.esplora_json import MAX_MONEY
+from hacktrace.bitcoin.transaction import MAX_MONEY
 from hacktrace.errors import InputError
 from hacktrace.trace.engine.heap import Integers
 from hacktrace.trace.engine.layout import (

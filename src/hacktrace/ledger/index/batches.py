@@ -6,10 +6,9 @@ from dataclasses import fields
 import numpy as np
 
 from hacktrace.bitcoin.columns import Blocks, Scripts, SpentOutputs, hashes_to_hex, offsets
+from hacktrace.bitcoin.transaction import MAX_MONEY
 from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.protocol import Piece, Plan
-
-MAX_MONEY = 21_000_000 * 100_000_000
 
 
 def read_piece(piece: Piece) -> Blocks:
