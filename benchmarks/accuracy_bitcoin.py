@@ -13,7 +13,7 @@ import numpy as np
 
 from hacktrace.bitcoin.change import likely_change
 from hacktrace.bitcoin.coinjoin import coinjoin_kinds
-from hacktrace.case.explaining import explain_file
+from hacktrace.ledger.explain import explain_file
 from hacktrace.ledger.index import open_index
 from hacktrace.ledger.index.build import build_index
 

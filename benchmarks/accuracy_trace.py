@@ -18,9 +18,9 @@ from hacktrace.ledger.index.build import build_index
 from hacktrace.ledger.memory import MemoryLedger
 from hacktrace.simulate.chain import simulate_chain
 from hacktrace.simulate.styles import STYLES
-from hacktrace.trace.gather.asking import MAX_REMOTE_TRANSACTIONS
 from hacktrace.trace.paths import Paths
 from hacktrace.trace.settings import TraceSettings
+from hacktrace.trace.utxo.gather.remote import MAX_REMOTE_TRANSACTIONS
 
 
 def score(trace, theft, services):

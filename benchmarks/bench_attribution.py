@@ -14,8 +14,8 @@ from hacktrace.attribution.paper import rescale
 from hacktrace.attribution.wasserstein import distance_matrix
 from hacktrace.case.comparison import summarise_case
 from hacktrace.case.library import load_library
-from hacktrace.home import cache_folder
 from hacktrace.profile.model import FEATURES
+from hacktrace.runtime.home import cache_folder
 from hacktrace.simulate.library import simulate_library
 from hacktrace.simulate.styles import STYLES
 

@@ -20,9 +20,9 @@ from hacktrace.bitcoin.networks import REGTEST
 from hacktrace.ledger.feeds.dumps import DumpFeed
 from hacktrace.ledger.feeds.protocol import Request
 from hacktrace.ledger.feeds.rpc import RpcFeed
-from hacktrace.progress import silent
+from hacktrace.runtime.progress import silent
+from hacktrace.runtime.workers import Threads
 from hacktrace.simulate.chain import simulate_chain
-from hacktrace.workers import Threads
 from tests.esplora_server import raw_blocks
 from tests.remote.sources import FakeNode, verbose_blocks, write_dump
 

@@ -6,14 +6,14 @@ from datetime import date
 import polars as pl
 
 from benchmarks.measure import Row, time_call, time_command, time_python
-from hacktrace.case.export.write import export_case
-from hacktrace.case.folder import create_case
 from hacktrace.case.importing import import_case
 from hacktrace.case.prices import add_prices
-from hacktrace.case.requests import write_requests
+from hacktrace.case.store import create_case
+from hacktrace.handover.export import export_case
+from hacktrace.handover.requests import write_requests
+from hacktrace.money.unit import BITCOIN
 from hacktrace.simulate.thefts import plain_transfers, simulate_theft
 from hacktrace.subnetwork.files import to_files
-from hacktrace.subnetwork.unit import BITCOIN
 
 # The peers do less: they keep amounts as floats, and neither check cells nor number the nodes.
 PANDAS_IN = """

@@ -16,8 +16,8 @@ from hacktrace.ledger.index.build import build_index
 from hacktrace.ledger.index.cluster_view import cluster_of
 from hacktrace.ledger.index.clusters import ALONE
 from hacktrace.ledger.index.cospend import join_clusters
+from hacktrace.runtime.workers import connect
 from hacktrace.simulate.chain import read_truth, simulate_chain
-from hacktrace.workers import connect
 from tests.dask_cluster import dask_cluster
 
 SIZES = (1_500_000, 15_000_000)

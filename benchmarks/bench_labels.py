@@ -10,8 +10,8 @@ from benchmarks.measure import Row, time_call, time_command, time_python
 from hacktrace.bitcoin.address_batches import owner_names
 from hacktrace.bitcoin.networks import MAINNET
 from hacktrace.bitcoin.scripts import p2pkh_script, witness_script
-from hacktrace.case.explaining import explain_file
 from hacktrace.labels import add_label_set, load_labels
+from hacktrace.ledger.explain import explain_file
 from hacktrace.simulate.chain import simulate_chain
 
 PYYAML = "import sys, yaml; yaml.load(open(sys.argv[1]), yaml.CSafeLoader)"

@@ -17,9 +17,9 @@ from hacktrace.ledger.graph import NOBODY
 from hacktrace.ledger.index import open_index
 from hacktrace.ledger.index.build import build_index
 from hacktrace.simulate.chain import read_truth, simulate_chain
-from hacktrace.trace.engine import layout as col
-from hacktrace.trace.engine.reach import flag_table, follow
 from hacktrace.trace.settings import POLICIES, TraceSettings
+from hacktrace.trace.utxo.engine import layout as col
+from hacktrace.trace.utxo.engine.run import flag_table, follow
 from tests.esplora_server import EsploraServer
 
 NO_LIMIT = 2**62
@@ -59,7 +59,7 @@ def early_outputs(graph):
 def engine(graph, budget):
     """Five policies and both bounds, with no floors and no stops but CoinJoins."""
     flags = col.Flags(*[flag_table({})] * 3)
-    floors = col.Floors(0, 0.0, 0, budget, NO_LIMIT, needs_order=False, strangers=NO_LIMIT)
+    floors = col.Limits(0, 0.0, 0, budget, NO_LIMIT, needs_order=False, strangers=NO_LIMIT)
     reach = follow(graph, early_outputs(graph), [], flags, floors)
     return len(reach.fees), int(reach.fees[:, col.HAIRCUT].sum())
 

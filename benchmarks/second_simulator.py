@@ -9,9 +9,9 @@ from itertools import count, pairwise
 import numpy as np
 import polars as pl
 
+from hacktrace.money.columns import TIME
+from hacktrace.money.unit import BITCOIN
 from hacktrace.subnetwork.build import build_subnetwork
-from hacktrace.subnetwork.model import TIME
-from hacktrace.subnetwork.unit import BITCOIN
 
 
 def _wait(rng, size):

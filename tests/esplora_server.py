@@ -23,8 +23,8 @@ import pytest
 from bitcoin.core import CBlock, b2lx
 from embit.script import address_to_scriptpubkey
 
-from hacktrace import remote
 from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
+from hacktrace.runtime import http
 from tests.loopback import LoopbackServer, Reply
 
 GENESIS = {
@@ -53,9 +53,7 @@ FAULTS = {
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(
-        remote, "PATIENCE", remote.Patience(attempts=3, busy_attempts=3, first_pause=0)
-    )
+    monkeypatch.setattr(http, "PATIENCE", http.Patience(attempts=3, busy_attempts=3, first_pause=0))
 
 
 def raw_blocks(folder):

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from hacktrace.case.folder import is_case, read_case_files
+from hacktrace.case.store import is_case, read_case_files
 
 CASE, OTHER = "demo/cases/steady_leak-1", "demo/cases/steady_leak-2"
 SEEDS = "demo/chain/seeds/steady_leak-1.txt"

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from hacktrace.errors import SourceError
-from hacktrace.workers import Threads, connect
+from hacktrace.runtime.workers import Threads, connect
 
 
 def test_threads_keep_the_order_and_run_only_a_little_ahead():
@@ -21,7 +21,7 @@ def test_threads_keep_the_order_and_run_only_a_little_ahead():
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("hacktrace.workers.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("hacktrace.runtime.workers.CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

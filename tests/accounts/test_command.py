@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from hacktrace.case.folder import create_case, read_case_files
-from hacktrace.subnetwork.files import parquet_bytes
+from hacktrace.case.store import create_case, read_case_files
+from hacktrace.tables.parquet import parquet_bytes
 
 
 @pytest.fixture

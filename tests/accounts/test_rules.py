@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hacktrace.case.accounts import account_differences, trace_accounts
-from hacktrace.case.folder import read_case_files
+from hacktrace.case.store import read_case_files
 from hacktrace.errors import InputError
-from hacktrace.formats.options import ReadingOptions
 from hacktrace.profile.build import profile_theft
 from hacktrace.profile.leads import whereabouts
+from hacktrace.tables.options import ReadingOptions
+from hacktrace.trace.accounts.account_rules import RULES
 from hacktrace.trace.accounts.model import AccountSettings
-from hacktrace.trace.accounts.purses import RULES
 
 # The mule holds 50 clean, then 30 stolen, then 20 clean, and pays out 25, 65 and 9.
 MIXED = [

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace.attribution.likeness import Cases
+from hacktrace.attribution.group_model import Cases
 from hacktrace.attribution.traits import TRAIT_NAMES
+from hacktrace.money.unit import Unit
 from hacktrace.simulate.styles import TUNING_STYLES
 from hacktrace.simulate.thefts import simulate_theft
 from hacktrace.subnetwork.build import build_subnetwork
-from hacktrace.subnetwork.unit import Unit
 from tests.attribution.thefts import START, changed, from_rows, leak_days, payouts, summary_of
 
 

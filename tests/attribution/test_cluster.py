@@ -7,9 +7,9 @@ import orjson
 import pytest
 
 from hacktrace.attribution import wasserstein
-from hacktrace.attribution.documents import comparison_document
 from hacktrace.case.comparison import compare_cases
-from hacktrace.workers import connect
+from hacktrace.documents.attribution import comparison_document
+from hacktrace.runtime.workers import connect
 from tests.dask_cluster import dask_cluster
 
 
@@ -55,6 +55,6 @@ def closed_port():
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(run, files, closed_port, monkeypatch):
-    monkeypatch.setattr("hacktrace.workers.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("hacktrace.runtime.workers.CONNECT_SECONDS", 0.2)
     outcome = run("compare", *files, "--scheduler", f"tcp://127.0.0.1:{closed_port}")
     assert outcome.status == 1 and "Cannot reach a Dask scheduler" in outcome.err

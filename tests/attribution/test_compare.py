@@ -6,9 +6,9 @@ import pytest
 
 from hacktrace.attribution.behaviour import Behaviour
 from hacktrace.attribution.compare import compare_thefts
+from hacktrace.attribution.group_model import Cases
 from hacktrace.attribution.grouping import find_groups
 from hacktrace.attribution.habits import duration
-from hacktrace.attribution.likeness import Cases
 from hacktrace.attribution.partitions import adjusted_rand
 from hacktrace.attribution.shared import find_shared, touched_nodes
 from hacktrace.attribution.stability import share_kept_by_chance

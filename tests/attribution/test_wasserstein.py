@@ -9,7 +9,7 @@ from scipy.stats import wasserstein_distance
 from hacktrace.attribution import wasserstein
 from hacktrace.attribution.wasserstein import distance_matrix
 from hacktrace.errors import InputError
-from hacktrace.workers import Threads
+from hacktrace.runtime.workers import Threads
 
 values = st.one_of(st.floats(-5, 5), st.sampled_from([0.0, 1.0]))
 sample_sets = st.lists(

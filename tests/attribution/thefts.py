@@ -9,10 +9,10 @@ import polars as pl
 
 from hacktrace.attribution.library import build_library
 from hacktrace.attribution.summary import summarise
+from hacktrace.money.unit import BITCOIN
 from hacktrace.profile.build import profile_theft
 from hacktrace.simulate.thefts import simulate_theft
 from hacktrace.subnetwork.build import build_subnetwork
-from hacktrace.subnetwork.unit import BITCOIN
 
 START = datetime(2021, 3, 1, 9, 30, tzinfo=UTC)
 COIN = 10**8

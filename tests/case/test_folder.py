@@ -10,10 +10,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from hacktrace.case.folder import changing, commit, create_case, read_case_files
+from hacktrace.case.store import changing, commit, create_case, read_case_files
 from hacktrace.errors import InputError, StoreError
+from hacktrace.money.unit import Unit
 from hacktrace.subnetwork.files import from_files, to_files
-from hacktrace.subnetwork.unit import Unit
 from tests.profile.twin import START, subnetwork_of
 
 OLD = {"a.json": b"old", "deep/b.json": b"old", "gone.json": b"old"}

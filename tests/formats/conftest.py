@@ -1,7 +1,7 @@
 import pytest
 
 from hacktrace.case.load import load_subnetwork
-from hacktrace.formats.options import Dialect, ReadingOptions
+from hacktrace.tables.options import Dialect, ReadingOptions
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from hacktrace.case.load import case_names, list_cases, load_subnetwork, load_subnetworks
 from hacktrace.errors import InputError
-from hacktrace.formats.amounts import read_amounts
-from hacktrace.formats.columns import Column
-from hacktrace.formats.ledger import read_ledger
-from hacktrace.formats.nodes import gather_nodes
-from hacktrace.formats.options import Dialect, ReadingOptions
-from hacktrace.formats.table import parse_table
+from hacktrace.subnetwork.importers.accounts import read_ledger
+from hacktrace.tables.amounts import read_amounts
+from hacktrace.tables.columns import Column
+from hacktrace.tables.names import gather_nodes
+from hacktrace.tables.options import Dialect, ReadingOptions
+from hacktrace.tables.table import parse_table
 from tests.formats.rows import plain, rows_of
 
 THEFT = """time,from,to,amount

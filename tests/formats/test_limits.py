@@ -11,7 +11,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from hacktrace.formats.text import MAX_FILE_BYTES
+from hacktrace.tables.text import MAX_FILE_BYTES
 
 HEADER = b"time,from,to,amount\n"
 ROW = b"2023-03-01,a,b,5\n"

@@ -14,15 +14,15 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from hacktrace.case.export.write import export_case
-from hacktrace.case.folder import create_case
 from hacktrace.case.load import load_subnetwork
+from hacktrace.case.store import create_case
 from hacktrace.errors import InputError
-from hacktrace.formats.spreadsheets import MAX_SHEET_ROWS, workbook_bytes
+from hacktrace.handover.export import export_case
 from hacktrace.labels import load_labels
+from hacktrace.money.unit import Unit
 from hacktrace.subnetwork.build import build_subnetwork
 from hacktrace.subnetwork.files import to_files
-from hacktrace.subnetwork.unit import Unit
+from hacktrace.tables.spreadsheets import MAX_SHEET_ROWS, workbook_bytes
 from tests.trace.chains import address
 
 TABLES = ["csv", "parquet", "xlsx"]

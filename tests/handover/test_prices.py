@@ -7,8 +7,8 @@ import pytest
 
 from hacktrace.case.prices import read_prices
 from hacktrace.errors import InputError
-from hacktrace.formats.prices import parse_prices
-from hacktrace.subnetwork.unit import BITCOIN, Unit
+from hacktrace.money.unit import BITCOIN, Unit
+from hacktrace.tables.prices import parse_prices
 from tests.loopback import LoopbackServer, Reply
 
 DAY = 86_400

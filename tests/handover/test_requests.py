@@ -2,8 +2,8 @@ import csv
 from decimal import Decimal
 
 from hacktrace.case.prices import add_prices
-from hacktrace.case.requests import write_requests
 from hacktrace.case.tracing import trace_theft
+from hacktrace.handover.requests import write_requests
 from tests.trace.chains import BTC, REST, Chain, address, labels_of
 
 

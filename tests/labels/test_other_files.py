@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from hacktrace.errors import InputError
-from hacktrace.formats.options import Dialect
 from hacktrace.labels import Kind, load_labels
+from hacktrace.tables.options import Dialect
 
 LEGACY = "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa"
 SEGWIT = "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4"

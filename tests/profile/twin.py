@@ -7,8 +7,8 @@ from fractions import Fraction
 import networkx as nx
 import polars as pl
 
+from hacktrace.money.unit import Unit
 from hacktrace.subnetwork.build import build_subnetwork
-from hacktrace.subnetwork.unit import Unit
 
 START = datetime(2021, 3, 1, tzinfo=UTC)
 THRESHOLDS = [Fraction(step, 50) for step in range(1, 50)]

@@ -13,7 +13,7 @@ from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.dumps import DumpFeed, files, is_dump
 from hacktrace.ledger.index import open_index
 from hacktrace.ledger.index.build import build_index
-from hacktrace.workers import connect
+from hacktrace.runtime.workers import connect
 from tests.dask_cluster import dask_cluster
 from tests.esplora_server import raw_blocks
 from tests.remote.indexes import all_transactions, assert_same_index, index_of

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from hacktrace import remote
 from hacktrace.errors import InputError, SourceError
-from hacktrace.remote import Patience, Server, download
+from hacktrace.runtime import http
+from hacktrace.runtime.http import Patience, Server, download
 from tests.esplora_server import impatient  # noqa: F401
 from tests.loopback import LoopbackServer, Reply
 
@@ -46,7 +46,7 @@ def test_after_a_429_every_request_waits(monkeypatch):
 def test_a_public_server_that_once_said_429_is_asked_gently(monkeypatch):
     waits = []
     monkeypatch.setattr(Server, "_sleep", lambda _, seconds: waits.append(seconds))
-    monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    monkeypatch.setattr(http, "time", SimpleNamespace(monotonic=lambda: 0.0))
     with answering(Reply(429), Reply()) as web, Server(web.origin) as server:
         server._is_local = False
         for _ in range(3):

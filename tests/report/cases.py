@@ -12,9 +12,9 @@ from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Tra
 from hacktrace.case.tracing import trace_theft
 from hacktrace.labels import load_labels
 from hacktrace.ledger.memory import MemoryLedger
+from hacktrace.money.unit import Unit
 from hacktrace.profile.build import profile_theft
 from hacktrace.subnetwork.build import build_subnetwork
-from hacktrace.subnetwork.unit import Unit
 
 START = datetime(2024, 3, 1, 12, tzinfo=UTC)
 COIN = 10**8

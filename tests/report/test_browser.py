@@ -11,10 +11,10 @@ from hacktrace.attribution.compare import compare_thefts
 from hacktrace.attribution.library import build_library
 from hacktrace.case.decisions import decide
 from hacktrace.case.prices import add_prices
-from hacktrace.case.reporting import report_cases, write_report
+from hacktrace.money.unit import Unit
 from hacktrace.profile.build import profile_theft
+from hacktrace.report.write import report_cases, write_report
 from hacktrace.simulate.thefts import simulate_theft
-from hacktrace.subnetwork.unit import Unit
 from hacktrace.trace.settings import Decision
 from tests.report.cases import HOSTILE, address, profile_of, traced_case
 

@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from hacktrace.attribution.compare import compare_thefts
-from hacktrace.case import reporting
-from hacktrace.case.reporting import report_cases, write_report
 from hacktrace.case.tracing import trace_theft
 from hacktrace.errors import InputError
 from hacktrace.ledger.memory import MemoryLedger
+from hacktrace.report import write
 from hacktrace.report.page import libraries, sheets
+from hacktrace.report.write import report_cases, write_report
 from hacktrace.simulate.thefts import write_transfers
 from tests.report.cases import COIN, Chain, address, profile_of, traced_case
 
@@ -105,7 +105,7 @@ def test_the_same_case_gives_the_same_bytes_and_nothing_is_replaced_unasked(run,
 
 
 def test_too_many_thefts_are_refused_before_any_is_read(tmp_path):
-    absent = [tmp_path / f"{number}.csv" for number in range(reporting.MAX_SHEETS + 1)]
+    absent = [tmp_path / f"{number}.csv" for number in range(write.MAX_SHEETS + 1)]
     with pytest.raises(InputError, match="at most 50 thefts"):
         report_cases(absent, tmp_path / "report.html")
 

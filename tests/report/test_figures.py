@@ -7,10 +7,10 @@ import altair as alt
 import numpy as np
 import pytest
 
-from hacktrace.case.reporting import case_figures
 from hacktrace.errors import InputError
 from hacktrace.profile.build import profile_theft
 from hacktrace.report.figures import comparison_figures, series, theft_figures
+from hacktrace.report.write import case_figures
 from hacktrace.simulate.thefts import simulate_theft, write_transfers
 from tests.report.cases import HOSTILE, profile_of
 

@@ -3,7 +3,7 @@ from itertools import cycle, islice
 import pytest
 
 from benchmarks.accuracy_trace import measure
-from hacktrace.case.folder import read_case_files
+from hacktrace.case.store import read_case_files
 from hacktrace.ledger.index import open_index
 from hacktrace.ledger.index.build import build_index
 from hacktrace.simulate.chain import simulate_chain

@@ -1,7 +1,7 @@
 import pytest
 
 from hacktrace.case.decisions import decide, withdraw
-from hacktrace.case.folder import read_case_files
+from hacktrace.case.store import read_case_files
 from hacktrace.case.tracing import read_trace
 from hacktrace.case.verify import verify_case
 from hacktrace.errors import InputError

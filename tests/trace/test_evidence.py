@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from hacktrace.case.folder import create_case, read_case_files
 from hacktrace.case.load import load_subnetwork
+from hacktrace.case.store import create_case, read_case_files
 from hacktrace.case.tracing import read_trace, retrace, trace_theft
 from hacktrace.errors import StoreError
 from hacktrace.trace.model import Balance

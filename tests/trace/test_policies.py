@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from hacktrace.case.tracing import trace_theft
 from hacktrace.errors import InputError
-from hacktrace.trace.engine import reach
 from hacktrace.trace.model import Part
-from hacktrace.trace.policies import split
 from hacktrace.trace.settings import CONSERVING, TraceSettings
+from hacktrace.trace.utxo.engine import run
+from hacktrace.trace.utxo.policies import split
 from tests.trace import twin
 from tests.trace.chains import BTC, Chain, check_books, outpoints
 
@@ -85,7 +85,7 @@ def random_chain(rng, scale):
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("scale", [10**3, 10**9, ALL_MONEY])
 def test_a_whole_trace_equals_its_twin(tmp_path, monkeypatch, scale, compiled):
-    monkeypatch.setattr(reach, "interpreted_rows", lambda: 0 if compiled else 10_000)
+    monkeypatch.setattr(run, "interpreted_rows", lambda: 0 if compiled else 10_000)
     chain, seed = random_chain(random.Random(scale), scale)
     settings = TraceSettings(dust=0, dilution=0)
     for name, ledger in ("a", chain.index(tmp_path / "index")), ("b", chain.memory()):

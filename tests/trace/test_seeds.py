@@ -4,7 +4,7 @@ import pytest
 
 from hacktrace.bitcoin.networks import MAINNET
 from hacktrace.errors import InputError
-from hacktrace.trace.seed_files import read_targets
+from hacktrace.trace.utxo.seed_files import read_targets
 from tests.trace.chains import BTC, FEE, REST, START, address, digest
 
 TXID, ADDRESS = digest("theft"), address("thief")

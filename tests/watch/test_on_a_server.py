@@ -5,11 +5,11 @@ import pytest
 
 from hacktrace.bitcoin.addresses import address_of
 from hacktrace.bitcoin.networks import MAINNET
-from hacktrace.case.folder import read_case_files
-from hacktrace.case.watch import watched
-from hacktrace.case.watch.memory import private_folder
-from hacktrace.case.watch.rounds import watch_cases
+from hacktrace.case.sources import private_folder
+from hacktrace.case.store import read_case_files
 from hacktrace.ledger.esplora import EsploraLedger
+from hacktrace.watch import watched
+from hacktrace.watch.rounds import watch_cases
 from tests.esplora_server import EsploraServer, impatient  # noqa: F401
 from tests.loopback import LoopbackServer, Reply
 from tests.remote.coins import mint, pay, script

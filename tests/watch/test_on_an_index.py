@@ -2,11 +2,11 @@ import shutil
 
 import pytest
 
-from hacktrace.case.folder import read_case_files
-from hacktrace.case.watch.rounds import watch_cases
+from hacktrace.case.store import read_case_files
 from hacktrace.ledger.index import open_index
 from hacktrace.ledger.index.build import build_index
 from hacktrace.simulate.chain import simulate_chain
+from hacktrace.watch.rounds import watch_cases
 from tests.esplora_server import EsploraServer, raw_blocks
 from tests.remote.sources import FakeNode
 
@@ -100,7 +100,7 @@ def test_a_case_from_elsewhere_needs_its_index_named_once(run, truth, tmp_path):
 def test_a_large_case_is_not_cut_down_to_a_servers_budget(run, truth, tmp_path, monkeypatch):
     build_index(truth.blocks_folder, tmp_path / "index")
     trace(run, truth, truth.thefts[0], tmp_path / "index", tmp_path / "case")
-    monkeypatch.setattr("hacktrace.trace.gather.asking.MAX_REMOTE_TRANSACTIONS", 3)
+    monkeypatch.setattr("hacktrace.trace.utxo.gather.remote.MAX_REMOTE_TRANSACTIONS", 3)
     with EsploraServer(network="regtest") as server:
         outcome = run("watch", tmp_path / "case", "--esplora", server.url)
     assert outcome.status == 1

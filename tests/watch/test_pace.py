@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace.case.watch.pace import DAY, find_changes
+from hacktrace.watch.pace import DAY, find_changes
 
 
 def changes(deposits, now=100):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hacktrace.attribution.behaviour import Behaviour
+from hacktrace.attribution.group_model import LOOSELY_ALIKE, Cases, group_sums
 from hacktrace.attribution.habits import Seen, duration, habit
 from hacktrace.attribution.library import (
     CONFIDENT,
@@ -15,7 +16,6 @@ from hacktrace.attribution.library import (
     probabilities,
     trait_likelihoods,
 )
-from hacktrace.attribution.likeness import LOOSELY_ALIKE, Cases, group_sums
 from hacktrace.attribution.partitions import numbered
 from hacktrace.attribution.results import Attribution, Neighbour, Reason
 from hacktrace.attribution.shared import find_shared

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from hacktrace.attribution.group_model import LOOSELY_ALIKE, Cases
 from hacktrace.attribution.grouping import find_groups
 from hacktrace.attribution.habits import describe_group
 from hacktrace.attribution.library import CONFIDENT
-from hacktrace.attribution.likeness import LOOSELY_ALIKE, Cases
 from hacktrace.attribution.paper import compare_as_paper
 from hacktrace.attribution.partitions import named_groups, score
 from hacktrace.attribution.placing import Placing, place_cases
@@ -18,8 +18,8 @@ from hacktrace.attribution.summary import Summary, as_summary, by_name, gathered
 from hacktrace.attribution.wasserstein import check_order
 from hacktrace.errors import InputError
 from hacktrace.profile.model import Floats, Profile
-from hacktrace.progress import Progress, silent
-from hacktrace.workers import Threads, Workers
+from hacktrace.runtime.progress import Progress, silent
+from hacktrace.runtime.workers import Threads, Workers
 
 MAX_CASES = 5_000
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from hacktrace.attribution.compare import check_comparison, scores_against
+from hacktrace.attribution.group_model import Cases, group_sums, sizes
 from hacktrace.attribution.library import Library, chosen, probabilities, trait_likelihoods
-from hacktrace.attribution.likeness import Cases, group_sums, sizes
 from hacktrace.attribution.paper import compare_as_paper
 from hacktrace.attribution.results import (
     Answer,
@@ -22,7 +22,7 @@ from hacktrace.attribution.results import (
 from hacktrace.attribution.traits import TRAIT_NAMES
 from hacktrace.errors import InputError
 from hacktrace.profile.model import FEATURES, TEMPORAL_FEATURES, Floats
-from hacktrace.progress import Progress, silent
+from hacktrace.runtime.progress import Progress, silent
 
 PERMUTATIONS = 9_999
 _BANDS = (0.0, 0.6, 0.8, 0.95, 1.0)

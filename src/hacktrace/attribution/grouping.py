@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hacktrace.attribution.likeness import (
+from hacktrace.attribution.group_model import (
     ENOUGH_CASES,
     USUAL_SPREADS,
     Cases,

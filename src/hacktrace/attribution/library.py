@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hacktrace.attribution.likeness import learn_spreads, log_likelihoods
+from hacktrace.attribution.group_model import learn_spreads, log_likelihoods
 from hacktrace.attribution.summary import Summary, as_summary, by_name, gathered_notices
 from hacktrace.errors import InputError
 from hacktrace.profile.model import Floats, Profile

@@ -17,8 +17,8 @@ from hacktrace.attribution.results import (
 )
 from hacktrace.attribution.wasserstein import distance_matrix
 from hacktrace.profile.model import FEATURES, TEMPORAL_FEATURES, Floats
-from hacktrace.progress import Progress, silent
-from hacktrace.workers import Threads, Workers
+from hacktrace.runtime.progress import Progress, silent
+from hacktrace.runtime.workers import Threads, Workers
 
 ALGORITHMS: tuple[Algorithm, ...] = ("walktrap", "modularity")
 _EQUAL = 1e-10

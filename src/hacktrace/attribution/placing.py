@@ -7,15 +7,15 @@ import numpy as np
 
 from hacktrace.attribution.attribute import first_days, unfolding
 from hacktrace.attribution.behaviour import Behaviour
+from hacktrace.attribution.group_model import Cases, group_sums
 from hacktrace.attribution.grouping import UNKNOWN, find_groups
 from hacktrace.attribution.library import CONFIDENT, chosen, probabilities, trait_likelihoods
-from hacktrace.attribution.likeness import Cases, group_sums
 from hacktrace.attribution.partitions import numbered
 from hacktrace.attribution.results import Labels, Membership
 from hacktrace.attribution.stability import RESAMPLINGS, share_kept, share_kept_by_chance
 from hacktrace.attribution.summary import Summary
 from hacktrace.attribution.traits import WITHIN
-from hacktrace.workers import Workers
+from hacktrace.runtime.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from hacktrace.attribution.group_model import Cases
 from hacktrace.attribution.grouping import find_groups
-from hacktrace.attribution.likeness import Cases
 from hacktrace.attribution.partitions import overlaps
 from hacktrace.attribution.results import Labels
 from hacktrace.attribution.traits import WITHIN
 from hacktrace.profile.model import Floats
-from hacktrace.workers import Workers
+from hacktrace.runtime.workers import Workers
 
 RESAMPLINGS = 20
 _DEALS = 200

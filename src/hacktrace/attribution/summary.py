@@ -64,9 +64,8 @@ class Summary:
         return measure_behaviour(seen, progress, goes_on=True)
 
 
-def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summary:
-    """For a traced theft, `addresses` is `Trace.members`: what its nodes stand for."""
-    cash_out = CashOut(profile)
+def summarise(profile: Profile) -> Summary:
+    cash_out, members = CashOut(profile), profile.subnetwork.members
     rows = cash_out.rows()
     exits = cash_out.exits(rows)
     held = whereabouts(profile)
@@ -95,7 +94,7 @@ def summarise(profile: Profile, addresses: pl.DataFrame | None = None) -> Summar
         too_early=too_early,
         behaviour=behaviour,
         traits_by_rho=_by_rho(cash_out, rows, behaviour, cashed_out) if behaviour else np.empty(0),
-        nodes=touched_nodes(profile, addresses),
+        nodes=touched_nodes(profile, members() if members else None),
         notices=profile.notices + (() if named or too_early else (_NO_SERVICES,)),
         simulated=profile.subnetwork.simulated,
     )

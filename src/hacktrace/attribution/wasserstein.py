@@ -8,7 +8,7 @@ import numpy as np
 
 from hacktrace.errors import InputError
 from hacktrace.profile.model import Counts, Floats
-from hacktrace.workers import Threads, Workers
+from hacktrace.runtime.workers import Threads, Workers
 
 MAX_ORDER = 20
 _STEPS_WORTH_COMPILING = 100_000
@@ -54,7 +54,7 @@ def _every_nth_row(
 
 @cache
 def _compiled_fill() -> Callable[..., None]:
-    from hacktrace.compiled import kernel
+    from hacktrace.runtime.compiled import kernel
 
     return kernel(_fill)
 

@@ -11,8 +11,8 @@ from hacktrace.bitcoin.columns import Blocks, Bytes, Hashes, Numbers, Scripts, o
 from hacktrace.bitcoin.hashing import merkle_roots, sha256d
 from hacktrace.bitcoin.headers import HEADER_BYTES
 from hacktrace.bitcoin.script_batches import copy_bytes
-from hacktrace.compiled import kernel
 from hacktrace.errors import InputError
+from hacktrace.runtime.compiled import kernel
 
 SLACK = 128
 """Bytes after the last block in a buffer: the scan may read this far before it checks."""

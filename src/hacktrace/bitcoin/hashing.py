@@ -11,7 +11,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from hacktrace.bitcoin.columns import Bytes, Hashes, Numbers
-from hacktrace.compiled import kernel
+from hacktrace.runtime.compiled import kernel
 
 # OpenSSL 3's one-call SHA256() looks the algorithm up each time, and is three times slower.
 _start = types.ExternalFunction("SHA256_Init", types.intc(types.uintp))

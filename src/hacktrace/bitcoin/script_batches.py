@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from hacktrace.bitcoin.columns import Bytes, Numbers, Scripts, offsets
-from hacktrace.compiled import kernel
+from hacktrace.runtime.compiled import kernel
 
 _compare = types.ExternalFunction("memcmp", types.intc(types.uintp, types.uintp, types.uintp))
 

@@ -8,23 +8,25 @@ from pathlib import Path
 
 import polars as pl
 
-from hacktrace.case.folder import (
+from hacktrace.case.importing import assemble, declared_date
+from hacktrace.case.store import (
     CaseFiles,
     check_destination,
     create_case,
     json_bytes,
     read_case_files,
 )
-from hacktrace.case.importing import assemble, declared_date
 from hacktrace.errors import InputError, StoreError
-from hacktrace.formats.ledger import read_ledger
-from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
-from hacktrace.formats.transfers import Transfers
+from hacktrace.money.columns import as_decimal
 from hacktrace.subnetwork.build import build_subnetwork
-from hacktrace.subnetwork.files import as_decimal, from_files, parquet_bytes, to_files
+from hacktrace.subnetwork.files import from_files, to_files
+from hacktrace.subnetwork.importers.accounts import read_ledger
+from hacktrace.subnetwork.importers.transfers import Transfers
+from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
+from hacktrace.tables.parquet import parquet_bytes
+from hacktrace.trace.accounts.account_rules import PARTS
 from hacktrace.trace.accounts.follow import follow_accounts, in_booking_order
 from hacktrace.trace.accounts.model import AccountSettings, AccountTrace, Books
-from hacktrace.trace.accounts.purses import PARTS
 from hacktrace.trace.accounts.seeds import find_theft
 
 SETTINGS = "accounts.json"

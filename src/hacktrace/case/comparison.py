@@ -11,16 +11,15 @@ import polars as pl
 from hacktrace.attribution.compare import check_comparison, compare_thefts
 from hacktrace.attribution.results import Comparison
 from hacktrace.attribution.summary import Summary, summarise
-from hacktrace.case.folder import is_case
 from hacktrace.case.load import case_names, load_subnetwork
 from hacktrace.errors import InputError
-from hacktrace.formats.columns import Column
-from hacktrace.formats.options import AS_WRITTEN, Dialect, ReadingOptions
-from hacktrace.formats.table import read_table
 from hacktrace.profile.build import profile_theft
 from hacktrace.profile.model import ProfileSettings
-from hacktrace.progress import Progress, silent
-from hacktrace.workers import Threads, Workers
+from hacktrace.runtime.progress import Progress, silent
+from hacktrace.runtime.workers import Threads, Workers
+from hacktrace.tables.columns import Column
+from hacktrace.tables.options import AS_WRITTEN, Dialect, ReadingOptions
+from hacktrace.tables.table import read_table
 
 _DEFAULTS = ProfileSettings()
 _KNOWN_COLUMNS = (
@@ -76,9 +75,7 @@ def summarise_cases(
 def summarise_case(
     path: Path, reading: ReadingOptions = AS_WRITTEN, settings: ProfileSettings = _DEFAULTS
 ) -> Summary:
-    profile = profile_theft(load_subnetwork(path, reading), settings)
-    traced = profile.subnetwork.traced and is_case(path)
-    return summarise(profile, _traced_addresses(path) if traced else None)
+    return summarise(profile_theft(load_subnetwork(path, reading), settings))
 
 
 def read_known_groups(path: Path, encoding: str = "utf-8") -> dict[str, str]:
@@ -90,17 +87,6 @@ def read_known_groups(path: Path, encoding: str = "utf-8") -> dict[str, str]:
     again = rows.select(pl.col("group").drop_nulls().n_unique().over("case") > 1).to_series()
     table.refuse("case", again, "is given two different groups")
     return dict(rows.drop_nulls().iter_rows())
-
-
-def _traced_addresses(folder: Path) -> pl.DataFrame | None:
-    from hacktrace.case.tracing import find_trace
-
-    trace = find_trace(folder)
-    if trace is None:
-        return None
-    # An address that bears a service's own label is a public wallet, not a customer's deposit.
-    public = trace.deposits["label_address"].drop_nulls()
-    return trace.members.filter(~pl.col("address").is_in(public.implode()))
 
 
 def _with_absolute_paths(reading: ReadingOptions) -> tuple[ReadingOptions, list[Path]]:

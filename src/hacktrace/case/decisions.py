@@ -7,16 +7,16 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.bitcoin.networks import network_named
-from hacktrace.case.folder import changing, commit, read_case_files
+from hacktrace.case.store import changing, commit, read_case_files
 from hacktrace.case.tracing import conclude, read_trace, retrace
 from hacktrace.errors import InputError, SourceError
 from hacktrace.labels import Labels
 from hacktrace.ledger.protocol import Ledger
-from hacktrace.progress import Progress, silent
+from hacktrace.runtime.progress import Progress, silent
 from hacktrace.trace import files as stored
 from hacktrace.trace.model import Cut, Trace
 from hacktrace.trace.settings import Decision, Plan
-from hacktrace.trace.targets import spelled
+from hacktrace.trace.utxo.targets import normalise_target
 
 Decisions = tuple[Decision, ...]
 
@@ -36,7 +36,7 @@ def decide(
 
     def add(trace: Trace) -> Decisions:
         new = replace(
-            decision, target=spelled(decision.target, network_named(trace.origin.network))
+            decision, target=normalise_target(decision.target, network_named(trace.origin.network))
         )
         if new.action != "claim" and not trace.meets(new.target):
             raise InputError(
@@ -58,7 +58,7 @@ def withdraw(
     """Take back the decision about this target."""
 
     def remove(trace: Trace) -> Decisions:
-        unwanted = spelled(target, network_named(trace.origin.network))
+        unwanted = normalise_target(target, network_named(trace.origin.network))
         kept = tuple(old for old in trace.decisions if old.target != unwanted)
         if kept == trace.decisions:
             raise InputError(f"{folder} holds no decision about {unwanted}.")

@@ -8,17 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from hacktrace.case.folder import check_destination, create_case
+from hacktrace.case.store import check_destination, create_case
 from hacktrace.errors import InputError
-from hacktrace.formats.amounts import parse_amount
-from hacktrace.formats.merging import merge_transfers
-from hacktrace.formats.nodes import BY_LABEL, gather_nodes, look_alikes
-from hacktrace.formats.options import AS_WRITTEN, ReadingOptions, one_or_more
-from hacktrace.formats.times import EPOCH, parse_time
-from hacktrace.formats.transfers import Transfers, read_transfers
 from hacktrace.subnetwork.build import build_subnetwork
 from hacktrace.subnetwork.files import to_files
+from hacktrace.subnetwork.importers.merging import merge_transfers
+from hacktrace.subnetwork.importers.transfers import Transfers, read_transfers
 from hacktrace.subnetwork.model import NODE_SCHEMA, Role, Subnetwork
+from hacktrace.tables.amounts import parse_amount
+from hacktrace.tables.names import BY_LABEL, gather_nodes, look_alikes
+from hacktrace.tables.options import AS_WRITTEN, ReadingOptions, one_or_more
+from hacktrace.tables.times import EPOCH, parse_time
 
 
 def import_case(
@@ -80,7 +80,7 @@ def assemble(name: str, read: Transfers, options: ReadingOptions) -> Subnetwork:
     notices = read.notices + subnetwork.notices
     if known := read.description:
         subnetwork = known.applied_to(subnetwork)
-        unsettled = [n for n in known.notices if not (options.sources and "--sources" in n)]
+        unsettled = [n for n in subnetwork.notices if not (options.sources and "--sources" in n)]
         notices = (*unsettled, *notices)
     else:
         notices += look_alikes(subnetwork.nodes["node"])

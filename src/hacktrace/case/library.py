@@ -8,18 +8,18 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from hacktrace import atomic
 from hacktrace.attribution import stored
 from hacktrace.attribution.library import Library, build_library
 from hacktrace.attribution.summary import Summary, listed
 from hacktrace.case.comparison import summarise_case
-from hacktrace.case.folder import is_case, read_case_files
 from hacktrace.case.load import case_names, list_cases
+from hacktrace.case.store import is_case, read_case_files
 from hacktrace.errors import InputError, StoreError
-from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
-from hacktrace.home import cache_folder
-from hacktrace.progress import Progress, silent
-from hacktrace.workers import Threads
+from hacktrace.runtime import atomic
+from hacktrace.runtime.home import cache_folder
+from hacktrace.runtime.progress import Progress, silent
+from hacktrace.runtime.workers import Threads
+from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
 
 _UNUSABLE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
 _LAYOUT = "A library has one subfolder for each group, with that group's cases inside."

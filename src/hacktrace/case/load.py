@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hacktrace.case.folder import MANIFEST, is_case, read_case_files
 from hacktrace.case.importing import assemble, read_subnetwork
+from hacktrace.case.store import MANIFEST, is_case, read_case_files
 from hacktrace.errors import InputError
-from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
-from hacktrace.formats.text import looks_like_a_file
-from hacktrace.formats.transfers import transfers_of
 from hacktrace.subnetwork.files import DESCRIPTION, from_files
+from hacktrace.subnetwork.importers.transfers import transfers_of
 from hacktrace.subnetwork.model import Subnetwork
+from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
+from hacktrace.tables.text import looks_like_a_file
 
 _LISTS = {"sources": "sources", "services": "services", "terminals": "services", "labels": "labels"}
 """Files that may lie beside a file of transfers, and the option that each stands for."""

@@ -9,18 +9,19 @@ from urllib.parse import urlsplit, urlunsplit
 
 import polars as pl
 
-from hacktrace import remote
-from hacktrace.case.folder import CaseFiles, changing, commit, is_case, json_bytes, read_case_files
+from hacktrace.case.store import CaseFiles, changing, commit, is_case, json_bytes, read_case_files
 from hacktrace.errors import InputError, SourceError, StoreError
-from hacktrace.formats.options import PLAIN, Dialect
-from hacktrace.formats.prices import VALID_FOR, Prices, parse_prices
-from hacktrace.formats.spreadsheets import csv_bytes
-from hacktrace.formats.text import read_bytes, unpack
-from hacktrace.formats.units import FIAT, coin_of
+from hacktrace.money.assets import FIAT, coin_of
+from hacktrace.money.columns import TIME
+from hacktrace.money.prices import VALID_FOR, Prices
 from hacktrace.profile.build import profile_theft
 from hacktrace.report.valuation import Valuation, theft_time, value_theft
+from hacktrace.runtime import http
 from hacktrace.subnetwork.files import from_files
-from hacktrace.subnetwork.model import TIME
+from hacktrace.tables.options import PLAIN, Dialect
+from hacktrace.tables.prices import parse_prices
+from hacktrace.tables.spreadsheets import csv_bytes
+from hacktrace.tables.text import read_bytes, unpack
 
 _DESCRIPTION, _TABLE = "prices.json", "prices.csv"
 _API_PATH = re.compile(r"(?:|(.*)/api(?:/v1)?)/?")
@@ -51,7 +52,7 @@ def add_prices(
             )
         if asset in FIAT:
             raise InputError(f"The amounts of {case} are in {asset} already, and need no prices.")
-        if isinstance(source, str) and remote.is_url(source):
+        if isinstance(source, str) and http.is_url(source):
             prices = _download(source, asset, currency, dialect, proxy)
         else:
             prices = parse_prices(Path(source), read_bytes(Path(source)), asset, currency, dialect)
@@ -95,9 +96,9 @@ def _download(
         url = urlunsplit(
             parts._replace(path=f"{api[1] or ''}/api/v1/historical-price", query=query)
         )
-    name = remote.server_name(url) if api else remote.public_url(url)
+    name = http.server_name(url) if api else http.public_url(url)
     place = Path(name.partition("://")[2])
-    content = unpack(place, remote.download(url, proxy=proxy))
+    content = unpack(place, http.download(url, proxy=proxy))
     try:
         return replace(parse_prices(place, content, asset, currency, dialect), source=name)
     except InputError as error:

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from hacktrace.case.accounts import is_account_case, read_account_trace
-from hacktrace.case.folder import MANIFEST, is_case, read_case_files
 from hacktrace.case.load import load_subnetwork
 from hacktrace.case.prices import stored_prices
+from hacktrace.case.store import MANIFEST, is_case, read_case_files
 from hacktrace.errors import InputError
-from hacktrace.formats.options import AS_WRITTEN, ReadingOptions
 from hacktrace.profile.build import profile_theft
 from hacktrace.profile.model import Profile
 from hacktrace.report.findings import Theft
+from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
 from hacktrace.trace.files import is_traced, trace_from_files
 
 

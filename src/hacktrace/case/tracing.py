@@ -7,28 +7,22 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.bitcoin.networks import Network
-from hacktrace.case.folder import (
-    CaseFiles,
-    check_destination,
-    create_case,
-    is_case,
-    read_case_files,
-)
+from hacktrace.case.store import CaseFiles, check_destination, create_case, is_case, read_case_files
 from hacktrace.errors import InputError
-from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.labels import NO_LABELS, Labels
 from hacktrace.ledger.index import Index
 from hacktrace.ledger.protocol import Ledger
-from hacktrace.progress import Progress, silent
+from hacktrace.runtime.progress import Progress, silent
 from hacktrace.subnetwork.files import to_files
+from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.trace import files as stored
-from hacktrace.trace.evidence import Evidence
-from hacktrace.trace.gather.asking import gather_by_asking
-from hacktrace.trace.gather.indexed import gather_from_index
 from hacktrace.trace.model import Trace
-from hacktrace.trace.replay import replay
-from hacktrace.trace.seed_files import read_targets
 from hacktrace.trace.settings import Plan, Seeds, TraceSettings
+from hacktrace.trace.utxo.evidence import Evidence
+from hacktrace.trace.utxo.gather.indexed import gather_from_index
+from hacktrace.trace.utxo.gather.remote import gather_by_asking
+from hacktrace.trace.utxo.replay import replay
+from hacktrace.trace.utxo.seed_files import read_targets
 
 _DEFAULTS = TraceSettings()
 
@@ -51,7 +45,7 @@ def trace_theft(
     """
     out = Path(out)
     check_destination(out, overwrite=overwrite)
-    plan = Plan(spelled_seeds(seeds, ledger.network, dialect), settings)
+    plan = Plan(normalise_seeds(seeds, ledger.network, dialect), settings)
     evidence = gather(plan, ledger, labels or NO_LABELS, progress)
     progress("Writing the case", 0, None)
     trace, files = conclude(out.name, plan, evidence, simulated=simulated)
@@ -121,7 +115,9 @@ def _trace_in(case: CaseFiles) -> Trace:
     return stored.trace_from_files(case.folder.name, case.files)
 
 
-def spelled_seeds(seeds: Seeds | Sequence[str | Path], network: Network, dialect: Dialect) -> Seeds:
+def normalise_seeds(
+    seeds: Seeds | Sequence[str | Path], network: Network, dialect: Dialect
+) -> Seeds:
     """With files read, and each seed in its one spelling."""
     if not isinstance(seeds, Seeds):
         seeds = Seeds(tuple(map(str, [seeds] if isinstance(seeds, str | Path) else seeds)))

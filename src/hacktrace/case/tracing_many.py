@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from hacktrace.case.folder import check_destination
-from hacktrace.case.tracing import spelled_seeds, trace_theft
+from hacktrace.case.store import check_destination
+from hacktrace.case.tracing import normalise_seeds, trace_theft
 from hacktrace.errors import HacktraceError, InputError
-from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.labels import NO_LABELS, Labels
 from hacktrace.ledger.index import open_index
-from hacktrace.progress import Progress, silent
+from hacktrace.runtime.progress import Progress, silent
+from hacktrace.runtime.workers import Threads, Workers
+from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.trace.model import Balance
 from hacktrace.trace.settings import Seeds, TraceSettings
-from hacktrace.workers import Threads, Workers
 
 _DEFAULTS = TraceSettings()
 
@@ -55,7 +55,7 @@ def trace_thefts(
         if Path(name).name != name or name.startswith("."):
             raise InputError(f"{name!r} cannot be the name of a case folder.")
         check_destination(out / name, overwrite=overwrite)
-        tasks.append((out / name, spelled_seeds(seeds, ledger.network, dialect)))
+        tasks.append((out / name, normalise_seeds(seeds, ledger.network, dialect)))
     workers.require_visible([index, *(stored.path for stored in labels.sets)])
     out.mkdir(parents=True, exist_ok=True)
     workers.require_shared(out)

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from hacktrace.case.accounts import account_differences, is_account_case
-from hacktrace.case.folder import MANIFEST, CaseFiles, read_case_files
+from hacktrace.case.store import MANIFEST, CaseFiles, read_case_files
 from hacktrace.case.tracing import conclude, require_traced
 from hacktrace.errors import StoreError
 from hacktrace.trace import files as stored

@@ -9,7 +9,7 @@ from hacktrace.cli.compare import show_shared
 from hacktrace.cli.options import Case, Json, Overwrite, ReportFile
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
 from hacktrace.cli.reading import with_reading
-from hacktrace.formats.options import ReadingOptions
+from hacktrace.tables.options import ReadingOptions
 
 if TYPE_CHECKING:
     from hacktrace.attribution.results import Attribution
@@ -32,11 +32,11 @@ def command(
     Example:
       hacktrace attribute new-theft.csv --library known --out report.html
     """
-    from hacktrace import atomic
     from hacktrace.attribution.attribute import attribute_theft
-    from hacktrace.attribution.documents import attribution_document
     from hacktrace.case.comparison import summarise_case
     from hacktrace.case.library import load_library
+    from hacktrace.documents.attribution import attribution_document
+    from hacktrace.runtime import atomic
 
     if out:
         atomic.refuse_existing(out, overwrite=overwrite)
@@ -45,7 +45,7 @@ def command(
             summarise_case(case, reading), load_library(library, reading, progress)
         )
         if out:
-            from hacktrace.case.reporting import report_cases
+            from hacktrace.report.write import report_cases
 
             report_cases([case], out, reading=reading, attributions=[found], overwrite=overwrite)
     for text in found.notices:

@@ -9,7 +9,7 @@ import typer
 from hacktrace.cli.options import AmountInPlay, Cases, Json, OutsideFunds, Overwrite, Scheduler
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
 from hacktrace.cli.reading import with_reading
-from hacktrace.formats.options import ReadingOptions
+from hacktrace.tables.options import ReadingOptions
 
 if TYPE_CHECKING:
     from hacktrace.attribution.results import Comparison, Score, SharedEvidence
@@ -50,11 +50,11 @@ def command(
     Example:
       hacktrace compare cases/* --out comparison
     """
-    from hacktrace import atomic
-    from hacktrace.attribution.documents import comparison_document
     from hacktrace.case.comparison import compare_cases, read_known_groups
+    from hacktrace.documents.attribution import comparison_document
     from hacktrace.profile.model import ProfileSettings
-    from hacktrace.workers import connect
+    from hacktrace.runtime import atomic
+    from hacktrace.runtime.workers import connect
 
     page = out and out / "report.html"
     if page:
@@ -72,7 +72,7 @@ def command(
             progress=progress,
         )
         if page:
-            from hacktrace.case.reporting import report_cases
+            from hacktrace.report.write import report_cases
 
             report_cases(
                 cases if len(cases) <= _CASES_IN_FULL else [],

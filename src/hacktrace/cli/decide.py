@@ -49,8 +49,8 @@ def command(
       hacktrace decide theft claim TXID:3 --reason "Later spent with the theft's change"
     """
     from hacktrace.case.decisions import decide, withdraw
+    from hacktrace.case.sources import recall_sources, remember_sources
     from hacktrace.case.tracing import read_trace
-    from hacktrace.case.watch.memory import recall_sources, remember_sources
 
     if action is None:
         _list(read_trace(case).decisions, as_json)

@@ -22,7 +22,7 @@ def command(
     """
     notice("Running the demo. The first run also compiles the indexer, which takes some seconds.")
     with showing_progress() as progress:
-        from hacktrace.case.demo import run_demo
+        from hacktrace.demo import run_demo
 
         demo = run_demo(out, overwrite=overwrite, progress=progress)
     if as_json:
@@ -31,8 +31,8 @@ def command(
             {"report": str(demo.report), "balances": balances, "groups": demo.comparison.groups}
         )
         return
-    from hacktrace.report.wording import digits, percent
-    from hacktrace.subnetwork.unit import BITCOIN
+    from hacktrace.money.unit import BITCOIN
+    from hacktrace.wording import digits, percent
 
     group_of = {name: at for at, group in enumerate(demo.comparison.groups, 1) for name in group}
     say(f"Traced {len(demo.traces)} simulated thefts:\n")

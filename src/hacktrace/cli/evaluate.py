@@ -9,7 +9,7 @@ from hacktrace.cli.compare import show_scores
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
 from hacktrace.cli.reading import with_dialect
-from hacktrace.formats.options import Dialect, ReadingOptions
+from hacktrace.tables.options import Dialect, ReadingOptions
 
 if TYPE_CHECKING:
     from hacktrace.attribution.results import Evaluation, PermutationTest
@@ -36,9 +36,9 @@ def command(
     place = folder or library
     if place is None or (folder and library):
         raise typer.BadParameter("name one library.")
-    from hacktrace.attribution.documents import evaluation_document
     from hacktrace.attribution.evaluate import evaluate_library
     from hacktrace.case.library import load_library
+    from hacktrace.documents.attribution import evaluation_document
 
     with showing_progress() as progress:
         known = load_library(place, ReadingOptions(dialect=dialect), progress)

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from hacktrace.case.export.choices import ExportFormat, ExportTable
 from hacktrace.cli.options import Case, Json, Overwrite
 from hacktrace.cli.output import notice, print_json, say
 from hacktrace.cli.reading import with_reading
-from hacktrace.formats.options import ReadingOptions
+from hacktrace.handover.choices import ExportFormat, ExportTable
+from hacktrace.tables.options import ReadingOptions
 
 
 @with_reading
@@ -41,7 +41,7 @@ def command(
     Example:
       hacktrace export theft --format xlsx --out theft.xlsx
     """
-    from hacktrace.case.export.write import export_case
+    from hacktrace.handover.export import export_case
 
     export = export_case(
         case,

@@ -9,7 +9,7 @@ import typer
 from hacktrace.cli.options import AmountInPlay, Cases, Json, OutsideFunds, Overwrite
 from hacktrace.cli.output import notice, print_json, say, showing_progress
 from hacktrace.cli.reading import with_reading
-from hacktrace.formats.options import ReadingOptions
+from hacktrace.tables.options import ReadingOptions
 
 
 class _Format(StrEnum):
@@ -38,9 +38,9 @@ def command(
     Example:
       hacktrace figures cases/exchange-2024 --out figures --format svg --format pdf
     """
-    from hacktrace.atomic import refuse_existing
-    from hacktrace.case.reporting import case_figures, profile_cases, write_figures
     from hacktrace.profile.model import ProfileSettings
+    from hacktrace.report.write import case_figures, profile_cases, write_figures
+    from hacktrace.runtime.atomic import refuse_existing
 
     refuse_existing(out, overwrite=overwrite)
     with showing_progress() as progress:

@@ -8,7 +8,7 @@ import typer
 from hacktrace.cli.options import Json, Overwrite
 from hacktrace.cli.output import notice, print_json, say
 from hacktrace.cli.reading import with_reading
-from hacktrace.formats.options import ReadingOptions
+from hacktrace.tables.options import ReadingOptions
 
 
 @with_reading
@@ -28,7 +28,7 @@ def command(
       hacktrace import transfers.csv --sources sources.txt --services exchanges.txt --out theft
     """
     from hacktrace.case.importing import import_case, import_document
-    from hacktrace.report.wording import counted, moment
+    from hacktrace.wording import counted, moment
 
     subnetwork = import_case(files, out, reading, overwrite=overwrite)
     for text in subnetwork.notices:

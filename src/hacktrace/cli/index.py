@@ -52,7 +52,7 @@ def command(
 
     from hacktrace.bitcoin.networks import network_named
     from hacktrace.ledger.index.build import build_index
-    from hacktrace.workers import connect
+    from hacktrace.runtime.workers import connect
 
     with connect(scheduler) as workers, showing_progress() as progress:
         built = build_index(

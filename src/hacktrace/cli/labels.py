@@ -8,7 +8,7 @@ import typer
 from hacktrace.cli.ledger_options import Proxy
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
-from hacktrace.formats.options import Dialect
+from hacktrace.tables.options import Dialect
 
 command = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 

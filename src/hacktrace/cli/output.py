@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from hacktrace.progress import Progress
+from hacktrace.notices import as_options
+from hacktrace.runtime.progress import Progress
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,7 +27,7 @@ def say(text: str = "") -> None:
 
 
 def notice(text: str) -> None:
-    print(_harmless(text), file=sys.stderr)
+    print(_harmless(as_options(text)), file=sys.stderr)
 
 
 def print_json(document: Any) -> None:

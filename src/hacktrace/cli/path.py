@@ -49,7 +49,7 @@ def command(
 
 
 def _explain(path: "pl.DataFrame") -> None:
-    from hacktrace.report.wording import moment
+    from hacktrace.wording import moment
 
     rows = []
     for hop, row in enumerate(path.to_dicts()):

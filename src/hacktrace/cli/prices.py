@@ -9,7 +9,7 @@ from hacktrace.cli.ledger_options import Proxy
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import print_json, say, say_table
 from hacktrace.cli.reading import with_dialect
-from hacktrace.formats.options import Dialect
+from hacktrace.tables.options import Dialect
 
 
 @with_dialect
@@ -42,7 +42,7 @@ def command(
       hacktrace prices theft btc-usd.csv
     """
     from hacktrace.case.prices import add_prices
-    from hacktrace.report.wording import moment
+    from hacktrace.wording import moment
 
     found = add_prices(
         case, source, currency=currency, dialect=dialect, proxy=proxy, overwrite=overwrite

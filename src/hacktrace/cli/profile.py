@@ -7,7 +7,7 @@ import typer
 from hacktrace.cli.options import AmountInPlay, Case, Json, OutsideFunds, Overwrite, ReportFile
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_reading
-from hacktrace.formats.options import ReadingOptions
+from hacktrace.tables.options import ReadingOptions
 
 if TYPE_CHECKING:
     import polars as pl
@@ -37,8 +37,8 @@ def command(
       hacktrace profile transfers.csv --sources sources.txt --services exchanges.txt
     """
     from hacktrace.case.load import load_subnetwork
+    from hacktrace.documents.profile import profile_document
     from hacktrace.profile.build import profile_theft
-    from hacktrace.profile.document import profile_document
     from hacktrace.profile.leads import find_leads
     from hacktrace.profile.model import ProfileSettings
 
@@ -48,7 +48,7 @@ def command(
     for text in profile.notices:
         notice(text)
     if out is not None:
-        from hacktrace.case.reporting import write_report
+        from hacktrace.report.write import write_report
 
         write_report(out, profiles=[profile], overwrite=overwrite)
     if as_json:
@@ -61,7 +61,7 @@ def command(
 
 def _summarise(profile: "Profile", leads: "Leads", top: int) -> None:
     from hacktrace.profile.leads import whereabouts
-    from hacktrace.report.wording import PLACES, counted, digits, exact, percent
+    from hacktrace.wording import PLACES, counted, digits, exact, percent
 
     unit = profile.subnetwork.unit
     simulated = " (simulated)" if profile.subnetwork.simulated else ""

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hacktrace.formats.options import DateOrder, DecimalMark, Dialect, ReadingOptions, TimeUnit
+from hacktrace.tables.options import DateOrder, DecimalMark, Dialect, ReadingOptions, TimeUnit
 
 
 def _dialect(

@@ -8,7 +8,7 @@ import typer
 from hacktrace.cli.options import AmountInPlay, Cases, Json, OutsideFunds, Overwrite
 from hacktrace.cli.output import notice, print_json, say, showing_progress
 from hacktrace.cli.reading import with_reading
-from hacktrace.formats.options import ReadingOptions
+from hacktrace.tables.options import ReadingOptions
 
 
 @with_reading
@@ -31,9 +31,9 @@ def command(
     Example:
       hacktrace report cases/exchange-2024 --out report.html
     """
-    from hacktrace.case.reporting import report_cases
     from hacktrace.profile.model import ProfileSettings
-    from hacktrace.report.wording import exact
+    from hacktrace.report.write import report_cases
+    from hacktrace.wording import exact
 
     with showing_progress() as progress:
         report = report_cases(

@@ -9,10 +9,10 @@ import typer
 from hacktrace.cli.options import Case, Json, Overwrite
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_reading
-from hacktrace.formats.options import ReadingOptions
+from hacktrace.tables.options import ReadingOptions
 
 if TYPE_CHECKING:
-    from hacktrace.case.requests import Requests
+    from hacktrace.handover.requests import Requests
 
 
 @with_reading
@@ -46,8 +46,8 @@ def command(
     Example:
       hacktrace requests theft --out requests --police-reference "CR-2024-0117"
     """
-    from hacktrace.case.requests import write_requests
-    from hacktrace.report.requests.letter import Letterhead
+    from hacktrace.handover.letter import Letterhead
+    from hacktrace.handover.requests import write_requests
 
     written = write_requests(
         case,
@@ -84,7 +84,7 @@ def _document(written: "Requests") -> dict[str, Any]:
 
 
 def _summarise(written: "Requests", out: Path) -> None:
-    from hacktrace.report.wording import counted, digits
+    from hacktrace.wording import counted, digits
 
     if written.requests:
         say(f"{counted(len(written.requests), 'draft')} in {out}, to check and send yourself:")

@@ -11,7 +11,7 @@ from hacktrace.cli.options import Json, Overwrite, Scheduler
 from hacktrace.cli.output import showing_progress
 from hacktrace.cli.reading import with_dialect
 from hacktrace.cli.trace_summary import LabelPaths, open_labels, present
-from hacktrace.formats.options import Dialect
+from hacktrace.tables.options import Dialect
 from hacktrace.trace.settings import Policy, Seeds, TraceSettings
 
 
@@ -132,9 +132,9 @@ def command(
         raise typer.BadParameter(
             "--opening-balances and --services go with --ledger. Name Bitcoin services in --labels."
         )
+    from hacktrace.case.sources import remember_sources
     from hacktrace.case.tracing import trace_theft
-    from hacktrace.case.watch.memory import remember_sources
-    from hacktrace.formats.times import parse_time
+    from hacktrace.tables.times import parse_time
 
     start = None if since is None else parse_time("--since", since, dialect)
     theft = Seeds(tuple(seeds), tuple(exclude or ()), start)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hacktrace.cli.output import notice, print_json, say, say_table
-from hacktrace.formats.options import Dialect, ReadingOptions
+from hacktrace.tables.options import Dialect, ReadingOptions
 
 if TYPE_CHECKING:
     from hacktrace.trace.accounts.model import AccountTrace
@@ -28,8 +28,8 @@ def run(
     labels: list[Path],
 ) -> None:
     from hacktrace.case.accounts import trace_accounts
-    from hacktrace.formats.nodes import gather_nodes
-    from hacktrace.formats.times import parse_time
+    from hacktrace.tables.names import gather_nodes
+    from hacktrace.tables.times import parse_time
     from hacktrace.trace.accounts.document import account_document
     from hacktrace.trace.accounts.model import AccountSettings
 
@@ -58,7 +58,7 @@ def run(
 def _summarise(trace: "AccountTrace") -> None:
     from dataclasses import asdict
 
-    from hacktrace.report.wording import PLACES, counted, digits, exact
+    from hacktrace.wording import PLACES, counted, digits, exact
 
     unit, policy = trace.subnetwork.unit, trace.settings.policy
     transfers = counted(trace.subnetwork.transfers.height, "transfer")

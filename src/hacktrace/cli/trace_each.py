@@ -9,7 +9,7 @@ import typer
 
 from hacktrace.cli.output import CUT_SHORT, notice, print_json, say_table, showing_progress
 from hacktrace.cli.trace_summary import btc, open_labels
-from hacktrace.formats.options import Dialect
+from hacktrace.tables.options import Dialect
 from hacktrace.trace.settings import Seeds, TraceSettings
 
 
@@ -25,10 +25,10 @@ def run(
     overwrite: bool,
     as_json: bool,
 ) -> None:
+    from hacktrace.case.sources import remember_sources
     from hacktrace.case.tracing_many import trace_thefts
-    from hacktrace.case.watch.memory import remember_sources
-    from hacktrace.report.wording import PLACES
-    from hacktrace.workers import connect
+    from hacktrace.runtime.workers import connect
+    from hacktrace.wording import PLACES
 
     names = [Path(seed).stem.replace(":", "-") for seed in seeds.given]
     name, count = Counter(names).most_common(1)[0]

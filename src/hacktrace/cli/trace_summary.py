@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hacktrace.cli.output import CUT_SHORT, notice, print_json, say, say_table
-from hacktrace.formats.options import PLAIN, Dialect
+from hacktrace.tables.options import PLAIN, Dialect
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,7 +40,7 @@ def open_labels(paths: Iterable[Path], dialect: Dialect = PLAIN) -> "Labels":
 
 def present(trace: "Trace", case: Path, *, as_json: bool) -> None:
     """Print the trace, and exit with the status that says whether it was cut short."""
-    from hacktrace.trace.document import trace_document
+    from hacktrace.documents.trace import trace_document
 
     if as_json:
         print_json(trace_document(trace))
@@ -57,7 +57,7 @@ def present(trace: "Trace", case: Path, *, as_json: bool) -> None:
 
 
 def btc(satoshis: int) -> str:
-    from hacktrace.subnetwork.unit import BITCOIN
+    from hacktrace.money.unit import BITCOIN
 
     return f"{BITCOIN.decimal(satoshis):,f}"
 
@@ -73,7 +73,7 @@ def _say_seeds(trace: "Trace") -> None:
 
 
 def _say_balance(trace: "Trace") -> None:
-    from hacktrace.report.wording import PLACES, counted
+    from hacktrace.wording import PLACES, counted
 
     settings, bounds, touched = trace.settings, trace.bounds, trace.touched
     say(

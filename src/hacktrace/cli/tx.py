@@ -12,7 +12,7 @@ from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.errors import InputError
 
 if TYPE_CHECKING:
-    from hacktrace.case.explaining import ExplainedOutput, Explanation
+    from hacktrace.ledger.explain import ExplainedOutput, Explanation
 
 
 def command(
@@ -43,8 +43,8 @@ def command(
       hacktrace tx transactions.json --json
     """
     from hacktrace.bitcoin.networks import network_named
-    from hacktrace.case.explaining import TXID, explain_file, explain_txids
     from hacktrace.labels import load_labels
+    from hacktrace.ledger.explain import TXID, explain_file, explain_txids
 
     txids = [each for each in transactions if TXID.fullmatch(each) and not Path(each).is_file()]
     files = [Path(each) for each in transactions if each not in txids]
@@ -66,7 +66,7 @@ def command(
 
 
 def _show(explanation: "Explanation") -> None:
-    from hacktrace.report.wording import moment
+    from hacktrace.wording import moment
 
     if block := explanation.block:
         say(f"Block {block.height}, stamped {moment(datetime.fromtimestamp(block.time, UTC))} UTC")
@@ -100,7 +100,7 @@ def _remarks(output: "ExplainedOutput") -> str:
 
 
 def _btc(satoshis: int | None) -> str:
-    from hacktrace.report.wording import digits
-    from hacktrace.subnetwork.unit import BITCOIN
+    from hacktrace.money.unit import BITCOIN
+    from hacktrace.wording import digits
 
     return "unknown" if satoshis is None else digits(satoshis, BITCOIN)

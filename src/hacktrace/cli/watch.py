@@ -13,7 +13,7 @@ from hacktrace.cli.trace_summary import LabelPaths, btc
 from hacktrace.errors import InputError, SourceError
 
 if TYPE_CHECKING:
-    from hacktrace.case.watch.rounds import Round
+    from hacktrace.watch.rounds import Round
 
 
 def command(
@@ -52,7 +52,7 @@ def command(
     Example:
       hacktrace watch case --once
     """
-    from hacktrace.case.watch.rounds import watch_cases
+    from hacktrace.watch.rounds import watch_cases
 
     status, last_failures = 0, list[str]()
     with open_ledger(index, esplora, proxy) if index or esplora else nullcontext() as ledger:

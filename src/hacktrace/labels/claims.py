@@ -7,10 +7,10 @@ from typing import Any, Self
 import polars as pl
 
 from hacktrace.bitcoin.address_batches import scripts_of
-from hacktrace.formats.nodes import node_names
-from hacktrace.formats.table import tidy
 from hacktrace.labels.model import IS_STOPPING, LABEL_SCHEMA, TRUSTED_LEVEL, Kind
 from hacktrace.labels.vocabulary import UNSTATED, kind_of, level_of
+from hacktrace.tables.names import node_names
+from hacktrace.tables.table import tidy
 
 CLAIM_SCHEMA = pl.Schema(
     {

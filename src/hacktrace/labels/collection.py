@@ -9,13 +9,13 @@ from typing import Self
 import polars as pl
 
 from hacktrace.bitcoin.addresses import script_of
-from hacktrace.formats.nodes import node_names
-from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.labels.claims import MEANT_AS_BITCOIN, OTHER_CHAINS, interpret, with_scripts
 from hacktrace.labels.model import LABEL_SCHEMA, Kind, Label, labels_in
 from hacktrace.labels.reading import read_claims
 from hacktrace.labels.store import LabelSet, label_sets, reading_set
 from hacktrace.labels.verdict import Verdict, judge
+from hacktrace.tables.names import node_names
+from hacktrace.tables.options import PLAIN, Dialect
 
 _WITH_SCRIPTS = pl.Schema({**LABEL_SCHEMA, "script": pl.Binary()})
 _LOOK_ALIKE = pl.col("network").is_in(OTHER_CHAINS).fill_null(False) & pl.col(

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element, ParseError, iterparse
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.formats.text import read_text
 from hacktrace.labels.claims import Claims
+from hacktrace.tables.text import read_text
 
 SOURCE = "OFAC Specially Designated Nationals list"
 COMMENTS = "sdn_comments.csv"

@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.formats.options import Dialect
-from hacktrace.formats.text import check_expansion, decode, read_bytes, split_lines
 from hacktrace.labels import ofac
 from hacktrace.labels.bip329 import read_bip329
 from hacktrace.labels.claims import Claims
 from hacktrace.labels.tables import read_label_table
 from hacktrace.labels.tagpack import NotATagPack, read_tagpack
+from hacktrace.tables.options import Dialect
+from hacktrace.tables.text import check_expansion, decode, read_bytes, split_lines
 
 MAX_ARCHIVE_FILES = 100_000
 _YAML = re.compile(r".*\.ya?ml(\.gz)?")

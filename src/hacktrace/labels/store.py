@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 import polars as pl
 
-from hacktrace import atomic, home, remote
 from hacktrace.errors import InputError, StoreError
-from hacktrace.formats.options import PLAIN, Dialect
 from hacktrace.labels.claims import Claims, interpret
 from hacktrace.labels.model import IS_STOPPING, TRUSTED_LEVEL
 from hacktrace.labels.reading import read_claims, scratch_folder
+from hacktrace.runtime import atomic, home, http
+from hacktrace.tables.options import PLAIN, Dialect
 
 FORMAT_VERSION = 1
 _KEY = "hacktrace labels"
@@ -51,10 +51,10 @@ def add_label_set(
     proxy: str | None = None,
 ) -> LabelSet:
     """Store the labels of a file, a folder or a URL, for every later trace to use."""
-    is_url = remote.is_url(str(source))
+    is_url = http.is_url(str(source))
     if is_url:
-        remote.server_name(str(source))
-    shown = remote.public_url(str(source)) if is_url else str(Path(source).absolute())
+        http.server_name(str(source))
+    shown = http.public_url(str(source)) if is_url else str(Path(source).absolute())
     name = name or _name_for(shown)
     path = _path_of(name)
     if path.exists() and not overwrite:
@@ -94,7 +94,13 @@ def remove_label_set(name: str) -> None:
         names = ", ".join(path.stem for path in _stored_files()) or "none"
         raise InputError(f"There is no label set named {name}. Stored sets: {names}.")
     with atomic.writing(path):
+        path.with_suffix(".removed").touch()
         path.unlink()
+
+
+def removed_sets() -> list[str]:
+    """A case drops the labels of these, but keeps those of a set that was never on this machine."""
+    return [path.stem for path in (home.data_folder() / "labels").glob("*.removed")]
 
 
 @contextmanager
@@ -130,10 +136,10 @@ def _describe(path: Path) -> LabelSet:
 
 
 def _download(url: str, dialect: Dialect, proxy: str | None) -> list[Claims]:
-    content = remote.download(url, proxy=proxy)
+    content = http.download(url, proxy=proxy)
     if content[:1024].lstrip().lower().startswith((b"<!doctype html", b"<html")):
-        raise InputError(f"{remote.public_url(url)} is a web page. Give the link to the raw file.")
-    folder_url, _, name = remote.public_url(url).rpartition("/")
+        raise InputError(f"{http.public_url(url)} is a web page. Give the link to the raw file.")
+    folder_url, _, name = http.public_url(url).rpartition("/")
     with scratch_folder(shown_as=f"{folder_url}/") as folder:
         path = folder / (re.sub(r"[^\w.-]", "_", name).lstrip(".")[-100:] or "labels")
         path.write_bytes(content)
@@ -142,9 +148,7 @@ def _download(url: str, dialect: Dialect, proxy: str | None) -> list[Claims]:
 
 def _name_for(source: str) -> str:
     """The file's or folder's name; for a repository's archive, the repository's."""
-    path = Path(
-        urlsplit(source).path.partition("/archive/")[0] if remote.is_url(source) else source
-    )
+    path = Path(urlsplit(source).path.partition("/archive/")[0] if http.is_url(source) else source)
     stem = Path(path.resolve().name.removesuffix(".gz")).stem
     return re.sub(r"[^a-z0-9_.]+", "-", stem.lower()).strip("-_.")[:80] or "labels"
 

@@ -5,13 +5,13 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.formats.columns import Column
-from hacktrace.formats.nodes import NODE_NAMES, read_nodes
-from hacktrace.formats.options import Dialect
-from hacktrace.formats.table import Table, pick_columns, read_grid
-from hacktrace.formats.times import read_times
 from hacktrace.labels.claims import Claims
 from hacktrace.labels.vocabulary import flag_of
+from hacktrace.tables.columns import Column
+from hacktrace.tables.names import NODE_NAMES, read_nodes
+from hacktrace.tables.options import Dialect
+from hacktrace.tables.table import Table, pick_columns, read_grid
+from hacktrace.tables.times import read_times
 
 _COLUMNS = (
     Column("address", ("(btc|bitcoin|eth|wallet|crypto)?add?ress(e|es)?|subject", *NODE_NAMES)),

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.formats.text import read_text
 from hacktrace.labels.bounded_yaml import Fields, Include, parse_yaml
 from hacktrace.labels.claims import CLAIM_SCHEMA, Claims
 from hacktrace.labels.vocabulary import flag_of
+from hacktrace.tables.text import read_text
 
 MAX_FIELD_CHARACTERS = 10_000
 _TEXT_FIELDS = frozenset(

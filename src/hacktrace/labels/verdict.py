@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hacktrace.formats.columns import squeeze
 from hacktrace.labels.model import STOPPING, TRUSTED_LEVEL, Kind, Label
+from hacktrace.tables.columns import squeeze
 
 _CONFLICTS_SHOWN = 5
 _PRECEDENCE = {kind: -at for at, kind in enumerate(Kind)}

@@ -2,8 +2,8 @@
 
 import re
 
-from hacktrace.formats.columns import squeeze
 from hacktrace.labels.model import TRUSTED_LEVEL, Kind
+from hacktrace.tables.columns import squeeze
 
 _CATEGORIES = {
     Kind.SEIZED: "seized seizure confiscated forfeited government law_enforcement police",

@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from hacktrace.money.unit import Unit
 from hacktrace.profile.model import Counts, Floats, Series
 from hacktrace.profile.series import Moments
 from hacktrace.profile.sums import narrowed
 from hacktrace.subnetwork.model import Role
-from hacktrace.subnetwork.unit import Unit
 
 
 def eight_features(

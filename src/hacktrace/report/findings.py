@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from hacktrace.attribution.results import Attribution, Comparison
-from hacktrace.formats.nodes import BY_LABEL
-from hacktrace.formats.prices import Prices
+from hacktrace.money.prices import Prices
 from hacktrace.profile.leads import find_leads
 from hacktrace.profile.model import Profile
+from hacktrace.tables.names import BY_LABEL
 from hacktrace.trace.accounts.model import AccountTrace
 from hacktrace.trace.model import Trace
 

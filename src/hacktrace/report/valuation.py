@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import polars as pl
 
-from hacktrace.formats.prices import Prices
+from hacktrace.money.prices import Prices
 from hacktrace.profile.model import Profile
 from hacktrace.subnetwork.model import Role
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hacktrace import atomic
-from hacktrace.progress import Progress, silent
+from hacktrace.runtime import atomic
+from hacktrace.runtime.progress import Progress, silent
 from hacktrace.simulate.styles import style_named
 from hacktrace.simulate.thefts import simulate_theft, write_transfers
 

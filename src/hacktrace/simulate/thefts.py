@@ -9,12 +9,12 @@ import polars as pl
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from hacktrace import atomic
 from hacktrace.errors import InputError
+from hacktrace.money.columns import TIME, as_decimal
+from hacktrace.money.unit import BITCOIN
+from hacktrace.runtime import atomic
 from hacktrace.simulate.styles import HOUR, Days, Style, between, style_named
-from hacktrace.subnetwork.files import as_decimal
-from hacktrace.subnetwork.model import NODE_SCHEMA, TIME, TRANSFER_SCHEMA, Role, Subnetwork
-from hacktrace.subnetwork.unit import BITCOIN
+from hacktrace.subnetwork.model import NODE_SCHEMA, TRANSFER_SCHEMA, Role, Subnetwork
 
 Integers = NDArray[np.int64]
 

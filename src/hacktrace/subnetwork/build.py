@@ -5,8 +5,8 @@ from collections.abc import Collection
 import polars as pl
 
 from hacktrace.errors import InputError
+from hacktrace.money.unit import Unit
 from hacktrace.subnetwork.model import NODE_SCHEMA, ROLE, TRANSFER_SCHEMA, Role, Subnetwork
-from hacktrace.subnetwork.unit import Unit
 
 
 def build_subnetwork(
@@ -25,7 +25,7 @@ def build_subnetwork(
     and `services` win over it, and a node in both is a source. If nothing is a source, the sources
     are the nodes that send and never receive, and a notice says so.
     """
-    names, rows = _numbered(pl.concat([transfers["sender"], transfers["receiver"]]))
+    names, rows = number_names(pl.concat([transfers["sender"], transfers["receiver"]]))
     numbered = transfers.select(
         "time",
         rows[: transfers.height].alias("sender"),
@@ -67,7 +67,7 @@ def build_subnetwork(
     return Subnetwork(name, unit, nodes, numbered, notices=tuple(notices))
 
 
-def _numbered(mentions: pl.Series) -> tuple[pl.Series, pl.Series]:
+def number_names(mentions: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct names in order, and each mention's place among them, hashing each only once."""
     rows = mentions.to_frame("name").with_row_index("row")
     first = rows.select(pl.first("row").over("name")).to_series()

@@ -1,6 +1,5 @@
 """A subnetwork as files that polars and pandas open without hacktrace."""
 
-import io
 import json
 from collections.abc import Mapping
 from datetime import datetime
@@ -9,8 +8,10 @@ from typing import Any
 import polars as pl
 
 from hacktrace.errors import StoreError
+from hacktrace.money.columns import as_decimal
+from hacktrace.money.unit import Unit
 from hacktrace.subnetwork.model import NODE_SCHEMA, TRANSFER_SCHEMA, Subnetwork
-from hacktrace.subnetwork.unit import Unit
+from hacktrace.tables.parquet import parquet_bytes
 
 DESCRIPTION = "subnetwork.json"
 NODES = "nodes.parquet"
@@ -66,19 +67,6 @@ def from_files(name: str, files: Mapping[str, bytes]) -> Subnetwork:
         raise StoreError(
             f"The case {name} is damaged ({cause}). Restore it from a copy."
         ) from error
-
-
-def as_decimal(amount: pl.Expr, unit: Unit) -> pl.Expr:
-    """Integer amounts as exact decimals in their unit."""
-    step = pl.lit(unit.decimal(1), pl.Decimal(38, unit.decimals))
-    return amount.cast(pl.Decimal(38, 0)) * step
-
-
-def parquet_bytes(table: pl.DataFrame) -> bytes:
-    """The same bytes for the same table, however it is chunked and however many cores write it."""
-    buffer = io.BytesIO()
-    table.rechunk().write_parquet(buffer, compression_level=1, row_group_size=250_000)
-    return buffer.getvalue()
 
 
 def _time(text: Any) -> datetime | None:

@@ -1,5 +1,6 @@
 """A theft's subnetwork. Tracing, importing and simulating all produce one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -7,9 +8,8 @@ from enum import StrEnum
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.subnetwork.unit import Unit
-
-MAX_SPAN_DAYS = 50 * 366
+from hacktrace.money.columns import MAX_SPAN_DAYS, TIME
+from hacktrace.money.unit import Unit
 
 
 class Role(StrEnum):
@@ -24,7 +24,6 @@ class Role(StrEnum):
 
 
 ROLE = pl.Enum([role.value for role in Role])
-TIME = pl.Datetime("us", "UTC")
 
 NODE_SCHEMA = pl.Schema(
     {
@@ -62,6 +61,12 @@ class Subnetwork:
     simulated: bool = False
     notices: tuple[str, ...] = ()
     """What a reader of any result should know about how the data was read."""
+    by_label: tuple[str, ...] = ()
+    """The nodes that have their role from a label. Those with one label are one service, which
+    cannot be said of a label in a file of transfers: that may be a word such as "terminal"."""
+    members: Callable[[], pl.DataFrame] | None = None
+    """For a trace on a chain, gives each `node` with each `address` and `cluster` that it stands
+    for. An address that bears a service's own label is public, and is left out."""
 
     def __post_init__(self) -> None:
         for table, schema in ((self.nodes, NODE_SCHEMA), (self.transfers, TRANSFER_SCHEMA)):

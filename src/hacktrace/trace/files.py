@@ -12,12 +12,12 @@ import polars as pl
 from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.errors import InputError, StoreError
 from hacktrace.labels import LABEL_SCHEMA
-from hacktrace.subnetwork.files import parquet_bytes
-from hacktrace.trace import evidence as tables
+from hacktrace.tables.parquet import parquet_bytes
 from hacktrace.trace import model
-from hacktrace.trace.evidence import Evidence
 from hacktrace.trace.model import Balance, Cut, Origin, Part, Trace, WorkedExample
 from hacktrace.trace.settings import CONSERVING, Decision, Plan, Seeds, TraceSettings
+from hacktrace.trace.utxo import evidence as tables
+from hacktrace.trace.utxo.evidence import Evidence
 
 PLAN = "plan.json"
 SOURCE = "evidence/source.json"

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from hacktrace.bitcoin.transaction import BlockRef
-from hacktrace.subnetwork.model import TIME
+from hacktrace.money.columns import TIME
 from hacktrace.trace.settings import CONSERVING, Decision, Policy, Seeds, TraceSettings
 
 

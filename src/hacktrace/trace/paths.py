@@ -6,7 +6,7 @@ import polars as pl
 from hacktrace.bitcoin.networks import network_named
 from hacktrace.errors import InputError
 from hacktrace.trace.model import Trace
-from hacktrace.trace.targets import spelled
+from hacktrace.trace.utxo.targets import normalise_target
 
 
 class Paths:
@@ -64,7 +64,7 @@ def outputs_of_lead(trace: Trace, lead: str | None) -> pl.DataFrame:
     outputs = trace.outputs.filter(pl.any_horizontal(names))
     if outputs.is_empty() or not trace.at(lead).is_empty():
         try:
-            target = spelled(lead, network_named(trace.origin.network))
+            target = normalise_target(lead, network_named(trace.origin.network))
         except InputError as error:
             raise InputError(f"No service in this trace has that name, and {error}") from None
         outputs = trace.at(target)

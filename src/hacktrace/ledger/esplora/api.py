@@ -8,7 +8,7 @@ import orjson
 
 from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.errors import InputError, SourceError
-from hacktrace.remote import Answer, Server, StillBusy, TryAgain
+from hacktrace.runtime.http import Answer, Server, StillBusy, TryAgain
 
 T = TypeVar("T")
 

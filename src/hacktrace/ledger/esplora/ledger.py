@@ -16,13 +16,13 @@ from hacktrace.bitcoin.networks import MAINNET, NETWORKS, Network, network_with_
 from hacktrace.bitcoin.scripts import is_unspendable, owner_script
 from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
 from hacktrace.errors import InputError, SourceError
-from hacktrace.home import cache_folder
 from hacktrace.ledger.esplora.api import MALFORMED, Api, hash_in, no_such, require
 from hacktrace.ledger.esplora.cache import AnswerCache
 from hacktrace.ledger.esplora.history import Entry, History, read_entry
 from hacktrace.ledger.order import parents_first
 from hacktrace.ledger.protocol import Spend
-from hacktrace.remote import Server
+from hacktrace.runtime.home import cache_folder
+from hacktrace.runtime.http import Server
 
 T = TypeVar("T")
 R = TypeVar("R")

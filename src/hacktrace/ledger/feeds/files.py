@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from hacktrace.atomic import writing
 from hacktrace.bitcoin.headers import (
     HEADER_BYTES,
     MAX_BLOCK_BYTES,
@@ -19,6 +18,7 @@ from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.file_plan import Inventory, plan_files
 from hacktrace.ledger.feeds.protocol import Plan, Request
 from hacktrace.ledger.feeds.records import FRAME_BYTES, PLAIN, DataFile, Flaw, Record, scan_file
+from hacktrace.runtime.atomic import writing
 
 _NUMBERED = re.compile(r"blk(\d+)\.dat")
 _SEARCHED_BYTES = 1 << 16

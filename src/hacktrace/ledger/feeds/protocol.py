@@ -10,8 +10,8 @@ import numpy as np
 from hacktrace.bitcoin.columns import Blocks, Hashes
 from hacktrace.bitcoin.networks import Network
 from hacktrace.errors import InputError
-from hacktrace.progress import Progress
-from hacktrace.workers import Workers
+from hacktrace.runtime.progress import Progress
+from hacktrace.runtime.workers import Workers
 
 Piece = Callable[[], Blocks]
 """Reads some consecutive blocks. It may run on any thread, twice, or pickled on a Dask worker."""

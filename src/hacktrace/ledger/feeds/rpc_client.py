@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from hacktrace.errors import InputError, SourceError
-from hacktrace.remote import Answer, Server, TryAgain
+from hacktrace.runtime.http import Answer, Server, TryAgain
 
 MAX_RPC_ANSWER_BYTES = 1 << 30
 _WARMING_UP = -28

@@ -9,8 +9,8 @@ import numpy as np
 from hacktrace.bitcoin.blocks import SLACK, compact_size
 from hacktrace.bitcoin.columns import Bytes, Numbers, Scripts, SpentOutputs
 from hacktrace.bitcoin.headers import MAX_BLOCK_BYTES, hash_of
-from hacktrace.compiled import kernel
 from hacktrace.ledger.feeds.records import FRAME_BYTES, DataFile
+from hacktrace.runtime.compiled import kernel
 
 _CHECKSUM_BYTES = 32
 _FIELD = 2**256 - 2**32 - 977

@@ -14,7 +14,6 @@ from hacktrace.bitcoin.columns import (
     ranges,
 )
 from hacktrace.bitcoin.scripts import OP_RETURN, P2A_SCRIPT
-from hacktrace.compiled import kernel
 from hacktrace.errors import InputError
 from hacktrace.ledger.graph import NOBODY, of_spent
 from hacktrace.ledger.index import tables
@@ -23,7 +22,8 @@ from hacktrace.ledger.index.joins import join_txids
 from hacktrace.ledger.index.owners import number_owners, set_keys_aside
 from hacktrace.ledger.index.payments import later_payments
 from hacktrace.ledger.index.writer import Writer
-from hacktrace.workers import Workers
+from hacktrace.runtime.compiled import kernel
+from hacktrace.runtime.workers import Workers
 
 
 def append_blocks(writer: Writer, blocks: Blocks, workers: Workers) -> None:

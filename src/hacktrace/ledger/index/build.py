@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from hacktrace.atomic import writing
 from hacktrace.bitcoin.columns import Blocks, Numbers
 from hacktrace.bitcoin.networks import Network, network_named
 from hacktrace.errors import InputError, SourceError
@@ -22,8 +21,9 @@ from hacktrace.ledger.index.store import Store, open_store
 from hacktrace.ledger.index.summary import Summary, summarise
 from hacktrace.ledger.index.undoing import clear_marks, drop_blocks_from
 from hacktrace.ledger.index.writer import Writer
-from hacktrace.progress import Progress, silent
-from hacktrace.workers import Threads, Workers
+from hacktrace.runtime.atomic import writing
+from hacktrace.runtime.progress import Progress, silent
+from hacktrace.runtime.workers import Threads, Workers
 
 DEFAULT_MEMORY = 2 * 10**9
 

@@ -10,9 +10,9 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from hacktrace.bitcoin.columns import Numbers
-from hacktrace.compiled import kernel
 from hacktrace.ledger.graph import NOBODY
 from hacktrace.ledger.index.clusters import ANCHOR
+from hacktrace.runtime.compiled import kernel
 
 Words = NDArray[np.uint32]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hacktrace.atomic import writing
 from hacktrace.errors import InputError, StoreError
 from hacktrace.ledger.index.manifest import MANIFEST
+from hacktrace.runtime.atomic import writing
 
 CACHE, SCRATCH = "feed-cache", "feed-scratch"
 _LOCK = "writer.lock"

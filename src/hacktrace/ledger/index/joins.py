@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from hacktrace.bitcoin.columns import Hashes, Numbers, Scripts
 from hacktrace.bitcoin.script_batches import equal, packed
-from hacktrace.compiled import kernel
 from hacktrace.ledger.index import tables
 from hacktrace.ledger.index.store import Store
 from hacktrace.ledger.index.tables import ROW, ROW_BITS
-from hacktrace.workers import Workers
+from hacktrace.runtime.compiled import kernel
+from hacktrace.runtime.workers import Workers
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from hacktrace.ledger.index.joins import join_scripts
 from hacktrace.ledger.index.manifest import KEY_SCRIPT_BYTES
 from hacktrace.ledger.index.tables import ROW, ROW_BITS
 from hacktrace.ledger.index.writer import Writer
-from hacktrace.workers import Workers
+from hacktrace.runtime.workers import Workers
 
 
 def set_keys_aside(writer: Writer, prefix: str, scripts: Scripts, first_row: int) -> Scripts:

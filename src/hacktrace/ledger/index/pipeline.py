@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from hacktrace.atomic import writing
 from hacktrace.bitcoin.columns import Blocks
 from hacktrace.ledger.index import batches
 from hacktrace.ledger.index.appending import append_blocks
 from hacktrace.ledger.index.writer import Writer
-from hacktrace.workers import Workers
+from hacktrace.runtime.atomic import writing
+from hacktrace.runtime.workers import Workers
 
 COMMIT_SECONDS = 30
 

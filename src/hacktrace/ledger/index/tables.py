@@ -51,7 +51,7 @@ def _hash_scripts(data: Any, starts: Any, lengths: Any, weights: Any, keys: Numb
 
 @cache
 def _compiled_hash() -> Any:
-    from hacktrace.compiled import kernel
+    from hacktrace.runtime.compiled import kernel
 
     return kernel(_hash_scripts)
 

@@ -11,12 +11,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hacktrace.atomic import write_file
 from hacktrace.bitcoin.columns import Numbers
 from hacktrace.bitcoin.networks import Network
 from hacktrace.ledger.index.manifest import COLUMNS, MANIFEST, MARKS, TABLES, TOTALS, Manifest, Run
 from hacktrace.ledger.index.store import Store, checksums
 from hacktrace.ledger.index.tables import ROW, ROW_BITS
+from hacktrace.runtime.atomic import write_file
 
 _MERGED_AT_ONCE = 4
 _SLICE = 1 << 17

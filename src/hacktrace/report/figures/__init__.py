@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from hacktrace import wording
 from hacktrace.attribution.results import Attribution, Comparison
 from hacktrace.errors import InputError
 from hacktrace.profile.leads import DEFAULT_RHO, whereabouts
 from hacktrace.profile.model import RHO, Profile
-from hacktrace.report import wording
 from hacktrace.report.figures import curves, matrices, nodes, series
 from hacktrace.report.figures.figure import Figure
 from hacktrace.report.figures.flow import flow

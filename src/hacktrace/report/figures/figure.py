@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from hacktrace.report import wording
+from hacktrace import wording
 from hacktrace.report.figures.drawing import Spec
 from hacktrace.report.figures.style import CONFIG
 

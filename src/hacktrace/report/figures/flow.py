@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from hacktrace import wording
 from hacktrace.profile.model import Profile
-from hacktrace.report import wording
 from hacktrace.report.figures import style
 from hacktrace.report.figures.drawing import (
     Spec,

@@ -4,18 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hacktrace import wording
 from hacktrace.attribution.results import Comparison
 from hacktrace.profile.model import FEATURES, Floats
-from hacktrace.report import wording
 from hacktrace.report.figures import style
-from hacktrace.report.figures.drawing import (
-    Spec,
-    as_category,
-    category,
-    layer,
-    mark,
-    number,
-)
+from hacktrace.report.figures.drawing import Spec, as_category, category, layer, mark, number
 from hacktrace.report.figures.figure import Figure, Rows
 from hacktrace.report.groups import sample_cases
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import polars as pl
 
+from hacktrace import wording
 from hacktrace.profile.model import NEVER, RHO, STEPS, Floats, Profile
-from hacktrace.report import wording
 from hacktrace.report.figures import style
 from hacktrace.report.figures.drawing import (
     FROM_ZERO,

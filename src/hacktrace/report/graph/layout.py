@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from hacktrace import wording
 from hacktrace.profile.model import Counts, Profile
-from hacktrace.report import wording
 from hacktrace.report.graph.folding import Fold, Folding, fold_graph
 from hacktrace.report.graph.marks import Mark, describe_marks
 from hacktrace.report.graph.routes import Routes, sum_links

@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
+from hacktrace import wording
 from hacktrace.profile.model import NEVER, Profile
-from hacktrace.report import wording
 from hacktrace.report.graph.folding import EXITS, Fold, Folding
 from hacktrace.report.graph.routes import Routes
 from hacktrace.subnetwork.model import Role

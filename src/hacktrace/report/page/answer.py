@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import polars as pl
 
+from hacktrace import wording
 from hacktrace.profile.leads import find_leads, whereabouts
-from hacktrace.report import wording
 from hacktrace.report.findings import Theft, services_by_name
 from hacktrace.report.valuation import Valuation, theft_time, value_theft
 

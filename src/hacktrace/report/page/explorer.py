@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from hacktrace.money.columns import as_decimal
 from hacktrace.profile.model import Profile
 from hacktrace.report.findings import Theft
 from hacktrace.report.graph.forest import depths, nearest_marked
@@ -16,7 +17,6 @@ from hacktrace.report.graph.layout import Layout
 from hacktrace.report.graph.routes import funding_transfers
 from hacktrace.report.page.lead_tables import role_names
 from hacktrace.report.page.table import outpoint
-from hacktrace.subnetwork.files import as_decimal
 from hacktrace.trace.model import Trace
 from hacktrace.trace.paths import Paths
 

@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from hacktrace import wording
 from hacktrace.profile.leads import find_leads
 from hacktrace.profile.model import Profile
-from hacktrace.report import wording
 from hacktrace.report.page.table import Column, Table, amount_column
 from hacktrace.subnetwork.model import Role
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 
-from hacktrace import atomic
 from hacktrace.errors import HacktraceError, StoreError
-from hacktrace.home import cache_folder
+from hacktrace.runtime import atomic
+from hacktrace.runtime.home import cache_folder
 
 _BUILD = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
 

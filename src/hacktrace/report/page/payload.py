@@ -5,7 +5,7 @@ from typing import Any
 import orjson
 import polars as pl
 
-from hacktrace.report import wording
+from hacktrace import wording
 from hacktrace.report.figures.figure import Figure, Rows
 from hacktrace.report.page.sheets import Sheet
 from hacktrace.report.page.table import Column, Table

@@ -8,10 +8,11 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hacktrace import wording
 from hacktrace.attribution.attribute import stated
 from hacktrace.attribution.results import CAVEAT
 from hacktrace.profile.model import RHO
-from hacktrace.report import groups, wording
+from hacktrace.report import groups
 from hacktrace.report.figures.style import PLACE_COLOURS
 from hacktrace.report.findings import Report
 from hacktrace.report.page.libraries import warm_up

@@ -5,8 +5,8 @@ from typing import Literal
 
 import polars as pl
 
-from hacktrace.subnetwork.files import as_decimal
-from hacktrace.subnetwork.unit import Unit
+from hacktrace.money.columns import as_decimal
+from hacktrace.money.unit import Unit
 
 Kind = Literal["text", "code", "place", "number", "share", "time", "hidden"]
 """`code` is shown whole with a button to copy it. So is `place`, which also leads to the graph."""

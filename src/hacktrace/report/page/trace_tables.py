@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from hacktrace.formats.prices import Prices
-from hacktrace.report import wording
+from hacktrace import wording
+from hacktrace.money.prices import Prices
+from hacktrace.money.unit import BITCOIN, Unit
 from hacktrace.report.page.table import Column, Table, amount_column, outpoint
-from hacktrace.subnetwork.unit import BITCOIN, Unit
 from hacktrace.trace.accounts.model import AccountTrace
 from hacktrace.trace.model import Trace
 

@@ -12,12 +12,12 @@ from random import Random
 
 import numpy as np
 
-from hacktrace import atomic
 from hacktrace.bitcoin.addresses import owner_name
 from hacktrace.bitcoin.coinjoin import CoinJoin
 from hacktrace.bitcoin.networks import REGTEST, Network
 from hacktrace.errors import InputError
-from hacktrace.progress import Progress, silent
+from hacktrace.runtime import atomic
+from hacktrace.runtime.progress import Progress, silent
 from hacktrace.simulate.chain import truth
 from hacktrace.simulate.chain.crowd import Crowd, Round
 from hacktrace.simulate.chain.mining import BLOCK_SECONDS, GENESIS_HEADERS, Miner

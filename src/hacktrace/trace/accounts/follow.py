@@ -6,8 +6,8 @@ import polars as pl
 
 from hacktrace.subnetwork.build import build_subnetwork
 from hacktrace.subnetwork.model import NODE_SCHEMA, ROLE, Role
+from hacktrace.trace.accounts.account_rules import PARTS
 from hacktrace.trace.accounts.model import AccountSettings, AccountTrace, Books
-from hacktrace.trace.accounts.purses import PARTS
 from hacktrace.trace.accounts.replay import book
 from hacktrace.trace.accounts.seeds import find_theft
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from hacktrace.errors import InputError
 from hacktrace.subnetwork.model import Role, Subnetwork
-from hacktrace.trace.accounts.purses import RULES
+from hacktrace.trace.accounts.account_rules import RULES
 from hacktrace.trace.model import Balance
 from hacktrace.trace.settings import Policy
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from hacktrace.trace.accounts.purses import PARTS, Purse, open_purses
+from hacktrace.trace.accounts.account_rules import PARTS, AccountRule, start_rules
 
 _CLEAN = (0,) * len(PARTS)
 _PART_SCHEMA = dict.fromkeys(PARTS, pl.Int128())
@@ -34,7 +34,7 @@ def book(
     Stolen money that repays an overdraft is gone, since the account never holds it.
     """
     balances = list(opening)
-    purses: dict[int, tuple[Purse, ...]] = {}
+    purses: dict[int, tuple[AccountRule, ...]] = {}
     at_exits: dict[int, Sequence[int]] = {}
     carried, repaid = [], []
     columns = transfers.select("sender", "receiver", "amount", "seed")
@@ -62,7 +62,7 @@ def book(
             so_far = at_exits.get(receiver, _CLEAN)
             at_exits[receiver] = [a + b for a, b in zip(so_far, parts, strict=True)]
             continue
-        receiving = purses[receiver] = purses.get(receiver) or open_purses(max(0, before))
+        receiving = purses[receiver] = purses.get(receiver) or start_rules(max(0, before))
         for purse, part in zip(receiving, parts, strict=True):
             purse.deposit(amount, part)
         if before < 0:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.formats.nodes import node_names
+from hacktrace.tables.names import node_names
 from hacktrace.trace.accounts.model import AccountSettings
 
 

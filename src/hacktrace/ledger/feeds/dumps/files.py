@@ -15,8 +15,8 @@ import orjson
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.formats.text import MAX_EXPANSION
 from hacktrace.ledger.feeds.dumps.rows import JSON_SCHEMA, fields_of, normalise
+from hacktrace.tables.text import MAX_EXPANSION
 
 MAX_LINE_BYTES = 64 << 20
 MAX_ARRAY_BYTES = 1 << 30

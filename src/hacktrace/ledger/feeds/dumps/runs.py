@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from hacktrace.atomic import writing
 from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.dumps.files import Table, reading
 from hacktrace.ledger.feeds.dumps.rows import split_rows
+from hacktrace.runtime.atomic import writing
 
 NO_END = 2**31
 _BATCH_ROWS = 4096

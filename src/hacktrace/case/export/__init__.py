@@ -1,1 +1,0 @@
-"""Handing a case to other tools."""

@@ -1,0 +1,1 @@
+"""Handing a case to others: freeze requests and exports."""

@@ -1,0 +1,109 @@
+"""A freeze request as plain text, in which nothing from a label can act or start a new line."""
+
+import textwrap
+from dataclasses import dataclass
+from functools import cache, partial
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hacktrace import wording
+from hacktrace.handover.steps import Steps
+from hacktrace.report.findings import Theft
+from hacktrace.report.valuation import theft_time
+
+_WIDTH = 78
+_RULES = {
+    "haircut": "pro rata (every payment out of mixed funds carries its share of the stolen part)",
+    "fifo": "first in, first out",
+    "lifo": "last in, first out",
+    "tiho": "taint in, highest out (the stolen part goes to the largest output first)",
+    "libr": "lowest intermediate balance (clean funds are taken to leave first)",
+}
+
+
+@dataclass(frozen=True)
+class Letterhead:
+    """What only the person who sends a request knows. The draft marks whatever is missing."""
+
+    sender: str | None = None
+    reference: str | None = None
+    police_reference: str | None = None
+    account: str | None = None
+    """What happened, in a few sentences."""
+
+
+def draft_letter(
+    theft: Theft, deposits: pl.DataFrame, steps: Steps, head: Letterhead, attachment: str
+) -> str:
+    """`deposits` are those of one service, with their values."""
+    profile, prices, unit = theft.profile, theft.prices, theft.profile.subnetwork.unit
+    stolen_at = theft_time(profile)
+    rows = deposits.rows(named=True)
+    policy = theft.trace.settings.accounting if theft.trace else None
+    policy = theft.accounts.settings.policy if theft.accounts else policy
+    priced = not deposits["fiat_value"].has_nulls()
+    bounded = not deposits["lower"].has_nulls()
+    grounds = deposits.group_by("grounds", maintain_order=True).agg(
+        pl.col("address").unique(maintain_order=True)
+    )
+    return (
+        _environment()
+        .get_template("letter.txt")
+        .render(
+            theft=theft,
+            head=head,
+            attachment=attachment,
+            name=rows[0]["label"],
+            amount=partial(wording.exact, unit=unit),
+            theft_value=prices and prices.value(profile.stolen, unit, stolen_at),
+            stolen_at=stolen_at,
+            stolen=deposits["stolen"].sum(),
+            lower=deposits["lower"].sum() if bounded else None,
+            upper=min(int(deposits["upper"].sum()), profile.stolen) if bounded else None,
+            value=deposits["fiat_value"].sum() if priced else None,
+            rule=policy and _RULES[policy],
+            estimated=deposits["estimated"].any(),
+            grounds=grounds.rows(),
+            deposits=list(zip(rows, steps.paths_to(deposits["row"].to_list()), strict=True)),
+        )
+    )
+
+
+def _one_line(value: object) -> object:
+    return " ".join(wording.visible(value).split()) if isinstance(value, str) else value
+
+
+def _paragraph(text: str, first: str = "") -> str:
+    """An address is never broken, so that it can be copied."""
+    return (
+        textwrap.fill(
+            " ".join(text.split()),
+            _WIDTH,
+            initial_indent=first,
+            subsequent_indent=" " * len(first),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        + "\n"
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        undefined=StrictUndefined,
+        finalize=_one_line,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "clipped": wording.clipped,
+        "counted": wording.counted,
+        "moment": wording.moment,
+        "money": "{:,}".format,
+        "paragraph": _paragraph,
+    }
+    return environment

@@ -1,0 +1,1 @@
+"""Units, assets and prices. Amounts are exact integers."""

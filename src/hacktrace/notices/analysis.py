@@ -1,0 +1,5 @@
+"""About profiles, comparisons and attribution."""
+
+SETTINGS = ""
+
+SENTENCES: dict[str, str] = {}

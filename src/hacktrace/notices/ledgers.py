@@ -1,0 +1,5 @@
+"""About indexes, their feeds, servers and labels."""
+
+SETTINGS = ""
+
+SENTENCES: dict[str, str] = {}

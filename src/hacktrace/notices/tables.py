@@ -1,0 +1,5 @@
+"""About reading tables, and the subnetworks made from them."""
+
+SETTINGS = ""
+
+SENTENCES: dict[str, str] = {}

@@ -1,1 +1,0 @@
-"""Draft freeze requests and the watch list."""

@@ -1,0 +1,1 @@
+"""What any program needs: safe writes, numba, user folders, HTTP, progress and workers."""

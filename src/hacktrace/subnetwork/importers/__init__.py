@@ -1,0 +1,1 @@
+"""From files of transfers to a subnetwork."""

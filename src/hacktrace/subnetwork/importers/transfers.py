@@ -1,0 +1,198 @@
+"""One file of transfers as a table of times, nodes and exact amounts."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+import polars as pl
+
+from hacktrace.errors import InputError
+from hacktrace.money.assets import FIAT, fewest_decimals
+from hacktrace.money.columns import TIME
+from hacktrace.money.unit import Unit
+from hacktrace.subnetwork import flat_table
+from hacktrace.subnetwork.description import Description
+from hacktrace.subnetwork.importers.assets import keep_one_asset
+from hacktrace.subnetwork.importers.layouts import OWN, USUAL, Layout, recognise
+from hacktrace.subnetwork.model import TRANSFER_SCHEMA, Subnetwork
+from hacktrace.tables.amounts import MAX_DECIMALS, Amounts, read_amounts
+from hacktrace.tables.columns import missing_column, squeeze
+from hacktrace.tables.names import read_nodes
+from hacktrace.tables.options import PLAIN, Dialect
+from hacktrace.tables.table import Table, pick_columns, read_grid
+from hacktrace.tables.text import read_bytes
+from hacktrace.tables.times import EPOCH, lone_time, read_times
+
+_BALANCE_KEYS = ("account", "balance")  # --column serves a ledger's opening balances too
+_CLOCK_ONLY = r"^\s*(?:1899-12-3[01] )?\d\d?:\d\d"
+
+
+@dataclass(frozen=True, eq=False)
+class Transfers:
+    unit: Unit
+    rows: pl.DataFrame
+    """`time`, `sender`, `receiver` (null for a fee), `amount` (Int128), `txid`; in file order."""
+    details: pl.DataFrame | None = None
+    """`node` and `label`, and in hacktrace's own tables also `role` and `reason`."""
+    notices: tuple[str, ...] = ()
+    description: Description | None = None
+    """What one of hacktrace's own tables says about its case."""
+    contract: str = ""
+    """Of the token that the amounts count, since anybody can copy a symbol."""
+
+
+def read_transfers(
+    path: Path, dialect: Dialect = PLAIN, *, date: datetime | None = None
+) -> Transfers:
+    """`date` is the time of every transfer in a file with no times, and day 0 of day numbers."""
+    table, layout = _read_columns(path, dialect, dated=date is not None)
+    if layout is OWN:
+        return _read_own(table)
+    table = layout.adapt(table)
+    if table.frame.is_empty():
+        raise InputError(" ".join([f"{path} has no transfers under its header.", *table.notices]))
+    table, unit_name = keep_one_asset(table, layout.unit)
+    table, unit, amounts = _read_amounts(table, Unit(unit_name, fewest_decimals(unit_name)))
+    table, times = _read_times(table, date)
+    rows = _rows(times, *_read_parties(table), amounts, table.text("txid"))
+    table = _noting_doubts(table, rows)
+    contract = "" if unit.name in FIAT else str(table.text("contract").first() or "").lower()
+    return Transfers(unit, rows, _read_labels(table, rows), table.notices, contract=contract)
+
+
+def transfers_of(subnetwork: Subnetwork) -> Transfers:
+    """A subnetwork as if it had just been read, to give its nodes other roles."""
+    rows, description = subnetwork.named_transfers(), Description.of(subnetwork)
+    return Transfers(subnetwork.unit, rows, subnetwork.nodes, description=description)
+
+
+def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, Layout]:
+    grid = read_grid(path, read_bytes(path), USUAL.columns, dialect)
+    layout, header = recognise(grid.header)
+    keys = [column.key for column in layout.columns]
+    if unknown := sorted(dialect.columns.keys() - {*keys, *_BALANCE_KEYS}):
+        raise InputError(f"--column cannot name {unknown[0]!r}, only {', '.join(keys)}.")
+    table = pick_columns(path, replace(grid, header=header), layout.columns, dialect)
+    if "time" not in table and not dated:
+        advice = ", or give all its transfers one time with --date"
+        raise missing_column(path, header, "time", advice)
+    return table, layout
+
+
+def _read_own(table: Table) -> Transfers:
+    """Our own tables spell each node one way already, and leave a fee's receiver empty."""
+    described = flat_table.read_description(table)
+    if described is None or described.escaped:
+        table = flat_table.unescaped(table)
+    details = flat_table.read_details(table)
+    table = table.filter(table.text("time").is_not_null() | table.text("amount").is_not_null())
+    table, name = keep_one_asset(table)
+    least = Unit(name, fewest_decimals(name))
+    if described:
+        least = Unit(described.unit or name, described.decimals)
+    table, unit, amounts = _read_amounts(table, least)
+    sender, receiver, txid = (
+        flat_table.as_written(table, key) for key in ("sender", "receiver", "txid")
+    )
+    table.refuse("sender", sender.is_null(), "names no sender")
+    rows = _rows(read_times(table, "time").values, sender, receiver, amounts, txid)
+    return Transfers(unit, rows, details, table.notices, described)
+
+
+def _rows(*columns: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(TRANSFER_SCHEMA, columns, strict=True)))
+
+
+def _read_amounts(table: Table, least: Unit) -> tuple[Table, Unit, pl.Series]:
+    """The unit gets more decimals if the amounts need them."""
+    amounts = _in_whole_units(table, read_amounts(table, "amount"))
+    if amounts.rounded:
+        table = table.noting(f"amounts were rounded to {amounts.decimals} decimals.")
+    unit = replace(least, decimals=max(least.decimals, amounts.decimals))
+    return table, unit, amounts.at(unit.decimals)
+
+
+def _in_whole_units(table: Table, amounts: Amounts) -> Amounts:
+    """Some exports count a coin's smallest unit, such as wei."""
+    if "decimals" not in table or squeeze(table.headers["amount"]) not in ("value", "valueraw"):
+        return amounts
+    shift = table.text("decimals").cast(pl.UInt8, strict=False)
+    table.refuse(
+        "amount",
+        (shift != shift[0]).fill_null(True) | (shift > MAX_DECIMALS),
+        "is in the smallest unit of an asset whose decimals are not known. Choose a column of "
+        'whole units with --column "amount=HEADER"',
+    )
+    return Amounts(amounts.values, amounts.decimals + shift[0]).trimmed()
+
+
+def _read_times(table: Table, date: datetime | None) -> tuple[Table, pl.Series]:
+    if "time" not in table:
+        notice = "it has no times, so every transfer has the declared date."
+        return table.noting(notice), pl.repeat(date, table.frame.height, dtype=TIME, eager=True)
+    if (
+        "date" in table
+        and table.frame["time"].head(1).cast(pl.String).str.contains(_CLOCK_ONLY).all()
+    ):
+        day = table.text("date").str.strip_suffix(" 00:00:00")
+        joined = day + " " + table.text("time").str.replace("^1899-12-3[01] ", "")
+        table = replace(table, frame=table.frame.with_columns(time=joined))
+    origin = date or EPOCH
+    times = read_times(table, "time", origin=origin)
+    if times.counted_in:
+        table = table.noting(
+            f"its times were read as {times.counted_in} since {origin.date()}. "
+            "Set another unit with --time-unit, or another start with --date."
+        )
+    if (lone := lone_time(times.values)) is not None:
+        table = table.noting(
+            f"row {table.rows[lone]} is dated {times.values[lone].date()}, years away from all "
+            "other rows. Is its year mistyped?"
+        )
+    return table, times.values
+
+
+def _read_parties(table: Table) -> tuple[pl.Series, pl.Series]:
+    sender, receiver = read_nodes(table, "sender"), read_nodes(table, "receiver")
+    table.refuse("sender", sender.is_null(), "names no sender")
+    if "fee" not in table:
+        table.refuse("receiver", receiver.is_null(), "names no receiver")
+        return sender, receiver
+    table.refuse("receiver", receiver.is_null() & ~table.frame["fee"], "names no receiver")
+    return sender, receiver.set(table.frame["fee"], None)
+
+
+def _noting_doubts(table: Table, rows: pl.DataFrame) -> Table:
+    if repeats := _count_repeats(rows):
+        table = table.noting(
+            f"rows that repeat an earlier row exactly: {repeats:,}. They were kept, since one "
+            "transaction can hold equal transfers."
+        )
+    names = rows["receiver"].head(10_000)
+    if len(short := names.filter(names.str.contains(r"\w(\.\.\.|…)\w"))):
+        table = table.noting(
+            f"names such as {short[0]} look shortened. Addresses that only start and end alike "
+            "would count as one node: export them in full."
+        )
+    return table
+
+
+def _count_repeats(rows: pl.DataFrame) -> int:
+    # Hashes are much quicker to compare than rows, and rule out nearly all of them.
+    sketch = rows["time"].to_physical().hash() ^ rows["receiver"].hash()
+    ordered = sketch.sort()
+    twice = ordered.filter(ordered == ordered.shift())
+    alike = rows.filter(sketch.is_in(twice.implode()))
+    return alike.height - alike.n_unique()
+
+
+def _read_labels(table: Table, rows: pl.DataFrame) -> pl.DataFrame | None:
+    sides = [
+        pl.DataFrame({"node": rows[side], "label": table.text(f"{side}_label")}).drop_nulls()
+        for side in ("sender", "receiver")
+        if f"{side}_label" in table
+    ]
+    if not sides:
+        return None
+    labels = pl.concat(sides).unique().with_columns(pl.col("label").str.normalize("NFC"))
+    return labels.group_by("node").agg(pl.col("label").unique().sort().str.join("; "))

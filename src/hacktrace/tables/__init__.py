@@ -1,0 +1,1 @@
+"""Any table as people save it, in and out. It knows no theft."""

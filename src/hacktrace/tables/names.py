@@ -1,0 +1,138 @@
+"""Names of nodes, and lists of them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from hacktrace.errors import InputError
+from hacktrace.tables.columns import Column
+from hacktrace.tables.options import Dialect
+from hacktrace.tables.table import Table, is_text, pick_columns, read_grid, tidy
+from hacktrace.tables.text import INVISIBLE, decode, looks_like_a_file, read_bytes, split_lines
+
+MAX_LIST_LINES = 5_000_000
+BY_LABEL = "labelled "
+"""Starts the reason of a node that has its role from a label."""
+NODE_NAMES = (
+    "(node|address|account|acct|wallet)(id|name|number|no|address|e?s)?",
+    "addr|iban|id|(source|service|terminal|seed)s?(address|node)?",
+)
+_MOST_TYPED = 50_000
+"""Nobody types more names than this, so a larger file is spared the search for slips."""
+_CASELESS = r"(?i)^(?:0x[0-9a-f]+|[0-9a-f]{40})$|^(?-i:(?:BC|TB|BCRT)1[0-9A-Z]{11,87})$"
+_AS_A_NUMBER = r"^[0-9]+\.0$|^[1-9][0-9]{0,2}(?:,[0-9]{3})+$"
+_ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
+_HEX = r"^0[xX][0-9a-fA-F]+$"
+_LOWER_CASE_OR_BASE58 = r"^(?:[0-9a-z_:-]+|[13][0-9a-zA-Z]{25,34})$"
+_FIRST_CELL = re.compile(r'^"[^"]*"|^(?!sep=)[^,;\t]*')
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    place: str
+    """Such as `seeds.txt, line 3`, for a message about this entry."""
+
+
+def node_names(names: pl.Series) -> pl.Series:
+    """One spelling for each node. Hex and Bech32 addresses ignore case; all else keeps it."""
+    name = pl.col("name")
+    spelled = (
+        pl.when(name.str.contains(_CASELESS))
+        .then(name.str.to_lowercase())
+        .when(name.str.contains(_AS_A_NUMBER))
+        .then(name.str.replace_all(r",|\.0$", ""))
+        .otherwise(name.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True))
+    )
+    return tidy(names).to_frame("name").select(spelled).to_series().alias(names.name)
+
+
+def look_alikes(names: pl.Series) -> tuple[str, ...]:
+    """A notice if distinct nodes may be one name typed in two ways, which would break a trail."""
+    if len(names) > _MOST_TYPED:
+        return ()
+    loose = names.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
+    alike = loose.is_duplicated()
+    if not alike.any():
+        return ()
+    one, other = names.filter(loose == loose.filter(alike)[0]).head(2)
+    return (
+        f"{alike.sum():,} names differ from another only in case, spacing or a full stop, such as "
+        f"{one!r} and {other!r}. They count as different nodes: spell them alike if they are one.",
+    )
+
+
+def read_nodes(table: Table, key: str) -> pl.Series:
+    """A column of nodes under their one spelling. Blank cells are null."""
+    cells = table.frame[key].cast(pl.String)
+    # Most files hold nothing but addresses, and need little of the work below.
+    if _all_match(cells, _LOWER_CASE_OR_BASE58):
+        return cells
+    if _all_match(cells, _HEX):
+        return cells.str.to_lowercase()
+    written = cells.unique().drop_nulls()
+    names = node_names(written)
+    if (rounded := written.filter(names.str.contains(_ROUNDED))).len():
+        table.refuse(
+            key,
+            cells.is_in(rounded.implode()),
+            "is a name that a spreadsheet has rounded like a number. Export the column as text",
+        )
+    return cells.replace_strict(written, names, default=None, return_dtype=pl.String)
+
+
+def _all_match(cells: pl.Series, pattern: str) -> bool:
+    return all(part.str.contains(pattern).all() for part in (cells.head(100), cells))
+
+
+def read_list(
+    path: Path, encoding: str = "utf-8", *, names: tuple[str, ...] = NODE_NAMES
+) -> list[Entry]:
+    """One entry a line, with or without comments and further cells; or a table's column.
+
+    The file is a table if a row has one of `names`, which are those of a `Column`.
+    """
+    column, dialect = Column("node", names), Dialect(encoding)
+    content = read_bytes(path)
+    if is_text(content) and content.count(b"\n") > MAX_LIST_LINES:
+        raise InputError(f"{path} has more than the limit of {MAX_LIST_LINES:,} lines for a list.")
+    lines = split_lines(decode(path, content, encoding)) if is_text(content) else []
+    if is_text(content) and not any(
+        column.fits(re.split(r"[,;\t|]", line.text)) for line in lines[:5]
+    ):
+        cells = [(line.number, _FIRST_CELL.match(line.text)) for line in lines]
+        texts = [(n, cell[0].strip('"').strip(INVISIBLE)) for n, cell in cells if cell]
+        return [Entry(text, f"{path}, line {number}") for number, text in texts if text]
+    grid = read_grid(path, content, [column], dialect)
+    above = []
+    if not column.fits(grid.header) and sum(map(bool, grid.header)) == 1 and grid.first_row > 1:
+        only = max(grid.header)  # a sheet that holds nothing but the list
+        above = [Entry(only, f"{path}, row {grid.first_row - 1}")]
+        dialect = Dialect(encoding, columns={"node": only})
+    table = pick_columns(path, grid, [column], dialect)
+    rows = zip(table.rows, table.text("node"), strict=True)
+    return above + [Entry(text, f"{path}, row {row}") for row, text in rows if text]
+
+
+def gather_nodes(given: Iterable[str | Path], encoding: str = "utf-8") -> list[str]:
+    """Each item is a node, or a file of nodes."""
+    names = []
+    for item in given:
+        if isinstance(item, Path) or _is_file(item) or looks_like_a_file(item):
+            entries = read_list(Path(item), encoding)
+            if not entries:
+                raise InputError(f"{item} lists no nodes.")
+            names += [entry.text for entry in entries]
+        else:
+            names.append(item)
+    return node_names(pl.Series(names, dtype=pl.String)).drop_nulls().to_list()
+
+
+def _is_file(name: str) -> bool:
+    try:
+        return Path(name).exists() and not Path(name).is_dir()
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,1 @@
+"""Tracing on a chain of transaction outputs, such as Bitcoin."""

@@ -1,0 +1,181 @@
+"""Whether a spend of traced coins is followed, and if not, why."""
+
+from hacktrace.ledger.graph import NOBODY, TransactionGraph
+from hacktrace.trace.utxo.engine import layout as col
+from hacktrace.trace.utxo.engine.heap import Integers, count_below, pop, push
+from hacktrace.trace.utxo.engine.layout import Buffers, Flags, Limits
+from hacktrace.trace.utxo.policies import share_out
+
+
+def spend(
+    graph: TransactionGraph,
+    flags: Flags,
+    floors: Limits,
+    room: Buffers,
+    outputs: Integers,
+    transaction: int,
+) -> bool:
+    """Settle the fate of the rows that arrived. If they move, hand their parts to the outputs."""
+    rows, arrived, tally = room.rows, room.arrived, room.tally
+    fee = room.fees[tally[col.FOLLOWED] : tally[col.FOLLOWED] + 1]
+    decided = flags_in(flags.transactions, transaction)
+    senders, hops, estimated, most = decided, floors.hops, 0, 0
+    for part in range(col.PARTS):
+        fee[0, part] = 0
+    for at in range(tally[col.ARRIVED]):
+        row = arrived[at]
+        room.numbers[at] = rows[row, col.OUTPUT]
+        senders |= rows[row, col.FLAGS]
+        hops, estimated = min(hops, rows[row, col.HOPS]), estimated | rows[row, col.ESTIMATED]
+        for part in range(col.PARTS):
+            fee[0, part] += rows[row, part]
+    for policy in range(col.LOWER):
+        most = max(most, fee[0, policy])
+    inputs = room.inputs[: graph.first_input[transaction + 1] - graph.first_input[transaction]]
+    total, exact = load_inputs(graph, room, inputs, transaction)
+    paid, receivers = weigh_outputs(outputs, flags.owners)
+    total, exact = max(total, paid), exact and total >= paid
+    swept, strangers = False, 0
+    is_wide = len(inputs) > floors.strangers
+    if paid and not senders & col.SEED and (receivers & col.SERVICE or is_wide):
+        traced, strangers = count_owners(inputs, room.mixes, tally[col.MIX_EDGES], room.sorting)
+        if receivers & col.SERVICE:
+            swept = is_sweep_into_service(traced, strangers, senders, receivers)
+        elif strangers >= floors.strangers:
+            swept = is_sweep(outputs, traced, strangers, receivers, room.sorting)
+
+    free = not senders & col.THROUGH
+    if decided & col.END:
+        fate = col.STOPPED
+    elif free and most < floors.dust:
+        fate = col.DUST
+    elif not len(outputs):
+        fate = col.UNSEEN
+    elif free and graph.coinjoin[transaction]:
+        fate = col.MIXED
+    elif free and swept:
+        fate = col.SWEPT
+    elif free and senders & col.SUSPECT and not senders & col.SEED:
+        fate = col.SUSPECTED
+    elif floors.needs_order and not exact:
+        fate = col.UNKNOWN_INPUTS
+    elif free and most < floors.diluted_below and most < floors.dilution * total:
+        fate = col.DILUTED
+    elif tally[col.FOLLOWED] >= floors.transactions or hops >= floors.hops:
+        fate = col.UNSEEN
+    else:
+        fate = col.MOVED
+
+    for at in range(tally[col.ARRIVED]):
+        rows[arrived[at], col.FATE], rows[arrived[at], col.STRANGERS] = fate, strangers
+    if fate == col.MIXED:
+        for edge in range(2):
+            room.mixes[tally[col.MIX_EDGES]] = graph.first_output[transaction + edge]
+            tally[col.MIX_EDGES] += 1
+        room.mixed[col.HOPS] = hops + 1
+        for part in range(col.PARTS):
+            room.mixed[part] += fee[0, part]
+    elif fate == col.MOVED:
+        share_out(inputs, outputs, fee, total, exact)
+        fee[0, col.VALUE], fee[0, col.TRANSACTION] = total - paid, transaction
+        fee[0, col.ESTIMATED] = not exact
+        for at in range(len(outputs)):
+            outputs[at, col.HOPS], outputs[at, col.ESTIMATED] = hops + 1, estimated | (not exact)
+        tally[col.FOLLOWED] += 1
+    return fate == col.MOVED
+
+
+def flags_in(table: Integers, number: int) -> int:
+    at = count_below(table, len(table), number << col.FLAG_BITS)
+    flags: int = table[at] - (number << col.FLAG_BITS) if at < len(table) else 0
+    return flags if flags < 1 << col.FLAG_BITS else 0
+
+
+def load_inputs(
+    graph: TransactionGraph, room: Buffers, inputs: Integers, transaction: int
+) -> tuple[int, bool]:
+    """Returns the sum of the known values, and whether all are known."""
+    rows, count = room.rows, room.tally[col.ARRIVED]
+    total, exact = 0, True
+    for at in range(len(inputs)):
+        spent = graph.spent_output[graph.first_input[transaction] + at]
+        place = count_below(room.numbers, count, spent)
+        row = room.arrived[place] if place < count and room.numbers[place] == spent else -1
+        for part in range(col.PARTS):
+            inputs[at, part] = rows[row, part] if row >= 0 else 0
+        if row >= 0:
+            value, inputs[at, col.OWNER] = rows[row, col.VALUE], rows[row, col.OWNER]
+        elif spent >= 0:
+            value, inputs[at, col.OWNER] = graph.value[spent], graph.owner[spent]
+        else:
+            value = graph.outside_value[-1 - spent]
+            inputs[at, col.OWNER] = graph.outside_owner[-1 - spent]
+        inputs[at, col.OUTPUT], inputs[at, col.VALUE] = spent, value
+        total, exact = total + max(value, 0), exact and value >= 0
+    return total, exact
+
+
+def count_owners(
+    inputs: Integers, mixes: Integers, mix_edges: int, heap: Integers
+) -> tuple[int, int]:
+    """How many of the inputs' owners bring traced coins, and how many are strangers.
+
+    What comes out of a CoinJoin that the trace entered may well be the thief's again, so it is no
+    stranger's.
+    """
+    strangers = traced = 0
+    for at in range(len(inputs)):
+        if inputs[at, col.UPPER]:
+            push(heap, 2 * inputs[at, col.OWNER])
+        elif 0 <= inputs[at, col.VALUE] <= col.SPRINKLED:
+            continue
+        elif inputs[at, col.OWNER] == NOBODY:
+            strangers += 1
+        elif count_below(mixes, mix_edges, inputs[at, col.OUTPUT] + 1) % 2 == 0:
+            push(heap, 2 * inputs[at, col.OWNER] + 1)
+    last = -1
+    while heap[0]:
+        key = pop(heap)
+        if key >> 1 != last:
+            strangers += key & 1
+            traced += 1 - (key & 1)
+        last = key >> 1
+    return traced, strangers
+
+
+def weigh_outputs(outputs: Integers, owners: Integers) -> tuple[int, int]:
+    """Their sum, and the flags of a service that all have or PASSING if the largest has that."""
+    paid, largest, shared = 0, 0, col.SERVICE | col.COLLECTOR
+    for at in range(len(outputs)):
+        paid += outputs[at, col.VALUE]
+        largest = at if outputs[at, col.VALUE] > outputs[largest, col.VALUE] else largest
+        if shared and outputs[at, col.VALUE]:
+            shared &= flags_in(owners, outputs[at, col.OWNER])
+    passing = flags_in(owners, outputs[largest, col.OWNER]) & col.PASSING if paid else 0
+    return paid, passing or shared
+
+
+def is_sweep_into_service(traced: int, strangers: int, senders: int, receivers: int) -> bool:
+    """Whether the inputs are the service's deposits, rather than the thief's payment to it."""
+    if receivers & col.COLLECTOR or senders & col.SUSPECT:
+        return True
+    return strangers >= col.STRANGERS_INTO_A_SERVICE and 2 * strangers >= traced
+
+
+def is_sweep(
+    outputs: Integers, traced: int, strangers: int, receivers: int, heap: Integers
+) -> bool:
+    """Whether a spend of many strangers' coins gathers deposits or pays withdrawals from them."""
+    if 2 * strangers < traced:
+        return False  # a thief gathers the loot
+    for at in range(len(outputs)):
+        if outputs[at, col.VALUE]:
+            push(heap, outputs[at, col.VALUE])
+    paid, repeated, last = heap[0], 0, 0
+    while heap[0]:
+        value = pop(heap)
+        repeated, last = repeated + (value == last), value
+    if paid <= 3:
+        return not receivers & col.PASSING or strangers >= col.STRANGERS_WHATEVER_THE_RECEIVER
+    # A mix of a kind that we do not know pays every party, and often the same amount.
+    return bool(paid <= traced + strangers and 4 * repeated < paid)

@@ -1,0 +1,79 @@
+"""The walk itself. Its memory and time follow the trace, whatever the size of the graph.
+
+This module, `spending`, `heap` and `policies` run both as they are and compiled, so they keep to
+integers, loops and indexing.
+"""
+
+from hacktrace.ledger.graph import TransactionGraph
+from hacktrace.trace.utxo.engine import layout as col
+from hacktrace.trace.utxo.engine.heap import Integers, pop, push
+from hacktrace.trace.utxo.engine.layout import Buffers, Flags, Limits
+from hacktrace.trace.utxo.engine.spending import flags_in, spend
+
+OUT_OF_ROOM = -1
+_ROW_BITS = 31
+
+
+def walk(
+    graph: TransactionGraph, entries: Integers, flags: Flags, floors: Limits, room: Buffers
+) -> tuple[int, int]:
+    """Fill `room.rows` and `room.fees`, and return how many of each were used.
+
+    `entries` are the seeds and, where FATE is MIXED, the claims, in chain order. Each is left
+    with the parts that it added.
+    """
+    rows, waiting, arrived, tally = room.rows, room.waiting, room.arrived, room.tally
+    size = len(graph.first_output) - 1
+    used = entry = 0
+    while waiting[0] or entry < len(entries):
+        transaction = waiting[1] >> _ROW_BITS if waiting[0] else size
+        if entry < len(entries):
+            transaction = min(transaction, entries[entry, col.TRANSACTION])
+        first, end = graph.first_output[transaction], graph.first_output[transaction + 1]
+        width = graph.first_input[transaction + 1] - graph.first_input[transaction]
+        if max(used + end - first, max(width, tally[col.MIX_EDGES])) + 2 >= len(rows):
+            return OUT_OF_ROOM, OUT_OF_ROOM
+        outputs = rows[used : used + end - first]
+        for at in range(end - first):
+            outputs[at, col.VALUE] = graph.value[first + at]
+            outputs[at, col.OWNER] = graph.owner[first + at]
+            outputs[at, col.OUTPUT], outputs[at, col.TRANSACTION] = first + at, transaction
+        tally[col.ARRIVED] = 0
+        while waiting[0] and waiting[1] >> _ROW_BITS == transaction:
+            arrived[tally[col.ARRIVED]] = pop(waiting) - (transaction << _ROW_BITS)
+            tally[col.ARRIVED] += 1
+        touched = tally[col.ARRIVED] > 0 and spend(graph, flags, floors, room, outputs, transaction)
+        while entry < len(entries) and entries[entry, col.TRANSACTION] == transaction:
+            row = used + entries[entry, col.OUTPUT] - first
+            enter(entries[entry : entry + 1], rows[row : row + 1], room.mixed)
+            entry, touched = entry + 1, True
+        if not touched:
+            continue
+        for row in range(used, used + end - first):
+            if rows[row, col.UPPER]:
+                spender = min(size, graph.spender[rows[row, col.OUTPUT]])
+                own = flags_in(flags.outputs, rows[row, col.OUTPUT])
+                rows[row, col.FLAGS] = own or flags_in(flags.owners, rows[row, col.OWNER])
+                rows[row, col.FATE] = col.UNSPENT
+                if rows[row, col.FLAGS] & col.END and (
+                    own or not flags_in(flags.transactions, spender) & col.THROUGH
+                ):
+                    rows[row, col.FATE] = col.ENDED
+                elif spender < size:
+                    push(waiting, (spender << _ROW_BITS) + row)
+        used += end - first
+    return used, tally[col.FOLLOWED]
+
+
+def enter(entry: Integers, output: Integers, mixed: Integers) -> None:
+    """A seed adds what is certainly not counted yet, and a claim takes that out of the mixes."""
+    free = output[0, col.VALUE] - output[0, col.UPPER]
+    claim = entry[0, col.FATE] == col.MIXED
+    if free and not claim:
+        output[0, col.HOPS] = 0
+    elif not output[0, col.UPPER]:
+        output[0, col.HOPS] = mixed[col.HOPS]
+    for part in range(col.PARTS):
+        entry[0, part] = min(free, mixed[part]) if claim else free
+        mixed[part] -= entry[0, part] * claim
+        output[0, part] += entry[0, part]

@@ -1,0 +1,240 @@
+"""Gathering from a ledger that answers one question at a time, largest value first.
+
+The engine runs on what is held and shows the loose ends. Between its runs, spends that no rule
+could stop are fetched ahead. A transaction costs one request, and its outputs' spends another.
+An address that may be a hot wallet costs one or two more.
+"""
+
+import heapq
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeVar
+
+import polars as pl
+
+from hacktrace.bitcoin.addresses import owner_name, script_of
+from hacktrace.bitcoin.transaction import Outpoint, Transaction
+from hacktrace.errors import SourceError
+from hacktrace.labels import Labels
+from hacktrace.ledger.protocol import LATEST, Ledger, RemoteLedger, Spend
+from hacktrace.runtime.progress import Progress
+from hacktrace.trace.model import Origin
+from hacktrace.trace.settings import Plan
+from hacktrace.trace.utxo.engine import layout as col
+from hacktrace.trace.utxo.engine.layout import Limits
+from hacktrace.trace.utxo.engine.run import WalkResult
+from hacktrace.trace.utxo.engine_inputs import MAX_TRANSACTIONS, run_engine
+from hacktrace.trace.utxo.evidence import Evidence
+from hacktrace.trace.utxo.gather.fetched import FetchedTransactions
+from hacktrace.trace.utxo.gather.relevant import relevant
+from hacktrace.trace.utxo.gather.samples import Samples
+from hacktrace.trace.utxo.seeds import name_outputs
+
+T = TypeVar("T")
+
+MAX_REMOTE_TRANSACTIONS = 5_000
+
+
+def gather_by_asking(plan: Plan, ledger: Ledger, labels: Labels, progress: Progress) -> Evidence:
+    try:
+        return _Gathering(plan, ledger, labels, progress).run()
+    except ValueError as error:
+        raise SourceError(f"The answers of {ledger.describe()} do not agree: {error}.") from error
+
+
+class _Gathering:
+    def __init__(self, plan: Plan, ledger: Ledger, labels: Labels, progress: Progress) -> None:
+        self._plan, self._ledger, self._labels, self._progress = plan, ledger, labels, progress
+        self._remote = ledger if isinstance(ledger, RemoteLedger) else None
+        self._tip = ledger.tip()
+        self._held = FetchedTransactions(ledger.network, self._tip)
+        self._named = name_outputs(plan, ledger, self._output_counts)
+        self._output_counts(self._named["txid"].unique(maintain_order=True).to_list())
+        self._samples = Samples()
+        self._stolen: dict[Outpoint | None, int] = {}
+        self._depth: dict[Outpoint | None, int] = {}
+        budget = plan.settings.max_transactions
+        if budget is None:
+            budget = MAX_REMOTE_TRANSACTIONS if self._remote else MAX_TRANSACTIONS
+        self._most_held = len(self._held.transactions) + budget
+
+    def run(self) -> Evidence:
+        while True:
+            evidence = self._evidence(self._held.transactions)
+            course, _, reach = run_engine(self._plan, evidence)
+            traced = self._traced(evidence, reach)
+            self._ask_histories(self._samples.wanted(evidence, traced, course.seed_addresses))
+            if self._samples.update(self._stolen):
+                continue
+            if not (loose := self._loose_ends(evidence, traced)):
+                break
+            self._extend(loose, course.floors)
+        if self._remote:
+            self._check_chain()
+        return self._evidence(set(evidence.txids.gather(reach.transactions(evidence.graph))))
+
+    def _check_chain(self) -> None:
+        try:
+            now = self._ledger.block_at(self._tip.height)
+        except SourceError:
+            return  # what a failing server left open is counted as not followed
+        if now is not None and now.hash != self._tip.hash:
+            raise SourceError("The newest block was replaced during the trace. Run it again.")
+
+    def _evidence(self, txids: Collection[str]) -> Evidence:
+        tables = self._held.tables({*txids, *self._named["txid"]} & self._held.transactions.keys())
+        wallets = self._held.wallets().join(self._samples.table, "address", "left")
+        wallets, labels = relevant(tables.outputs, wallets, self._labels)
+        ledger = self._ledger
+        origin = Origin(
+            "server" if self._remote else "memory",
+            ledger.describe(),
+            ledger.network.name,
+            self._tip,
+        )
+        return Evidence(
+            **vars(tables),
+            wallets=wallets,
+            labels=labels,
+            named=self._named,
+            origin=origin,
+            labelled=bool(self._labels),
+        )
+
+    def _traced(self, evidence: Evidence, reach: WalkResult) -> pl.DataFrame:
+        """The outputs that the engine reached. Its amounts take the place of the estimates."""
+        rows = reach.touched
+        outputs = evidence.outputs[rows[:, col.OUTPUT]].with_columns(
+            stolen=rows[:, : col.LOWER].max(1), hops=rows[:, col.HOPS], state=rows[:, col.FATE]
+        )
+        outpoints = [Outpoint(*row) for row in outputs.select("txid", "vout").iter_rows()]
+        self._stolen = dict(zip(outpoints, outputs["stolen"], strict=True))
+        self._depth = dict(zip(outpoints, outputs["hops"], strict=True))
+        return outputs
+
+    def _loose_ends(self, evidence: Evidence, outputs: pl.DataFrame) -> list[Outpoint]:
+        """Those whose spend the engine wants to see."""
+        unasked = (pl.col("state") == col.UNSPENT) & ~pl.col("asked") & pl.col("failure").is_null()
+        unseen = (pl.col("state") == col.UNSEEN) & self._has_room()
+        unseen &= ~pl.col("spent_by").is_in(evidence.transactions["txid"].implode())
+        loose = outputs.filter(unasked | unseen).select("txid", "vout")
+        return [Outpoint(*row) for row in loose.iter_rows()]
+
+    def _extend(self, loose: list[Outpoint], floors: Limits) -> None:
+        """Fetch until the engine is needed for something larger than all that is waiting."""
+        held = self._held
+        wanted = {outpoint for outpoint in loose if held.spender(outpoint)}
+        waiting = [(-self._stolen[outpoint], outpoint) for outpoint in loose]
+        heapq.heapify(waiting)
+        # The engine runs ever more rarely, but often enough to end a wrong guess soon.
+        least, most = len(held.transactions) * 17 // 16, len(held.transactions) * 3 // 2 + 8
+        undecided = 0
+        while waiting and len(held.transactions) < (least if -waiting[0][0] < undecided else most):
+            batch = [heapq.heappop(waiting)]
+            width = self._remote.parallel if self._remote else 1
+            while waiting and len(batch) < width and 4 * waiting[0][0] <= batch[0][0]:
+                batch.append(heapq.heappop(waiting))
+            self._ask_spends([outpoint.txid for _, outpoint in batch])
+            worth = [o for _, o in batch if o in wanted or self._stolen[o] >= floors.dust]
+            for transaction in self._ask_spenders(worth):
+                stolen = sum(self._stolen.get(spent.outpoint, 0) for spent in transaction.inputs)
+                if onward := self._onward(transaction, stolen, floors):
+                    for outpoint in onward:
+                        heapq.heappush(waiting, (-self._stolen[outpoint], outpoint))
+                else:
+                    undecided = max(undecided, stolen)
+            self._progress("Fetching transactions", len(held.transactions), None)
+
+    def _onward(self, transaction: Transaction, stolen: int, floors: Limits) -> list[Outpoint]:
+        """The outputs to go on with, or none if only the engine can tell."""
+        txid, inputs, outputs = transaction.txid, transaction.inputs, transaction.outputs
+        depths = [self._depth[each.outpoint] for each in inputs if each.outpoint in self._depth]
+        total = sum(output.value for output in outputs)
+        if (
+            self._held.coinjoins[txid]
+            or len(inputs) - len(depths) >= col.STRANGERS_INTO_A_SERVICE
+            or stolen <= floors.dilution * total
+            or min(depths, default=floors.hops) >= floors.hops
+            or txid in self._plan.standing
+        ):
+            return []
+        network = self._ledger.network
+        names = [owner_name(output.script, network) for output in outputs]
+        senders = [owner_name(each.script, network) for each in inputs if each.script]
+        marked = self._labels.on([*names, *senders]).keys() | self._plan.standing.keys()
+        if len(depths) < len(inputs) and not marked.isdisjoint(senders):
+            return []
+        onward = []
+        for vout, output in enumerate(outputs):
+            outpoint = Outpoint(txid, vout)
+            if output.value and marked.isdisjoint((names[vout], str(outpoint))):
+                self._stolen[outpoint] = output.value * min(stolen, total) // total
+                self._depth[outpoint] = min(depths) + 1
+                onward.append(outpoint)
+        return onward
+
+    def _ask_spends(self, txids: Iterable[str]) -> None:
+        held = self._held
+        new = [t for t in txids if t not in held.spends and Outpoint(t, 0) not in held.failures]
+        for txid, answer in self._each(self._spends, new):
+            if isinstance(answer, SourceError):
+                outputs = range(len(held.transactions[txid].outputs))
+                held.failures.update((Outpoint(txid, vout), str(answer)) for vout in outputs)
+            else:
+                held.spends[txid] = answer
+
+    def _ask_spenders(self, outpoints: Sequence[Outpoint]) -> list[Transaction]:
+        held = self._held
+        spenders = {o: txid for o in outpoints if (txid := held.spender(o))}
+        new = [txid for txid in dict.fromkeys(spenders.values()) if txid not in held.transactions]
+        room = max(0, self._most_held - len(held.transactions))
+        answers = dict(self._each(self._ledger.transaction, new[:room]))
+        for answer in answers.values():
+            if isinstance(answer, Transaction):
+                held.add(answer)
+        for outpoint, txid in spenders.items():
+            if txid in answers and txid not in held.transactions:
+                lacking = f"The ledger names {txid} as the spender, but has it in no block."
+                failed = isinstance(answers[txid], SourceError)
+                held.failures[outpoint] = str(answers[txid]) if failed else lacking
+        return [held.transactions[txid] for txid in answers if txid in held.transactions]
+
+    def _ask_histories(self, addresses: Sequence[str]) -> None:
+        for address, answer in self._each(self._latest, addresses):
+            self._samples.add(address, None if isinstance(answer, SourceError) else answer)
+
+    def _latest(self, address: str) -> list[Transaction]:
+        ledger, script = self._ledger, script_of(address)
+        if self._remote:
+            return [t for t in self._remote.latest(script) if self._held.is_settled(t.block)]
+        paid = ledger.outputs_to(script)[-LATEST:]
+        txids = [
+            txid for point in paid for txid in (point.txid, ledger.spenders(point.txid)[point.vout])
+        ]
+        found = [
+            each for txid in dict.fromkeys(txids) if txid and (each := ledger.transaction(txid))
+        ]
+        return sorted(found, key=lambda each: each.block.height if each.block else 0)[-LATEST:]
+
+    def _output_counts(self, txids: Sequence[str]) -> dict[str, int]:
+        held = self._held.transactions
+        for _, answer in self._each(self._ledger.transaction, [t for t in txids if t not in held]):
+            if isinstance(answer, SourceError):
+                raise answer
+            if answer is not None:
+                self._held.add(answer)
+        return {txid: len(held[txid].outputs) for txid in txids if txid in held}
+
+    def _has_room(self) -> bool:
+        return len(self._held.transactions) < self._most_held
+
+    def _spends(self, txid: str) -> tuple[Spend | None, ...]:
+        if self._remote:
+            return self._remote.spends(txid)
+        return tuple(Spend(s, self._tip) if s else None for s in self._ledger.spenders(txid))
+
+    def _each(
+        self, question: Callable[[str], T], txids: Sequence[str]
+    ) -> Iterable[tuple[str, T | SourceError]]:
+        txids = list(dict.fromkeys(txids))
+        answers = self._remote.each(question, txids) if self._remote else map(question, txids)
+        return zip(txids, answers, strict=True)

@@ -1,0 +1,116 @@
+"""Which service a swept or service-like output is a deposit at."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import polars as pl
+
+from hacktrace.labels import Kind
+from hacktrace.trace.utxo.engine import layout as col
+from hacktrace.trace.utxo.engine_inputs import EngineInputs
+from hacktrace.trace.utxo.evidence import Evidence
+from hacktrace.trace.utxo.stops.model import UNLABELLED, Ending, Traced, decided
+from hacktrace.trace.utxo.wallets import Finding
+
+
+class Services:
+    """Names the services that sweeps and behaviour show, alike for all their deposits."""
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        course: EngineInputs,
+        findings: Mapping[str, Finding],
+        outputs: pl.DataFrame,
+    ) -> None:
+        self._findings, self._decisions = findings, course.plan.standing
+        self._known = cache(self._labelled)
+        self._about = cache(self._remark)
+        self._flags = course.owner_flags(findings)
+        swept = outputs.filter(state=col.SWEPT)
+        self.deposit_addresses = swept["address"].unique()
+        self._sweeps = dict(swept.select("address", "spent_by").iter_rows())
+        paid = evidence.outputs.filter(pl.col("txid").is_in(swept["spent_by"].implode()))
+        self._receivers = self._find_receivers(paid)
+        names = pl.concat([self.deposit_addresses, paid["address"]]).implode()
+        involved = evidence.wallets.filter(pl.col("address").is_in(names))
+        self._clusters = dict(involved.select("address", "cluster").iter_rows())
+        self._clusters |= {address: finding.cluster for address, finding in findings.items()}
+        self._by_cluster: dict[int, Ending] = {}
+        pairs = swept.select("address", "spent_by").unique(maintain_order=True).rows()
+        for address, txid in sorted(
+            pairs, key=lambda pair: not self._known(self._receivers.get(pair[1]))
+        ):
+            self._service(address, self._receivers.get(txid))
+
+    def swept(self, output: Traced) -> Ending:
+        receiver = self._receivers.get(output.spent_by)
+        company = f" with the coins of {output.strangers:,} other addresses"
+        company *= output.strangers > 1
+        if receiver:
+            detail = f"{output.spent_by} sweeps it{company} into {receiver}{self._about(receiver)}"
+        else:
+            detail = f"{output.spent_by} spends it{company}, as a service does with deposits"
+        return self._service(output.address, receiver)._replace(reason="sweep", detail=f"{detail}.")
+
+    def suspected(self, output: Traced) -> Ending:
+        if self._flags.get(output.address, 0) & col.SUSPECT:
+            detail = f"The address {self._findings[output.address].behaviour}."
+        else:
+            detail = f"{output.spent_by} spends it with coins of a wallet that acts as a service."
+        return self._service(output.address, None)._replace(reason="behaviour", detail=detail)
+
+    def not_yet_swept(self, output: Traced) -> Ending | None:
+        flags = self._flags.get(output.address, 0)
+        if output.address in self._sweeps and not flags & (col.SEED | col.THROUGH):
+            sweep = self._sweeps[output.address]
+            detail = f"It is still unspent at a deposit address that {sweep} swept before."
+            service = self._service(output.address, self._receivers.get(sweep))
+            return service._replace(reason="sweep", detail=detail)
+        return self.suspected(output) if flags & col.SUSPECT else None
+
+    def _find_receivers(self, paid: pl.DataFrame) -> dict[str, str]:
+        """Where each sweep's coins went, unless they may have been paid out to a customer."""
+        value = pl.col("value")
+        largest = paid.group_by("txid").agg(
+            pl.col("address").get(value.arg_max()), share=value.max() / value.sum()
+        )
+        return {
+            txid: address
+            for txid, address, share in largest.iter_rows()
+            if share == 1 or (share >= 0.5 and self._flags.get(address, 0) & col.SERVICE)
+        }
+
+    def _service(self, deposit: str, receiver: str | None) -> Ending:
+        """A deposit's cluster and its sweep's receiver are one service's."""
+        wallets = [name for name in (receiver, deposit) if name]
+        clusters = [self._clusters[name] for name in wallets if name in self._clusters]
+        named = (
+            self._known(receiver)
+            or next((self._by_cluster[c] for c in clusters if c in self._by_cluster), None)
+            or self._known(deposit)
+            or Ending("services", service=f"{UNLABELLED} {wallets[0]}")
+        )
+        for cluster in clusters:
+            self._by_cluster.setdefault(cluster, named)
+        return named
+
+    def _labelled(self, address: str | None) -> Ending | None:
+        decision = self._decisions.get(address or "")
+        if decision and decision.action == "service":
+            return decided(decision, decision.target)
+        finding = self._findings.get(address or "")
+        verdict = finding and finding.verdict
+        if not verdict or verdict.label.kind is not Kind.SERVICE:
+            return None
+        name = verdict.label.holder if verdict.stops else verdict.name
+        return Ending("services", service=name, verdict=verdict)
+
+    def _remark(self, receiver: str) -> str:
+        finding = self._findings.get(receiver)
+        if finding and finding.verdict:
+            bearer = "whose cluster is" if finding.verdict.inherited else "which is"
+            return f", {bearer} labelled {finding.verdict.label.describe()}"
+        if finding and finding.behaviour:
+            return f", which {finding.behaviour}"
+        return ". Nothing else points to a service, so these could be the thief's own coins"
