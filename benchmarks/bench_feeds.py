@@ -18,7 +18,7 @@ import polars as pl
 from benchmarks.measure import Row, time_call, time_command
 from hacktrace.bitcoin.networks import REGTEST
 from hacktrace.ledger.feeds.dumps import DumpFeed
-from hacktrace.ledger.feeds.protocol import Request
+from hacktrace.ledger.feeds.protocol import FeedRequest
 from hacktrace.ledger.feeds.rpc import RpcFeed
 from hacktrace.runtime.progress import silent
 from hacktrace.runtime.workers import Threads
@@ -70,7 +70,7 @@ def node_process(folder):
 def drain(feed, scratch):
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
-    request = Request(None, None, None, None, 8 << 20, Threads(), silent, scratch=scratch)
+    request = FeedRequest(None, None, None, None, 8 << 20, Threads(), silent, scratch=scratch)
     pieces = request.workers.map(lambda piece: piece(), feed.plan(request).pieces)
     return sum(len(blocks.txids) for blocks in pieces)
 

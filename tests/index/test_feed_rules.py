@@ -10,7 +10,7 @@ from hacktrace.bitcoin.blocks import parse_blocks
 from hacktrace.bitcoin.columns import Scripts, SpentOutputs
 from hacktrace.bitcoin.networks import REGTEST
 from hacktrace.errors import InputError, SourceError
-from hacktrace.ledger.feeds.protocol import ChainMoved, Plan
+from hacktrace.ledger.feeds.protocol import ChainMoved, FeedPlan
 from hacktrace.ledger.index.build import build_index
 from tests.index.chains import Chain, assert_matches, plain_transactions, stored_state
 
@@ -34,7 +34,9 @@ class ListFeed:
             )
         transactions = plain_transactions(self.blocks)
         heights = [height for height in range(first, last + 1) if height != self.skipped]
-        return Plan(REGTEST, first, last, [partial(self._read, h, transactions) for h in heights])
+        return FeedPlan(
+            REGTEST, first, last, [partial(self._read, h, transactions) for h in heights]
+        )
 
     def _read(self, height, transactions):
         if self.moves and height == len(self.blocks) - 1:

@@ -19,7 +19,7 @@ from hacktrace.bitcoin.networks import MAINNET
 from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
 from hacktrace.case.load import load_subnetwork
 from hacktrace.labels import load_labels
-from hacktrace.ledger.feeds.protocol import Plan
+from hacktrace.ledger.feeds.protocol import FeedPlan
 from hacktrace.ledger.index import open_index
 from hacktrace.ledger.index.build import build_index
 from hacktrace.ledger.memory import MemoryLedger
@@ -146,7 +146,7 @@ class _Feed:
 
     def plan(self, request):
         first, last = (self._transactions[at].block.height for at in (0, -1))
-        return Plan(MAINNET, first, last, [self._blocks])
+        return FeedPlan(MAINNET, first, last, [self._blocks])
 
     def _blocks(self):
         every = self._transactions

@@ -43,7 +43,7 @@ PATIENCE = Patience()
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpResponse:
     status: int
     body: bytes
 
@@ -119,7 +119,7 @@ class Server:
     def ask(
         self,
         path: str,
-        read: Callable[[Answer], T],
+        read: Callable[[HttpResponse], T],
         *,
         post: bytes | None = None,
         limit: int = MAX_ANSWER_BYTES,
@@ -167,7 +167,7 @@ class Server:
             self._quiet_until = turn + self._gap
         self._sleep(turn - time.monotonic())
 
-    def _exchange(self, path: str, post: bytes | None, limit: int) -> Answer:
+    def _exchange(self, path: str, post: bytes | None, limit: int) -> HttpResponse:
         import httpx
 
         url = self._under_base(path)
@@ -206,7 +206,7 @@ class Server:
             )
         return target
 
-    def _receive(self, response: "httpx.Response", limit: int) -> Answer:
+    def _receive(self, response: "httpx.Response", limit: int) -> HttpResponse:
         # One layer of gzip bounds what a single piece can inflate to.
         if response.headers.get("Content-Encoding", "gzip").lower() not in ("gzip", "identity"):
             raise SourceError(f"{self.name} answered in an encoding that was not asked for.")
@@ -221,7 +221,7 @@ class Server:
                 raise SourceError(
                     f"{self.name} took over {self._patience.answer_seconds:g} s for one answer."
                 )
-        answer = Answer(response.status_code, b"".join(pieces))
+        answer = HttpResponse(response.status_code, b"".join(pieces))
         if answer.status in _PASSING_STATUSES:
             after = response.headers.get("Retry-After", "")
             raise TryAgain(

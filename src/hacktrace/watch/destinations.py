@@ -9,7 +9,7 @@ import orjson
 
 from hacktrace.errors import SourceError
 from hacktrace.runtime.atomic import writing
-from hacktrace.runtime.http import Answer, Patience, Server, is_local
+from hacktrace.runtime.http import HttpResponse, Patience, Server, is_local
 from hacktrace.watch.alerts import Alert
 
 # The next round tries again, and until then other alerts should not have to wait.
@@ -55,6 +55,6 @@ class Webhook:
             self._server.ask("", self._accept, post=orjson.dumps(alert), limit=1 << 20)
             yield alert
 
-    def _accept(self, answer: Answer) -> None:
+    def _accept(self, answer: HttpResponse) -> None:
         if answer.status // 100 != 2:
             raise SourceError(f"The webhook {self._server.name} answered {answer.excerpt}.")

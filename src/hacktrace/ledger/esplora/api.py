@@ -8,7 +8,7 @@ import orjson
 
 from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.errors import InputError, SourceError
-from hacktrace.runtime.http import Answer, Server, StillBusy, TryAgain
+from hacktrace.runtime.http import HttpResponse, Server, StillBusy, TryAgain
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class Api:
         return self._ask(route, lambda answer: self._read(route, answer, read))
 
     def find(
-        self, route: str, read: Callable[[bytes], T], absent: Callable[[Answer], bool]
+        self, route: str, read: Callable[[bytes], T], absent: Callable[[HttpResponse], bool]
     ) -> T | None:
         """Like `get`, but None where `absent` recognises the server's way of saying no."""
         return self._ask(
@@ -42,7 +42,7 @@ class Api:
     def tip(self) -> BlockRef:
         route = "/blocks/tip/hash"
 
-        def read(answer: Answer) -> str:
+        def read(answer: HttpResponse) -> str:
             if not self._heard_from and answer.status in (200, 404) and not _is_hash(answer.body):
                 raise SourceError(
                     f"{self.name} does not answer like an Esplora server: {answer.excerpt}. "
@@ -67,7 +67,7 @@ class Api:
 
         return self.get(f"/block/{block_hash}", read)
 
-    def _ask(self, route: str, read: Callable[[Answer], T]) -> T:
+    def _ask(self, route: str, read: Callable[[HttpResponse], T]) -> T:
         if len(failures := self._failures) >= _FAILURES_IN_A_ROW:
             raise SourceError(str(failures[-1]))
         try:
@@ -81,7 +81,7 @@ class Api:
         self._failures, self._heard_from = [], True
         return result
 
-    def _read(self, route: str, answer: Answer, read: Callable[[bytes], T]) -> T:
+    def _read(self, route: str, answer: HttpResponse, read: Callable[[bytes], T]) -> T:
         if answer.status >= 500:
             raise TryAgain(answer.excerpt)
         if answer.status != 200:
@@ -92,7 +92,7 @@ class Api:
             raise TryAgain(f"{answer.excerpt} is no answer to {route}") from None
 
 
-def no_such(thing: str) -> Callable[[Answer], bool]:
+def no_such(thing: str) -> Callable[[HttpResponse], bool]:
     """Wording varies, but the server's own 404 names the thing and a proxy's page does not."""
     words = re.compile(rf"[^<]*({thing}[^<]* not found|no such [^<]*{thing})", re.IGNORECASE)
     return lambda answer: answer.status == 404 and bool(words.match(_text(answer.body[:200])))

@@ -8,7 +8,7 @@ from hacktrace.bitcoin.networks import Network
 from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.best_chain import BlockTree, Stretch
 from hacktrace.ledger.feeds.file_piece import FilePiece, Place
-from hacktrace.ledger.feeds.protocol import HeldChain, Plan, Request
+from hacktrace.ledger.feeds.protocol import FeedPlan, FeedRequest, HeldChain
 from hacktrace.ledger.feeds.records import DataFile, Flaw, Record
 
 DOWNLOAD_WINDOW = 1024
@@ -31,7 +31,7 @@ class Inventory:
         self.flaws += flaws
 
 
-def plan_files(inventory: Inventory, network: Network, request: Request) -> Plan:
+def plan_files(inventory: Inventory, network: Network, request: FeedRequest) -> FeedPlan:
     planner = _Planner(inventory, request)
     chain = planner.choose_stretch()
     last = chain.last_height
@@ -44,11 +44,11 @@ def plan_files(inventory: Inventory, network: Network, request: Request) -> Plan
     paths = sorted({inventory.sources[block].path for block in blocks})
     sizes = [inventory.records[block].size for block in blocks]
     pieces = planner.pieces(blocks, first)
-    return Plan(network, first, last, pieces, paths, sizes=sizes, notices=planner.notices)
+    return FeedPlan(network, first, last, pieces, paths, sizes=sizes, notices=planner.notices)
 
 
 class _Planner:
-    def __init__(self, inventory: Inventory, request: Request) -> None:
+    def __init__(self, inventory: Inventory, request: FeedRequest) -> None:
         self.inventory, self.request = inventory, request
         self.tree = BlockTree(inventory.records)
         self.notices: list[str] = []

@@ -16,7 +16,7 @@ from hacktrace.bitcoin.headers import (
 from hacktrace.bitcoin.networks import MAINNET, NETWORKS, SIGNET, Network
 from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.file_plan import Inventory, plan_files
-from hacktrace.ledger.feeds.protocol import Plan, Request
+from hacktrace.ledger.feeds.protocol import FeedPlan, FeedRequest
 from hacktrace.ledger.feeds.records import FRAME_BYTES, PLAIN, DataFile, Flaw, Record, scan_file
 from hacktrace.runtime.atomic import writing
 
@@ -37,7 +37,7 @@ class BlockFileFeed:
     def describe(self) -> str:
         return str(self._name)
 
-    def plan(self, request: Request) -> Plan:
+    def plan(self, request: FeedRequest) -> FeedPlan:
         magic, network = self._network(request)
         request.require_network(network, self.describe())
         numbered = _NUMBERED.fullmatch(self._files[0].path.name)
@@ -47,7 +47,7 @@ class BlockFileFeed:
             inventory.add(source, *_scan_once(source, magic, request.cache))
         return plan_files(inventory, network, request)
 
-    def _network(self, request: Request) -> tuple[bytes, Network]:
+    def _network(self, request: FeedRequest) -> tuple[bytes, Network]:
         for source in self._files:
             with source.open() as file:
                 start = source.read(file, 0, _SEARCHED_BYTES)
@@ -78,7 +78,7 @@ class RawBlockFeed:
     def describe(self) -> str:
         return str(self._name)
 
-    def plan(self, request: Request) -> Plan:
+    def plan(self, request: FeedRequest) -> FeedPlan:
         inventory = Inventory(self.describe())
         for done, source in enumerate(self._files):
             request.progress("Listing block files", done, len(self._files))

@@ -58,7 +58,7 @@ class HeldChain:
 
 
 @dataclass(frozen=True)
-class Request:
+class FeedRequest:
     held: HeldChain | None
     """None for a new index."""
     from_height: int | None
@@ -86,7 +86,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FeedPlan:
     network: Network
     first_height: int
     """Held blocks from this height on are undone: that is how a feed reports a reorg."""
@@ -114,4 +114,4 @@ class Feed(Protocol):
     def describe(self) -> str:
         """What this source is, for messages. Never a credential."""
 
-    def plan(self, request: Request) -> Plan: ...
+    def plan(self, request: FeedRequest) -> FeedPlan: ...

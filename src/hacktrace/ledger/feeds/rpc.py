@@ -13,7 +13,7 @@ from hacktrace.bitcoin.blocks import BadBlock, parse_blocks
 from hacktrace.bitcoin.columns import Blocks, Scripts, SpentOutputs, hashes_to_hex
 from hacktrace.bitcoin.networks import Network, network_named
 from hacktrace.errors import InputError, SourceError
-from hacktrace.ledger.feeds.protocol import ChainMoved, Piece, Plan, Request
+from hacktrace.ledger.feeds.protocol import ChainMoved, FeedPlan, FeedRequest, Piece
 from hacktrace.ledger.feeds.rpc_client import RpcClient, RpcError
 
 _BATCH_BYTES = 2 << 20
@@ -36,7 +36,7 @@ class RpcFeed:
     def describe(self) -> str:
         return f"the node {self._node.name}"
 
-    def plan(self, request: Request) -> Plan:
+    def plan(self, request: FeedRequest) -> FeedPlan:
         network, kept_from, tip, notices = self._ask_about_chain()
         request.require_network(network, self.describe())
         last = tip if request.to_height is None else min(tip, request.to_height)
@@ -59,7 +59,7 @@ class RpcFeed:
         reader = _Reader(self._node, request.needs_spent_outputs(first), notices)
         parent = request.held.hash_at(first - 1) if request.held else None
         pieces = reader.pieces(first, last, parent, request.piece_bytes)
-        return Plan(network, first, last, pieces, stays_here=True, notices=notices)
+        return FeedPlan(network, first, last, pieces, stays_here=True, notices=notices)
 
     def _ask_about_chain(self) -> tuple[Network, int, int, list[str]]:
         info = self._node.call("getblockchaininfo")

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from hacktrace.errors import InputError, SourceError
-from hacktrace.runtime.http import Answer, Server, TryAgain
+from hacktrace.runtime.http import HttpResponse, Server, TryAgain
 
 MAX_RPC_ANSWER_BYTES = 1 << 30
 _WARMING_UP = -28
@@ -41,7 +41,7 @@ class RpcClient:
         ]
         body, secret = orjson.dumps(requests), self._secret
 
-        def read(answer: Answer) -> list[Any]:
+        def read(answer: HttpResponse) -> list[Any]:
             nonlocal secret
             if answer.status == 401:
                 self._log_in()
@@ -57,7 +57,7 @@ class RpcClient:
         if self._secret:
             self._server.log_in(*self._secret)
 
-    def _results(self, method: str, count: int, answer: Answer) -> list[Any]:
+    def _results(self, method: str, count: int, answer: HttpResponse) -> list[Any]:
         if answer.status == 401:
             raise InputError(
                 f"{self.name} refused the login. Give the node's .cookie file with --cookie, "

@@ -8,7 +8,7 @@ import numpy as np
 from hacktrace.bitcoin.columns import Blocks, Scripts, SpentOutputs, hashes_to_hex, offsets
 from hacktrace.bitcoin.transaction import MAX_MONEY
 from hacktrace.errors import InputError
-from hacktrace.ledger.feeds.protocol import Piece, Plan
+from hacktrace.ledger.feeds.protocol import FeedPlan, Piece
 
 
 def read_piece(piece: Piece) -> Blocks:
@@ -27,7 +27,7 @@ def read_piece(piece: Piece) -> Blocks:
 
 
 def in_sequence(
-    pieces: Iterable[Blocks], plan: Plan, parent: bytes | None, source: str
+    pieces: Iterable[Blocks], plan: FeedPlan, parent: bytes | None, source: str
 ) -> Iterator[Blocks]:
     """Fail unless the pieces cover the plan's heights, and each block follows the one before."""
     height = plan.first_height

@@ -12,13 +12,13 @@ from hacktrace.bitcoin.columns import Blocks, Numbers
 from hacktrace.bitcoin.networks import Network, network_named
 from hacktrace.errors import InputError, SourceError
 from hacktrace.ledger.feeds.choose import feed_for
-from hacktrace.ledger.feeds.protocol import ChainMoved, Feed, HeldChain, Plan, Request
+from hacktrace.ledger.feeds.protocol import ChainMoved, Feed, FeedPlan, FeedRequest, HeldChain
 from hacktrace.ledger.index import batches
 from hacktrace.ledger.index.folder import CACHE, SCRATCH, claimed
 from hacktrace.ledger.index.manifest import MANIFEST
 from hacktrace.ledger.index.pipeline import Pipeline
 from hacktrace.ledger.index.store import Store, open_store
-from hacktrace.ledger.index.summary import Summary, summarise
+from hacktrace.ledger.index.summary import IndexSummary, summarise
 from hacktrace.ledger.index.undoing import clear_marks, drop_blocks_from
 from hacktrace.ledger.index.writer import Writer
 from hacktrace.runtime.atomic import writing
@@ -33,7 +33,7 @@ _PIECE_BYTES = 8 << 20
 
 @dataclass(frozen=True)
 class Built:
-    summary: Summary
+    summary: IndexSummary
     added: int
     undone: int
     """Blocks that a reorg took out."""
@@ -60,7 +60,7 @@ def build_index(
         raise InputError("Heights start at 0, and --to-height cannot be below --from-height.")
     feed = feed_for(source, cookie=cookie) if isinstance(source, str | Path) else source
     workers, folder = workers or Threads(), Path(index).absolute()
-    request = Request(
+    request = FeedRequest(
         held=None,
         from_height=from_height,
         to_height=to_height,
@@ -81,7 +81,7 @@ def build_index(
 
 
 class _Run:
-    def __init__(self, feed: Feed, folder: Path, request: Request, memory: int) -> None:
+    def __init__(self, feed: Feed, folder: Path, request: FeedRequest, memory: int) -> None:
         self.feed, self.folder, self.request, self.memory = feed, folder, request, memory
         self.blocks_before: int | None = None
         self.undone = 0
@@ -131,10 +131,10 @@ class _Run:
                 clear_marks(writer.view())
         return writer
 
-    def _append(self, writer: Writer, plan: Plan) -> None:
+    def _append(self, writer: Writer, plan: FeedPlan) -> None:
         Pipeline(writer, self.request.workers, self.memory).run(self._read(writer, plan))
 
-    def _read(self, writer: Writer, plan: Plan) -> Iterator[Blocks]:
+    def _read(self, writer: Writer, plan: FeedPlan) -> Iterator[Blocks]:
         readers = Threads() if plan.stays_here else self.request.workers
         parent = writer.view()["block_hash"][-1:].tobytes() or None
         pieces = readers.map(batches.read_piece, plan.pieces)
@@ -147,7 +147,7 @@ class _Run:
         self.request.progress("Saving the index", 0, None)
 
 
-def _work_by_block(plan: Plan) -> tuple[str, Numbers]:
+def _work_by_block(plan: FeedPlan) -> tuple[str, Numbers]:
     """What progress is counted in, and how much of it is done after each block."""
     megabytes = np.cumsum(plan.sizes, dtype=np.int64) // 10**6
     if megabytes.max(initial=0) >= 100:
@@ -155,7 +155,7 @@ def _work_by_block(plan: Plan) -> tuple[str, Numbers]:
     return "Indexing blocks", np.arange(1, plan.last_height - plan.first_height + 2)
 
 
-def _continuing(request: Request, held: Store) -> Request:
+def _continuing(request: FeedRequest, held: Store) -> FeedRequest:
     chain = HeldChain(held.manifest.first_height, held["block_hash"])
     network = network_named(held.manifest.network)
     if request.network not in (None, network):

@@ -19,7 +19,7 @@ ANCHOR = 1 << 31
 ALONE = ANCHOR + 1
 
 
-class Step(NamedTuple):
+class CoSpendStep(NamedTuple):
     """A transaction that spends from both of two owners."""
 
     transaction: int
@@ -64,22 +64,22 @@ class Clusters:
     def members(self, owner: int) -> Numbers:
         return self.contents(owner)[0]
 
-    def chain(self, one: int, other: int) -> list[Step] | None:
+    def chain(self, one: int, other: int) -> list[CoSpendStep] | None:
         """The co-spends that first connected two owners, or None if they are not connected."""
         if len(set(self.anchors([one, other]).tolist())) > 1:
             return None
-        steps: list[Step] = []
-        waiting: list[Step | tuple[int, int]] = [(one, other)]
+        steps: list[CoSpendStep] = []
+        waiting: list[CoSpendStep | tuple[int, int]] = [(one, other)]
         while waiting:
             item = waiting.pop()
-            if isinstance(item, Step):
+            if isinstance(item, CoSpendStep):
                 steps.append(item)
             elif item[0] != item[1]:
                 step = self._bridge(*item)
                 waiting += [(step.other, item[1]), step, (item[0], step.one)]
         return steps
 
-    def _bridge(self, one: int, other: int) -> Step:
+    def _bridge(self, one: int, other: int) -> CoSpendStep:
         """The transaction that brought the two together, with a sender from each side."""
         join, left, right = 0, one, other
         while left != right:
@@ -92,7 +92,7 @@ class Clusters:
             end if end in senders else int(senders[sides == self.anchors([end], before=join)][0])
             for end in (one, other)
         ]
-        return Step(int(self._joins[join, 0]), *ends)
+        return CoSpendStep(int(self._joins[join, 0]), *ends)
 
     def _absorbed_by(self, joins: Numbers) -> Numbers:
         """The anchors that lost their place at these joins, each of which is above a sender."""

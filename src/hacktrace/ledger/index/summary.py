@@ -7,7 +7,7 @@ from hacktrace.ledger.index.store import Store
 
 
 @dataclass(frozen=True)
-class Summary:
+class IndexSummary:
     network: str
     first_height: int
     tip_height: int
@@ -28,10 +28,10 @@ class Summary:
     """Those of them for which no feed gave the value."""
 
 
-def summarise(store: Store) -> Summary:
+def summarise(store: Store) -> IndexSummary:
     manifest, lengths = store.manifest, store.manifest.lengths
     addresses = lengths["link"] - int(store["data_owners_before"][-1])
-    return Summary(
+    return IndexSummary(
         network=manifest.network,
         first_height=manifest.first_height,
         tip_height=manifest.first_height + lengths["block_hash"] - 1,

@@ -23,7 +23,7 @@ from hacktrace.simulate.chain.crowd import Crowd, Round
 from hacktrace.simulate.chain.mining import BLOCK_SECONDS, GENESIS_HEADERS, Miner
 from hacktrace.simulate.chain.mixers import Mixers
 from hacktrace.simulate.chain.services import Service
-from hacktrace.simulate.chain.thieves import Plan, Thief, plan_theft
+from hacktrace.simulate.chain.thieves import TheftPlan, Thief, plan_theft
 from hacktrace.simulate.chain.truth import PlantedService, SimulatedChain
 from hacktrace.simulate.chain.world import DAY, World
 from hacktrace.simulate.styles import PAPER_STYLES, style_named
@@ -148,7 +148,7 @@ def _move(draft: Path, out: Path) -> None:
         path.replace(out / path.name)
 
 
-def _plan(rng: np.random.Generator, styles: Sequence[str], exits: int | None) -> list[Plan]:
+def _plan(rng: np.random.Generator, styles: Sequence[str], exits: int | None) -> list[TheftPlan]:
     plans, numbers = [], Counter[str]()
     for style in map(style_named, styles):
         numbers[style.name] += 1
@@ -157,7 +157,7 @@ def _plan(rng: np.random.Generator, styles: Sequence[str], exits: int | None) ->
     return plans
 
 
-def _duration(plans: Sequence[Plan], size: int) -> float:
+def _duration(plans: Sequence[TheftPlan], size: int) -> float:
     ends = [plan.exit_times[-1] + _QUIET_DAYS * DAY - _START for plan in plans]
     return max(DAY, size / _BUSY_BLOCK * BLOCK_SECONDS, *ends)
 

@@ -19,7 +19,7 @@ _SHUFFLE_LAYERS = 3
 
 
 @dataclass(frozen=True)
-class Plan:
+class TheftPlan:
     name: str
     style: Style
     amount: int
@@ -27,16 +27,18 @@ class Plan:
     exit_times: list[float]
 
 
-def plan_theft(rng: Generator, name: str, style: Style, after: float, exits: int | None) -> Plan:
+def plan_theft(
+    rng: Generator, name: str, style: Style, after: float, exits: int | None
+) -> TheftPlan:
     count = exits or round(between(rng, *USUAL_EXITS))
     time = after + rng.uniform(0, 90) * DAY
     amount = int(max(between(rng, 20, 2_000), count / 20) * BTC)
-    return Plan(name, style, amount, time, (time + style.exit_days(rng, count) * DAY).tolist())
+    return TheftPlan(name, style, amount, time, (time + style.exit_days(rng, count) * DAY).tolist())
 
 
 class Thief:
     def __init__(
-        self, world: World, plan: Plan, services: Sequence[Service], mixers: Mixers
+        self, world: World, plan: TheftPlan, services: Sequence[Service], mixers: Mixers
     ) -> None:
         random = world.random
         self._world, self._random, self._plan, self._mixers = world, random, plan, mixers

@@ -9,10 +9,10 @@ import polars as pl
 from hacktrace.bitcoin.networks import Network
 from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.dumps.chain import find_network, list_blocks, take_window
-from hacktrace.ledger.feeds.dumps.files import Table, find_tables
+from hacktrace.ledger.feeds.dumps.files import DumpTable, find_tables
 from hacktrace.ledger.feeds.dumps.piece import DumpPiece
 from hacktrace.ledger.feeds.dumps.runs import NO_END, Survey, rows_at, sort_table
-from hacktrace.ledger.feeds.protocol import HeldChain, Piece, Plan, Request
+from hacktrace.ledger.feeds.protocol import FeedPlan, FeedRequest, HeldChain, Piece
 
 _TRANSACTION_BYTES = 500
 
@@ -26,7 +26,7 @@ class DumpFeed:
     def describe(self) -> str:
         return f"the dump {self._path}"
 
-    def plan(self, request: Request) -> Plan:
+    def plan(self, request: FeedRequest) -> FeedPlan:
         tables, others = find_tables(self._path)
         request.workers.require_visible(table.path for table in tables)
         held = request.held
@@ -48,10 +48,10 @@ class DumpFeed:
             )
         window = take_window(self._path, blocks, first, last)
         pieces = self._pieces(network, window, parts, request)
-        return Plan(network, first, last, pieces, notices=_notices(window, others))
+        return FeedPlan(network, first, last, pieces, notices=_notices(window, others))
 
     def _sort(
-        self, tables: list[Table], first: int, request: Request
+        self, tables: list[DumpTable], first: int, request: FeedRequest
     ) -> tuple[list[Survey], pl.DataFrame, pl.DataFrame]:
         scratch = request.scratch
         assert scratch, "a dump is sorted through files"
@@ -70,7 +70,7 @@ class DumpFeed:
         return surveys, parts, list_blocks(parts, pl.concat(survey.headers for survey in surveys))
 
     def _pieces(
-        self, network: Network, window: pl.DataFrame, parts: pl.DataFrame, request: Request
+        self, network: Network, window: pl.DataFrame, parts: pl.DataFrame, request: FeedRequest
     ) -> Iterator[Piece]:
         number = (pl.col("rows").cum_sum() - 1) // _piece_rows(request)
         for _, blocks in window.group_by(number.alias("piece"), maintain_order=True):
@@ -80,7 +80,7 @@ class DumpFeed:
             yield DumpPiece(self._path, network, blocks, parts[start:end], with_spent)
 
 
-def _piece_rows(request: Request) -> int:
+def _piece_rows(request: FeedRequest) -> int:
     return max(1000, request.piece_bytes // _TRANSACTION_BYTES)
 
 

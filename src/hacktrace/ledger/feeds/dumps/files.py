@@ -27,7 +27,7 @@ _SUFFIXES = {".parquet", ".json", ".jsonl", ".ndjson", ".gz"}
 
 
 @dataclass(frozen=True)
-class Table:
+class DumpTable:
     """A file of transactions, of blocks, or of both."""
 
     path: Path
@@ -84,7 +84,7 @@ def is_dump(path: Path) -> bool:
     return any(map(_recognise, _files_in(path)))
 
 
-def find_tables(path: Path) -> tuple[list[Table], list[Path]]:
+def find_tables(path: Path) -> tuple[list[DumpTable], list[Path]]:
     """The tables at or under this path, and the files that look like data but are none."""
     found = {file: _recognise(file) for file in _files_in(path)}
     others = [f for f, table in found.items() if not table and f.suffix.lower() in _SUFFIXES]
@@ -107,7 +107,7 @@ def _files_in(path: Path) -> list[Path]:
     return sorted(file for file in shown if file.is_file())
 
 
-def _recognise(path: Path) -> Table | None:
+def _recognise(path: Path) -> DumpTable | None:
     """By content, since BigQuery's shards often have no suffix."""
     form: Literal["parquet", "lines", "array"]
     with reading(path):
@@ -122,7 +122,7 @@ def _recognise(path: Path) -> Table | None:
         else:
             return None
     if "hash" in names and names & {"block_number", "number"}:
-        return Table(path, form, "address" in names)
+        return DumpTable(path, form, "address" in names)
     return None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.ledger.feeds.dumps.files import Table, reading
+from hacktrace.ledger.feeds.dumps.files import DumpTable, reading
 from hacktrace.ledger.feeds.dumps.rows import split_rows
 from hacktrace.runtime.atomic import writing
 
@@ -28,7 +28,7 @@ class Survey:
     """A few addresses, which tell the network."""
 
 
-def sort_table(table: Table, *, heights: range, scratch: Path, rows: int) -> list[Survey]:
+def sort_table(table: DumpTable, *, heights: range, scratch: Path, rows: int) -> list[Survey]:
     """Survey a whole table, and keep the transactions at these heights."""
     surveys = []
     with reading(table.path):
