@@ -12,7 +12,7 @@ from collections import deque
 from contextlib import contextmanager
 
 import httpx
-import orjson
+import msgspec
 import polars as pl
 
 from benchmarks.measure import Row, time_call, time_command
@@ -40,7 +40,7 @@ def prepare(work, size):
         for style in DUMPS:
             write_dump(folder / style, verbose, style)
         node = FakeNode(raw[first:], first, verbose, "regtest")
-        answers = {name: orjson.dumps(block) for name, block in node.verbose.items()}
+        answers = {name: msgspec.json.encode(block) for name, block in node.verbose.items()}
         (folder / "node.pickle").write_bytes(pickle.dumps((raw[first:], first, answers)))
     return folder
 
@@ -48,7 +48,7 @@ def prepare(work, size):
 def serve(folder, pipe):
     raw, first, answers = pickle.loads((folder / "node.pickle").read_bytes())
     with FakeNode(raw, first, chain="regtest") as node:
-        node.verbose = {name: orjson.Fragment(answer) for name, answer in answers.items()}
+        node.verbose = {name: msgspec.Raw(answer) for name, answer in answers.items()}
         pipe.send((node.url, node.hashes))
         threading.Event().wait()
 
@@ -79,7 +79,7 @@ def fetch_blocks(url, hashes):
     with httpx.Client(trust_env=False) as client:
         for block in hashes:
             call = [{"id": 0, "method": "getblock", "params": [block, 3]}]
-            orjson.loads(client.post(url, json=call).content)
+            msgspec.json.decode(client.post(url, json=call).content)
 
 
 def read_dump(folder):
@@ -109,5 +109,5 @@ def rows(work):
             reading = "polars reading the file", lambda dump=dump: read_dump(dump)
             yield row(work, name, dump, DumpFeed(dump), *reading)
         with node_process(folder) as (url, hashes):
-            reading = "httpx and orjson reading the blocks", lambda: fetch_blocks(url, hashes)
+            reading = "httpx and msgspec reading the blocks", lambda: fetch_blocks(url, hashes)
             yield row(work, "a simulated node's RPC", url, RpcFeed(url), *reading)

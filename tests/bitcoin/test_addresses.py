@@ -6,6 +6,7 @@ from bitcoin.wallet import CBitcoinAddress, CBitcoinAddressError
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hacktrace import InputError
 from hacktrace.bitcoin.address_batches import owner_names, scripts_of
 from hacktrace.bitcoin.addresses import address_of, is_address, owner_name, script_of
 from hacktrace.bitcoin.networks import MAINNET, NETWORKS, REGTEST, network_named
@@ -18,7 +19,6 @@ from hacktrace.bitcoin.scripts import (
     script_kind,
     witness_script,
 )
-from hacktrace.errors import InputError
 
 GENESIS_KEY = bytes.fromhex(
     "04678afdb0fe5548271967f1a67130b7105cd6a828e03909a67962e0ea1f61deb649f6bc3f4cef38c4f35504e5"

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from hacktrace import InputError
 from hacktrace.bitcoin.esplora_json import parse_transaction
-from hacktrace.errors import InputError
 
 FIRST_PAYMENT = "f4184fc596403b9d638783cf57adfe4c75c605f6356fbc91338530e9831e9e16"
 PAID = "1Q2TWHE3GMdB6BZKafqwxXtWAWgFt5Jvm3"
@@ -66,8 +66,14 @@ def test_every_way_of_saving_gives_the_same(run, tmp_path, saved):
         ("", "is empty"),
         ("<html>Too many requests</html>", "line 1: this is not valid JSON"),
         (json.dumps(document()) + "\n{broken}\n", "line 2: this is not valid JSON"),
-        (json.dumps([document(), {"txid": "ab" * 32}]), "entry 2: vin is missing"),
-        (json.dumps(document()).replace("500000", "0.005"), "vout[0].value is 0.005, not a whole"),
+        (
+            json.dumps([document(), {"txid": "ab" * 32}]),
+            "entry 2: this is not Esplora's JSON. Object missing required field `vin`",
+        ),
+        (
+            json.dumps(document()).replace("500000", "0.005"),
+            "Expected `int`, got `float` - at `$.vout[0].value`",
+        ),
         ("[" * 100_000, "not valid JSON"),
     ],
     ids=range(6),

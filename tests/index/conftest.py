@@ -1,6 +1,6 @@
 import pytest
 
-from hacktrace.ledger.index.build import build_index
+from hacktrace import build_index
 from tests.index.chains import Chain, stored_state, write_files
 
 

@@ -6,10 +6,9 @@ import random
 import pytest
 from bitcoin.core import b2lx
 
+from hacktrace import InputError, build_index
 from hacktrace.bitcoin.networks import MAINNET, NETWORKS, REGTEST, SIGNET
-from hacktrace.errors import InputError
 from hacktrace.ledger.feeds import files
-from hacktrace.ledger.index.build import build_index
 from tests.index.chains import Chain, block_of, framed, stored_state, write_files
 
 KEY = bytes.fromhex("a1b2c3d4e5f60718")
@@ -33,7 +32,8 @@ def test_files_as_a_node_leaves_them(chain, chain_state, build, tmp_path, key):
     middle = framed(blocks[10:20]) + b"junk" + bytes(99) + framed(blocks[20:30])
     built = build(blocks[:10], middle, b"", framed(blocks[30:]) + torn, key=key, padding=70_000)
     assert stored_state(tmp_path / "index") == chain_state
-    assert "blk00003.dat holds an unfinished block at offset" in built.notices[0]
+    places = [(notice.code, notice.fields["path"][-12:]) for notice in built.notices]
+    assert places == [("stray_bytes", "blk00001.dat"), ("unfinished_block", "blk00003.dat")]
     assert {path.suffix for path in (tmp_path / "blocks").iterdir()} == {".dat"}
 
 
@@ -65,7 +65,7 @@ def test_every_network(chain, build, network):
 
 
 def test_a_custom_signet_must_be_named(chain, build):
-    with pytest.raises(InputError, match="--network signet"):
+    with pytest.raises(InputError, match="`network=signet`"):
         build(framed(chain.blocks[:3], b"mine"))
     assert build(framed(chain.blocks[:3], b"mine"), network=SIGNET).summary.blocks == 3
 
@@ -100,7 +100,7 @@ def test_a_gap_is_named_and_either_side_can_be_indexed(chain, tmp_path):
 def test_a_pruned_node_starts_after_its_stragglers(chain, build):
     built = build([chain.blocks[10], *chain.blocks[13:30]], first=7)
     assert (built.summary.first_height, built.summary.tip_height) == (13, 29)
-    assert "pruned" in built.notices[0]
+    assert [(n.code, n.fields) for n in built.notices] == [("node_pruned", {"height": 13})]
 
 
 def test_a_node_that_pruned_since_the_last_run(chain, chain_state, tmp_path):
@@ -114,6 +114,7 @@ def test_a_lone_stale_block_undoes_nothing(chain, tmp_path):
     stale = write_files(tmp_path / "stale", [block_of(chain.blocks[30].GetHash(), 31, [])])
     built = build_index(stale, tmp_path / "index")
     assert (built.undone, built.summary.tip_height, len(built.notices)) == (0, 39, 1)
+    assert (built.notices[0].code, built.notices[0].fields) == ("branch_left_out", {"height": 31})
 
 
 @pytest.mark.parametrize("height", [0, 25, 39])
@@ -143,12 +144,13 @@ def test_raw_blocks_give_the_same_index(chain, chain_state, tmp_path, as_hex):
         )
     built = build_index(tmp_path, tmp_path / "index", network=REGTEST)
     assert stored_state(tmp_path / "index") == chain_state
-    assert "README.txt" in built.notices[0]
+    assert built.notices[0].code == "not_block_files"
+    assert built.notices[0].fields == {"count": 1, "files": "README.txt"}
 
 
 def test_an_old_block_needs_to_be_told_its_height(chain, build):
     version_one = b"\1\0\0\0" + chain.blocks[20].serialize()[4:]
-    with pytest.raises(InputError, match="--from-height"):
+    with pytest.raises(InputError, match="`from_height`"):
         build([version_one])
     assert build([version_one], from_height=20).summary.tip_height == 20
 
@@ -166,3 +168,12 @@ def test_unchanged_files_are_not_listed_again(chain, chain_state, tmp_path, monk
     build_index(folder, tmp_path / "index")
     assert scanned == ["blk00001.dat"]
     assert stored_state(tmp_path / "index") == chain_state
+
+
+def test_the_command_spells_a_setting_as_its_option(run, chain, tmp_path):
+    folder = write_files(tmp_path / "blocks", chain.blocks)
+    outcome = run("index", folder, "--index", tmp_path / "index", "--to-height", 99)
+    assert "before --to-height." in outcome.err
+    (notice,) = build_index(folder, tmp_path / "index", to_height=99).notices
+    assert (notice.code, notice.fields) == ("source_ends_early", {"height": 39})
+    assert "`to_height`" in notice

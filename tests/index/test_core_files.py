@@ -7,9 +7,9 @@ from bitcoin.core import CBlock, COutPoint, CScript, CTransaction, CTxIn, CTxOut
 from bitcoin.core.script import SIGHASH_ALL, SignatureHash
 from embit.ec import PrivateKey
 
+from hacktrace import build_index
 from hacktrace.bitcoin.headers import meets_target
 from hacktrace.bitcoin.scripts import p2pkh_script, p2sh_script
-from hacktrace.ledger.index.build import build_index
 from tests.index.chains import assert_matches, block_of, plain_transactions, stored_state
 
 pbk = pytest.importorskip("pbk")

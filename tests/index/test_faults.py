@@ -9,9 +9,8 @@ import sys
 
 import pytest
 
-from hacktrace.errors import StoreError
-from hacktrace.ledger.index import open_index, pipeline
-from hacktrace.ledger.index.build import build_index
+from hacktrace import StoreError, build_index, open_index
+from hacktrace.ledger.index import pipeline
 from hacktrace.ledger.index.folder import claimed
 from hacktrace.ledger.index.manifest import MANIFEST, read_manifest
 from hacktrace.ledger.index.writer import Writer

@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 import pytest
 
+from hacktrace import InputError, SourceError, build_index
 from hacktrace.bitcoin.blocks import parse_blocks
 from hacktrace.bitcoin.columns import Scripts, SpentOutputs
 from hacktrace.bitcoin.networks import REGTEST
-from hacktrace.errors import InputError, SourceError
 from hacktrace.ledger.feeds.protocol import ChainMoved, FeedPlan
-from hacktrace.ledger.index.build import build_index
 from tests.index.chains import Chain, assert_matches, plain_transactions, stored_state
 
 

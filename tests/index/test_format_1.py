@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
+from hacktrace import build_index, open_index
 from tests.index.chains import assert_matches, framed_blocks, plain_transactions
 
 

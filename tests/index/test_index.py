@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 from bitcoin.core import CBlock, COutPoint, CScript, CTransaction, CTxIn, CTxOut, b2lx
 
+from hacktrace import InputError, StoreError, build_index, cluster_of, open_index
 from hacktrace.bitcoin.scripts import owner_script
-from hacktrace.errors import InputError, StoreError
-from hacktrace.ledger.index import joins, open_index, tables, writer
-from hacktrace.ledger.index.build import build_index
-from hacktrace.ledger.index.cluster_view import cluster_of
+from hacktrace.ledger.index import joins, tables, writer
 from tests.index.chains import (
     Chain,
     assert_matches,

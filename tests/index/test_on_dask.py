@@ -1,7 +1,6 @@
 import pytest
 
-from hacktrace.errors import InputError
-from hacktrace.ledger.index.build import build_index
+from hacktrace import InputError, build_index
 from hacktrace.runtime.workers import connect
 from tests.dask_cluster import dask_cluster
 from tests.index.chains import framed, stored_state, write_files

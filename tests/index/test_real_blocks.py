@@ -1,8 +1,7 @@
 import pytest
 from bitcoin.core import CBlock
 
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
+from hacktrace import build_index, open_index
 from tests.index.chains import assert_matches, framed_blocks, plain_transactions, stored_state
 
 

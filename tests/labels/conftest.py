@@ -1,6 +1,6 @@
 import pytest
 
-from hacktrace.labels import load_labels
+from hacktrace import load_labels
 
 
 @pytest.fixture

@@ -7,9 +7,8 @@ from datetime import date
 import polars as pl
 import pytest
 
-from hacktrace.errors import InputError
-from hacktrace.labels import Kind, load_labels
-from hacktrace.tables.options import Dialect
+from hacktrace import Dialect, InputError, load_labels
+from hacktrace.labels import Kind
 
 LEGACY = "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa"
 SEGWIT = "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4"
@@ -107,21 +106,30 @@ def test_categories_in_peoples_words(load, category, kind):
 
 
 @pytest.mark.parametrize(
-    ("text", "notice"),
+    ("text", "code", "fields"),
     [
-        (f"address,label,category\n{LEGACY[:-1]}b,X,exchange", "not a valid Bitcoin address"),
-        ("address,label,category\n1A1zP…ivfNa,X,exchange", "not a valid Bitcoin address"),
-        ("address,label,category\na,X,exchnage", "'exchnage' is not a known category"),
-        ("address,label\na,X", "no category column"),
-        ("address,label,category\na,X,user\nb,,", "no label were left out: 1"),
-        ("address,label,category,confidence\na,X,exchange,meh", "'meh' is not a known confidence"),
-        ("address,label,category,confidence\na,X,exchange,low", "too low a confidence"),
-        (f"{LEGACY}\n{SEGWIT}\n", "lists only addresses"),
+        (f"address,label,category\n{LEGACY[:-1]}b,X,exchange", "label_address_invalid", {}),
+        ("address,label,category\n1A1zP…ivfNa,X,exchange", "label_address_invalid", {}),
+        (
+            "address,label,category\na,X,exchnage",
+            "label_category_unknown",
+            {"values": "'exchnage'"},
+        ),
+        ("address,label\na,X", "labels_without_category", {}),
+        ("address,label,category\na,X,user\nb,,", "label_rows_blank", {"count": 1}),
+        (
+            "address,label,category,confidence\na,X,exchange,meh",
+            "label_confidence_unknown",
+            {"values": "'meh'"},
+        ),
+        ("address,label,category,confidence\na,X,exchange,low", "label_confidence_low", {}),
+        (f"{LEGACY}\n{SEGWIT}\n", "labels_only_addresses", {"label": "l"}),
     ],
 )
-def test_a_label_that_will_not_do_what_it_seems_to_is_announced(load, text, notice):
+def test_a_label_that_will_not_do_what_it_seems_to_is_announced(load, text, code, fields):
     labels = load("l.csv", text)
-    assert [notice in each for each in labels.notices] == [True]
+    assert [each.code for each in labels.notices] == [code]
+    assert labels.notices[0].fields.items() >= {"origin": "l.csv", **fields}.items()
     assert not any(verdict.stops for verdict in labels.verdicts(["a", LEGACY]).values())
 
 
@@ -161,7 +169,9 @@ def test_the_bip329_vectors(data):
     assert (named[txid], named[f"{txid}:1"]) == ("Transaction", "Output")
     assert f"{txid}:0" not in named
     assert set(labels.table()["kind"]) == {"other"}
-    assert "input (1), xpub (1)" in labels.notices[0]
+    assert [(n.code, n.fields["type"], n.fields["count"]) for n in labels.notices] == [
+        ("label_records_left_out", kind, 1) for kind in ("input", "xpub")
+    ]
 
 
 def test_the_public_sanctions_list(data, load):
@@ -182,7 +192,7 @@ def test_sdn_remarks_are_joined_with_their_continuation(load, tmp_path):
     sdn = f'7,"GANG, The",-0- ,"CYBER2",{"-0- ," * 7}"{remarks[:1000]}"\r\n\x1a'
     cut = load("sdn.csv", sdn)
     assert cut.table()["subject"].to_list() == [ETHER]
-    assert "sdn_comments.csv" in cut.notices[0]
+    assert (cut.notices[0].code, cut.notices[0].fields["count"]) == ("sanctions_cut_off", 1)
     (tmp_path / "SDN_COMMENTS.CSV").write_text(f'7,"{remarks[1000:]}"\r\n\x1a')
     whole = load_labels([tmp_path], stored=False)
     assert whole.table().select("subject", "label").rows() == [
@@ -231,7 +241,9 @@ def test_a_repositorys_archive_gives_its_packs_and_names_what_it_skips(load):
     }
     labels = load("master", archive(files))
     assert labels.table().select("subject", "origin").rows() == [("a", "repo/packs/a.yaml")]
-    assert labels.notices == ("Not taken for label files, and not read: repo/tool.py.",)
+    assert [(each.code, each.fields) for each in labels.notices] == [
+        ("not_label_files", {"count": 1, "files": "repo/tool.py"})
+    ]
     with pytest.raises(InputError, match=r"repo\.zip/repo/bad\.yaml, line 1"):
         load("repo.zip", archive({**files, "repo/bad.yaml": "tags: [{label: X}]"}))
 

@@ -1,9 +1,12 @@
 import json
+import zipfile
+from pathlib import Path
 
 import polars as pl
 import pytest
 
-from hacktrace.labels import STOPPING, add_label_set, label_sets, load_labels
+from hacktrace import add_label_set, label_sets, load_labels
+from hacktrace.labels import STOPPING
 from tests.loopback import LoopbackServer, Reply
 
 ADDRESS = "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa"
@@ -68,11 +71,12 @@ def test_a_download_keeps_no_credentials(run, home):
     replies["/bad.yaml"] = Reply(body=b"tags: [{label: X}]")
     with LoopbackServer(lambda path, *_: replies.get(path.partition("?")[0], Reply(404))) as server:
         url = server.origin.replace("//", "//user:secret@") + "/l.csv?key=secret"
-        assert run("labels", "add", url, "--json").json["source"] == f"{server.origin}/l.csv"
+        assert run("labels", "add", url, "--json").json["source"] == server.origin
         assert "web page" in run("labels", "add", f"{server.origin}/page").err
         assert "404" in run("labels", "add", f"{server.origin}/absent.csv").err
         bad = f"{server.origin}/bad.yaml"
-        assert f"{bad}, line 1" in run("labels", "add", bad).err
+        message = run("labels", "add", bad, "--name", "mine").err
+        assert server.origin in message and "mine.yaml, line 1" in message
     (stored,) = label_sets()
     assert b"secret" not in stored.path.read_bytes()
     assert load_labels().verdicts([ADDRESS])[ADDRESS].stops
@@ -91,7 +95,7 @@ def test_a_damaged_set_says_how_to_mend_it(run, table, damage):
 def test_a_newer_set_is_refused(run, table):
     path = add_label_set(table).path
     rows = pl.read_parquet(path.read_bytes())
-    rows.write_parquet(path, metadata={"hacktrace labels": json.dumps({"version": 2})})
+    rows.write_parquet(path, metadata={"hacktrace labels": json.dumps({"version": 3})})
     assert "Upgrade hacktrace" in run("labels", "list").err
 
 
@@ -99,3 +103,21 @@ def test_a_home_with_pattern_characters(table, tmp_path, monkeypatch):
     monkeypatch.setenv("HACKTRACE_HOME", str(tmp_path / "[a] home*"))
     add_label_set(table)
     assert ADDRESS in load_labels().on([ADDRESS])
+
+
+def test_a_sets_notices_keep_their_codes(table):
+    table.write_text("address,label\na,Shop\n")
+    add_label_set(table)
+    (notice,) = label_sets()[0].notices
+    assert (notice.code, notice.fields) == ("labels_without_category", {"origin": table.name})
+
+
+def test_a_set_of_format_1_opens_with_its_sentences(home):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "released/format-1.zip") as released:
+        path = Path(released.extract("home/data/labels/exchanges.parquet", home.parent))
+    (stored,) = label_sets()
+    assert stored.labels == load_labels().table().height > 0
+    described = json.loads(pl.read_parquet_metadata(path)["hacktrace labels"])
+    metadata = {"hacktrace labels": json.dumps(described | {"notices": ["As it was said."]})}
+    pl.read_parquet(path.read_bytes()).write_parquet(path, metadata=metadata)
+    assert (described["version"], label_sets()[0].notices) == (1, ("As it was said.",))

@@ -3,8 +3,8 @@ import csv
 import pytest
 import yaml
 
-from hacktrace.errors import InputError
-from hacktrace.labels import Kind, labels_in, load_labels
+from hacktrace import InputError, load_labels
+from hacktrace.labels import Kind, cautions, labels_in
 
 ADDRESS = "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa"
 PACK = f"label: Shop\ncategory: exchange\ntags:\n- address: {ADDRESS}\n"
@@ -35,7 +35,11 @@ def test_the_bitfinex_thiefs_addresses_are_no_exchange(data, public):
     with (data / "thefts/bitfinex-first-hop/transfers.csv").open() as file:
         receivers = {row["to"] for row in csv.DictReader(file)}
     verdicts = public.verdicts(receivers).values()
-    doubted = [each for each in verdicts if each.caution and "Bitfinex (exchange" in each.caution]
+    doubted = [
+        each
+        for each in verdicts
+        if each.caution and "Bitfinex (exchange" in each.caution.fields["label"]
+    ]
     assert len(doubted) == 196
     assert not any(each.stops or each.category == "exchange" for each in verdicts)
 
@@ -68,7 +72,7 @@ def test_includes_work_from_the_folder_and_from_one_deep_file(data):
     assert [each.category for each in found].count("sextortion") == 1
     deep = load_labels([folder / "2021/01/special/20210106-special.yaml"], stored=False)
     assert deep.table()["confidence"].to_list() == ["forensic"]
-    assert "not a valid Bitcoin address" in deep.notices[0]
+    assert deep.notices[0].code == "label_address_invalid"
 
 
 def test_a_tag_wins_over_the_header_which_wins_over_the_pack(load, tmp_path):
@@ -147,7 +151,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         (PACK + "  address: second\n", "line 5: 'address' is given twice"),
         (PACK + "- label: Nameless\n", "line 5: the tag has no address"),
         ("tags:\n- address: x\n", "line 2: the tag has no label"),
-        (PACK + "  label: [a, b]\n", "`label` must be text"),
+        (PACK + "  label: [a, b]\n", "the field label must be text"),
         (PACK + "  is_cluster_definer: perhaps\n", "must be true or false"),
         (PACK + "\t- address: y\n", "line 5: this is not valid YAML"),
         (PACK + "\x00", "not valid YAML"),
@@ -167,4 +171,10 @@ def test_a_caution_about_many_addresses_is_given_once(run, data):
     labels = data / "labels" / "tagpacks" / "hacks.yaml"
     notices = run("profile", transfers, "--date", "2016-08-02", "--labels", labels).err
     assert notices.count("The label Bitfinex") == 1
-    assert "and 195 more: The label Bitfinex" in notices
+    with transfers.open() as file:
+        verdicts = load_labels(labels, stored=False).verdicts(r["to"] for r in csv.DictReader(file))
+    (caution,) = [
+        each for each in cautions(verdicts.values()) if "Bitfinex" in each.fields["label"]
+    ]
+    assert (caution.code, caution.fields["count"]) == ("label_too_weak", 196)
+    assert caution in notices

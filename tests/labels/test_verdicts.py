@@ -1,7 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace.labels import Kind, Label, Labels, judge, label_table, labels_in
+from hacktrace import Labels
+from hacktrace.labels import Kind, Label, judge, label_table, labels_in
 
 
 def label(name, kind=Kind.SERVICE, level=50, *, defines=True, actor=None):
@@ -33,7 +34,7 @@ def test_a_weak_label_is_shown_and_announced_but_ends_nothing():
         "Exchange (unconfirmed)",
         None,
     )
-    assert "too weak" in verdict.caution
+    assert verdict.caution.code == "label_too_weak"
 
 
 def test_a_sanction_is_no_service_and_hides_none():
@@ -46,7 +47,8 @@ def test_a_sanction_is_no_service_and_hides_none():
 def test_a_thiefs_label_contradicts_a_service_label_that_is_no_stronger():
     verdict = judge([EXCHANGE, THIEF])
     assert (verdict.kind, verdict.conflicts) == (Kind.THIEF, (EXCHANGE,))
-    assert "contradicted by Hacker" in verdict.caution
+    assert verdict.caution.code == "label_contradicted"
+    assert verdict.caution.fields["other"] == THIEF.describe()
     assert judge([label("Exchange", level=60), THIEF]).stops
 
 
@@ -65,7 +67,7 @@ def test_a_seizure_stands_whoever_held_the_address_before():
 def test_rival_services_are_announced_but_wallets_of_one_actor_agree():
     verdict = judge([label("Direct", level=40)], [label("Inherited", level=100)])
     assert (verdict.name, verdict.inherited) == ("Direct", False)
-    assert "Labels disagree" in verdict.caution
+    assert verdict.caution.code == "labels_disagree"
     agreed = judge([label("Hot", actor="one"), label("Cold", actor="one"), label("ONE")])
     assert (agreed.caution, agreed.conflict_text) == (None, None)
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from hacktrace import simulate_chain
 from hacktrace.bitcoin.networks import REGTEST
-from hacktrace.simulate.chain import simulate_chain
 from tests.esplora_server import raw_blocks
 from tests.remote.sources import verbose_blocks
 

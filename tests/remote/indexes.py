@@ -4,8 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
+from hacktrace import build_index, open_index
 
 _numbers = count()
 

@@ -5,7 +5,7 @@ import hashlib
 import json
 from datetime import UTC, datetime
 
-import orjson
+import msgspec
 import polars as pl
 from bitcoin.core import CBlock, b2lx
 
@@ -65,7 +65,7 @@ class FakeNode(LoopbackServer):
         """Replies to give before any real one."""
         self.before_call = lambda method, params: None
         self.calls, self.blocks = [], {}
-        self.verbose = {block["hash"]: orjson.Fragment(orjson.dumps(block)) for block in verbose}
+        self.verbose = {block["hash"]: msgspec.Raw(msgspec.json.encode(block)) for block in verbose}
         self.follow(raw)
 
     @property
@@ -87,7 +87,7 @@ class FakeNode(LoopbackServer):
             return self.faults.pop(0)
         # A node may answer a batch in any order.
         replies = [{"id": call["id"], **self._answer(call)} for call in json.loads(body)[::-1]]
-        return Reply(200, orjson.dumps(replies))
+        return Reply(200, msgspec.json.encode(replies))
 
     def _answer(self, call):
         self.calls.append(asked := (call["method"], *call["params"]))
@@ -175,11 +175,11 @@ def transaction_rows(blocks, style):
 def write_rows(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".parquet":
-        table = pl.read_ndjson(b"\n".join(map(orjson.dumps, rows)), infer_schema_length=None)
+        table = pl.read_ndjson(b"\n".join(map(msgspec.json.encode, rows)), infer_schema_length=None)
         times = pl.col("^block_timestamp$").str.to_datetime(time_zone="UTC")
         table.with_columns(times).write_parquet(path, compression="snappy")
     else:
-        path.write_bytes(b"".join(orjson.dumps(row) + b"\n" for row in rows))
+        path.write_bytes(b"".join(msgspec.json.encode(row) + b"\n" for row in rows))
     return path
 
 

@@ -7,12 +7,10 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from hacktrace import InputError, build_index, open_index
 from hacktrace.bitcoin.networks import REGTEST, SIGNET
 from hacktrace.bitcoin.scripts import owner_script
-from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.dumps import DumpFeed, files, is_dump
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
 from hacktrace.runtime.workers import connect
 from tests.dask_cluster import dask_cluster
 from tests.esplora_server import raw_blocks
@@ -109,7 +107,10 @@ def test_the_recorded_bitcoin_etl_export(run, data, tmp_path):
     counts = [outcome.json[name] for name in ("blocks", "transactions", "inputs", "outputs")]
     assert counts == [2, 4, 3, 4]
     assert outcome.json["tip_hash"].endswith("f1fde793dcdc964266")
-    assert "bigquery-transactions-schema.json: not a table" in outcome.err
+    notice = build_index(data / "dumps", tmp_path / "index").notices[0]
+    assert notice.code == "not_dump_files"
+    assert notice.fields["files"].endswith("bigquery-transactions-schema.json")
+    assert notice in outcome.err
     alone = build_index(data / "dumps/bitcoin-etl-transactions.json", tmp_path / "alone")
     assert alone.summary.transactions == 4
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
+from hacktrace import EsploraLedger, InputError, SourceError
 from hacktrace.bitcoin.addresses import script_of
 from hacktrace.bitcoin.networks import MAINNET, REGTEST, SIGNET, TESTNET3
 from hacktrace.bitcoin.scripts import owner_script
-from hacktrace.errors import InputError, SourceError
-from hacktrace.ledger.esplora import EsploraLedger, history
+from hacktrace.ledger.esplora import history
 from hacktrace.ledger.protocol import RemoteLedger, Spend
 from tests.esplora_server import FAULTS, EsploraServer, impatient  # noqa: F401
 from tests.loopback import Reply

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hacktrace.errors import InputError, SourceError
+from hacktrace import InputError, SourceError
 from hacktrace.runtime import http
 from hacktrace.runtime.http import Patience, Server, download
 from tests.esplora_server import impatient  # noqa: F401
@@ -124,7 +124,7 @@ def test_credentials_are_sent_but_never_shown():
         with pytest.raises(SourceError) as failure:
             download(url)
     assert base64.b64decode(seen[0]["Authorization"].split()[1]) == b"me:p/ss"
-    assert str(failure.value) == f"Cannot download {web.origin}/file: HTTP 403."
+    assert str(failure.value) == f"Cannot download from {web.origin}: HTTP 403."
 
 
 @pytest.mark.parametrize("url", ["127.0.0.1/api", "ftp://127.0.0.1", "http://me:se/cret@127.0.0.1"])

@@ -4,11 +4,9 @@ from collections import defaultdict
 
 import pytest
 
+from hacktrace import EsploraLedger, HacktraceError, MemoryLedger
 from hacktrace.bitcoin.networks import MAINNET, REGTEST
 from hacktrace.bitcoin.scripts import is_unspendable, owner_script
-from hacktrace.errors import HacktraceError
-from hacktrace.ledger.esplora import EsploraLedger
-from hacktrace.ledger.memory import MemoryLedger
 from tests.esplora_server import EsploraServer, parse_blocks, read_blocks
 from tests.remote.coins import script
 from tests.remote.indexes import index_of

@@ -13,11 +13,10 @@ import pytest
 from bitcoin.core import COutPoint, CTransaction, CTxIn, CTxInWitness, CTxOut, CTxWitness, lx
 from bitcoin.core.script import CScript, CScriptWitness
 
+from hacktrace import HacktraceError, open_index
 from hacktrace.bitcoin.addresses import address_of
 from hacktrace.bitcoin.networks import REGTEST
-from hacktrace.errors import HacktraceError
 from hacktrace.ledger.feeds.rpc_client import RpcClient
-from hacktrace.ledger.index import open_index
 from tests.esplora_server import parse_blocks
 from tests.remote.coins import script
 from tests.remote.indexes import all_transactions

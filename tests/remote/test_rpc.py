@@ -3,10 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from hacktrace.errors import InputError, SourceError
+from hacktrace import InputError, SourceError, build_index, open_index
 from hacktrace.ledger.feeds.rpc import RpcFeed
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
 from tests.esplora_server import impatient, raw_blocks  # noqa: F401
 from tests.loopback import Reply
 from tests.remote.indexes import all_transactions, assert_same_index, index_of
@@ -59,7 +57,7 @@ def test_a_recorded_answer_gives_each_inputs_exact_value(data, tmp_path, height)
     with FakeNode([raw], height, [json.loads(text)]) as node:
         built = build_index(node.url, tmp_path / "index")
     assert built.summary.unknown_inputs == 0
-    assert f"The node is pruned, so the index starts at height {height}." in built.notices
+    assert ("node_pruned", {"height": height}) in [(n.code, n.fields) for n in built.notices]
     recorded = json.loads(text, parse_float=Decimal)["tx"]
     for found, said in zip(all_transactions(open_index(tmp_path / "index")), recorded, strict=True):
         assert found.txid == said["txid"]
@@ -76,7 +74,7 @@ def test_a_node_without_undo_data_is_said_to_leave_inputs_unknown(recorded, tmp_
     with FakeNode([raw], 739990, [verbose]) as node:
         built = build_index(node.url, tmp_path / "index")
     assert built.summary.unknown_inputs == built.summary.outside_inputs > 0
-    assert any("did not say what some inputs spend" in notice for notice in built.notices)
+    assert [notice.code for notice in built.notices] == ["node_pruned", "node_lacks_undo_data"]
 
 
 def test_pruned_and_future_heights_are_named(recorded, tmp_path):
@@ -131,7 +129,10 @@ def test_a_passing_fault_is_retried(node, tmp_path, fault):
         (error_reply(-32601, "Method not found", 404), r"Method not found \(-32601\)"),
         (Reply(200, b"<html>Welcome</html>"), "like a Bitcoin node"),
         (Reply(200, b"[]"), "like a Bitcoin node"),
-        (Reply(200, b'[{"id":0,"result":null}]'), "which chain"),
+        (
+            Reply(200, b'[{"id":0,"result":null}]'),
+            "getblockchaininfo like a Bitcoin node.*got `null`",
+        ),
         (Reply(503, b"Work queue depth exceeded"), "keeps failing: HTTP 503"),
     ],
 )

@@ -9,13 +9,12 @@ import pytest
 from bitcoin.core import CBlock, CheckTransaction, b2lx
 from bitcoin.core.serialize import uint256_from_compact, uint256_from_str
 
+from hacktrace import InputError, load_labels, simulate_chain
 from hacktrace.bitcoin.addresses import owner_name, script_of
 from hacktrace.bitcoin.coinjoin import CoinJoin, coinjoin_kinds
 from hacktrace.bitcoin.networks import MAINNET
 from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
-from hacktrace.errors import InputError
-from hacktrace.labels import load_labels
-from hacktrace.simulate.chain import demo_chain, mining, read_truth, simulate_chain
+from hacktrace.simulate.chain import demo_chain, mining, read_truth
 from hacktrace.simulate.styles import STYLES
 
 DAY = 86_400

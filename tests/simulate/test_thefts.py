@@ -2,12 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hacktrace.case.load import load_subnetwork
-from hacktrace.errors import InputError
-from hacktrace.profile.build import profile_theft
-from hacktrace.profile.leads import whereabouts
+from hacktrace import InputError, load_subnetwork, profile_theft, simulate_theft, whereabouts
 from hacktrace.simulate.styles import STYLES
-from hacktrace.simulate.thefts import simulate_theft, write_transfers
+from hacktrace.simulate.thefts import write_transfers
 
 
 @pytest.mark.parametrize("style", STYLES)

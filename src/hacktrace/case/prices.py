@@ -96,7 +96,7 @@ def _download(
         url = urlunsplit(
             parts._replace(path=f"{api[1] or ''}/api/v1/historical-price", query=query)
         )
-    name = http.server_name(url) if api else http.public_url(url)
+    name = http.server_name(url)
     place = Path(name.partition("://")[2])
     content = unpack(place, http.download(url, proxy=proxy))
     try:

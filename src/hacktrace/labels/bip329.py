@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-import orjson
+import msgspec
 import polars as pl
 
 from hacktrace.bitcoin.addresses import owner_name
@@ -11,6 +11,13 @@ from hacktrace.bitcoin.networks import MAINNET
 from hacktrace.bitcoin.scripts import hash160, p2pkh_script, witness_script
 from hacktrace.errors import InputError
 from hacktrace.labels.claims import Claims
+from hacktrace.notices import Notice
+
+
+class _Record(msgspec.Struct):
+    type: str
+    ref: str
+    label: str | None = None
 
 
 def read_bip329(path: Path, text: str, origin: str) -> Claims:
@@ -20,24 +27,21 @@ def read_bip329(path: Path, text: str, origin: str) -> Claims:
         if not line.strip():
             continue
         try:
-            record = orjson.loads(line)
-            kind, reference, label = record["type"], record["ref"], record.get("label") or ""
-            if not all(isinstance(value, str) for value in (kind, reference, label)):
-                raise TypeError
-            subjects = _subjects(kind, reference.strip())
-        except (ValueError, KeyError, TypeError):
+            record = msgspec.json.decode(line, type=_Record)
+            subjects = _subjects(record.type, record.ref.strip())
+        except (ValueError, RecursionError) as error:
             raise InputError(
-                f"{path}, line {number}: this is not a BIP-329 record, which is a JSON object "
-                "with a `type` and a `ref` that suits it."
+                f"{path}, line {number}: this is not a BIP-329 record: {error}."
             ) from None
         if not subjects:
-            skipped[kind[:20]] += 1
-        elif label.strip():
-            rows += [(subject, label) for subject in subjects]
-    counts = ", ".join(f"{kind} ({count:,})" for kind, count in skipped.most_common(5))
-    notices = [f"{origin}: records that name no address or output were left out: {counts}."]
-    frame = pl.DataFrame(rows, ["subject", "label"], orient="row")
-    return Claims.of(frame, notices if skipped else (), origin=origin)
+            skipped[record.type[:20]] += 1
+        elif record.label and record.label.strip():
+            rows += [(subject, record.label) for subject in subjects]
+    notices = [
+        Notice("label_records_left_out", origin=origin, type=kind, count=count)
+        for kind, count in skipped.most_common(5)
+    ]
+    return Claims.of(pl.DataFrame(rows, ["subject", "label"], orient="row"), notices, origin=origin)
 
 
 def _subjects(kind: str, reference: str) -> list[str]:

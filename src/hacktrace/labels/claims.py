@@ -9,8 +9,10 @@ import polars as pl
 from hacktrace.bitcoin.address_batches import scripts_of
 from hacktrace.labels.model import IS_STOPPING, LABEL_SCHEMA, TRUSTED_LEVEL, Kind
 from hacktrace.labels.vocabulary import UNSTATED, kind_of, level_of
+from hacktrace.notices import Notice
 from hacktrace.tables.names import node_names
 from hacktrace.tables.table import tidy
+from hacktrace.wording import listed
 
 CLAIM_SCHEMA = pl.Schema(
     {
@@ -31,7 +33,7 @@ _SHOWN = 3
 @dataclass(frozen=True, eq=False)
 class Claims:
     rows: pl.DataFrame
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
     @classmethod
     def of(cls, rows: pl.DataFrame, notices: Iterable[str] = (), **constants: Any) -> Self:
@@ -42,10 +44,10 @@ class Claims:
             if name not in rows.columns
         }
         whole = rows.with_columns(**absent).select(CLAIM_SCHEMA.names())
-        return cls(whole.cast(CLAIM_SCHEMA), tuple(notices))
+        return cls(whole.cast(CLAIM_SCHEMA), tuple(map(Notice.from_stored, notices)))
 
 
-def interpret(parts: Sequence[Claims]) -> tuple[pl.DataFrame, tuple[str, ...]]:
+def interpret(parts: Sequence[Claims]) -> tuple[pl.DataFrame, tuple[Notice, ...]]:
     """The labels with their scripts, and notices about those that will not do what they seem to."""
     rows = pl.concat([pl.DataFrame(schema=CLAIM_SCHEMA), *(part.rows for part in parts)])
     rows = rows.with_columns(tidy(cells) for cells in rows if cells.dtype == pl.String)
@@ -84,23 +86,19 @@ def _translate(cells: pl.Series, meaning: Callable[[str], Any], kind: pl.DataTyp
     return cells.replace_strict(words, meanings, default=None, return_dtype=kind).cast(kind)
 
 
-def _notices(rows: pl.DataFrame) -> Iterable[str]:
+def _notices(rows: pl.DataFrame) -> Iterable[Notice]:
     on_bitcoin = pl.col("network").is_in(["BTC", "XBT", "BITCOIN"]).fill_null(True)
     mistyped = pl.col("subject").str.contains(MEANT_AS_BITCOIN) & pl.col("script").is_null()
+    weak = IS_STOPPING & (pl.col("stated_level") < TRUSTED_LEVEL)
     faults = (
-        ("subject", on_bitcoin & mistyped, "not a valid Bitcoin address, so no coins will match"),
-        ("category", pl.col("meaning").is_null(), "not a known category, so it ends no trace"),
-        ("confidence", pl.col("stated_level").is_null(), "not a known confidence, so it is weak"),
-        (
-            "confidence",
-            IS_STOPPING & (pl.col("stated_level") < TRUSTED_LEVEL),
-            "too low a confidence to end a trace",
-        ),
+        ("label_address_invalid", "subject", on_bitcoin & mistyped),
+        ("label_category_unknown", "category", pl.col("meaning").is_null()),
+        ("label_confidence_unknown", "confidence", pl.col("stated_level").is_null()),
+        ("label_confidence_low", "confidence", weak),
     )
-    for column, wrong, consequence in faults:
+    for code, column, wrong in faults:
         found = rows.filter(wrong, pl.col(column).is_not_null())
         for (origin,), group in found.group_by("origin", maintain_order=True):
             values = group[column].unique(maintain_order=True)
-            shown = ", ".join(repr(value[:100]) for value in values[:_SHOWN])
-            shown += ", …" if len(values) > _SHOWN else ""
-            yield f"{origin}: {shown} is {consequence}. Labels like that: {group.height:,}."
+            shown = listed([repr(value[:100]) for value in values], _SHOWN)
+            yield Notice(code, origin=origin, count=group.height, values=shown)

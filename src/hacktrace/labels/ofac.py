@@ -11,6 +11,7 @@ import polars as pl
 
 from hacktrace.errors import InputError
 from hacktrace.labels.claims import Claims
+from hacktrace.notices import Notice
 from hacktrace.tables.text import read_text
 
 SOURCE = "OFAC Specially Designated Nationals list"
@@ -24,7 +25,7 @@ Listed = tuple[str, str, str | None]
 """An address, whose it is, and its ticker."""
 
 
-def sanctions(listed: Sequence[Listed], origin: str, notices: Sequence[str] = ()) -> Claims:
+def sanctions(listed: Sequence[Listed], origin: str, notices: Sequence[Notice] = ()) -> Claims:
     schema = dict.fromkeys(["subject", "label", "network"], pl.String)
     return Claims.of(
         pl.DataFrame(listed, schema, orient="row").unique(maintain_order=True),
@@ -50,10 +51,7 @@ def read_sdn_csv(path: Path, text: str, origin: str, encoding: str) -> Claims:
             remarks = remarks.rpartition(";")[0]
         found = _REMARK.findall(remarks + rests.get(number, ""))
         listed += [(address, name, ticker) for ticker, address in found]
-    notice = (
-        f"{origin}: the addresses of {cut:,} entries are cut off. "
-        f"Put OFAC's {COMMENTS} beside it, or use sdn_advanced.xml."
-    )
+    notice = Notice("sanctions_cut_off", origin=origin, count=cut)
     return sanctions(listed, origin, [notice] if cut else ())
 
 

@@ -16,8 +16,10 @@ from hacktrace.labels.bip329 import read_bip329
 from hacktrace.labels.claims import Claims
 from hacktrace.labels.tables import read_label_table
 from hacktrace.labels.tagpack import NotATagPack, read_tagpack
+from hacktrace.notices import Notice
 from hacktrace.tables.options import Dialect
 from hacktrace.tables.text import check_expansion, decode, read_bytes, split_lines
+from hacktrace.wording import listed
 
 MAX_ARCHIVE_FILES = 100_000
 _YAML = re.compile(r".*\.ya?ml(\.gz)?")
@@ -85,8 +87,8 @@ def _read_folder(folder: Path, dialect: Dialect) -> list[Claims]:
             parts.append(_read_file(path, inside.as_posix(), dialect))
         except NotATagPack:
             unread.append(inside.as_posix())
-    shown = ", ".join(unread[:5]) + (f" and {len(unread) - 5:,} more" if len(unread) > 5 else "")
-    notices = [f"Not taken for label files, and not read: {shown}."] if unread else []
+    notice = Notice("not_label_files", count=len(unread), files=listed(unread, 5))
+    notices = [notice] if unread else []
     return [*parts, Claims.of(pl.DataFrame(schema={"subject": pl.String}), notices)]
 
 
@@ -124,10 +126,7 @@ def _read_bare_list(path: Path, text: str, origin: str) -> Claims:
         addresses += re.findall(r"[\w:]+", line.text)
     if named := _SANCTIONS_NAME.search(path.name.lower()):
         return ofac.sanctions([(a, "Sanctioned by OFAC", named[1]) for a in addresses], origin)
-    notice = (
-        f"{origin} lists only addresses, so they are labelled {path.stem!r} and end no trace. "
-        "A table with address, label and category says more."
-    )
+    notice = Notice("labels_only_addresses", origin=origin, label=path.stem)
     rows = pl.DataFrame({"subject": addresses})
     return Claims.of(rows, [notice], label=path.stem, origin=origin)
 

@@ -1,25 +1,28 @@
 """Label sets that the user added once: one Parquet file each, sorted for look-ups."""
 
 import io
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Any
 
+import msgspec
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from hacktrace.errors import InputError, StoreError
-from hacktrace.labels.claims import Claims, interpret
+from hacktrace.labels.claims import interpret
+from hacktrace.labels.download import download_claims, name_for_url
 from hacktrace.labels.model import IS_STOPPING, TRUSTED_LEVEL
-from hacktrace.labels.reading import read_claims, scratch_folder
+from hacktrace.labels.reading import read_claims
+from hacktrace.notices import Notice
 from hacktrace.runtime import atomic, home, http
 from hacktrace.tables.options import PLAIN, Dialect
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "hacktrace labels"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,79}")
 _ROW_GROUP = 16_384
@@ -29,12 +32,12 @@ _ROW_GROUP = 16_384
 class LabelSet:
     name: str
     source: str
-    """The path or URL that it was added from, without credentials."""
+    """The path that it was added from, or the server alone: the rest of a URL may hold a key."""
     added: str
     labels: int
     stopping: int
     """How many of them can end a trace."""
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     """What was said about its files when they were read."""
 
     @property
@@ -51,18 +54,18 @@ def add_label_set(
     proxy: str | None = None,
 ) -> LabelSet:
     """Store the labels of a file, a folder or a URL, for every later trace to use."""
-    is_url = http.is_url(str(source))
-    if is_url:
-        http.server_name(str(source))
-    shown = http.public_url(str(source)) if is_url else str(Path(source).absolute())
-    name = name or _name_for(shown)
+    url = str(source) if http.is_url(str(source)) else None
+    shown = http.server_name(url) if url else str(Path(source).absolute())
+    name = name or _tidy_name(name_for_url(url) if url else _stem_of(Path(source)))
     path = _path_of(name)
     if path.exists() and not overwrite:
         raise InputError(
             f"There already is a label set named {name}. "
-            "Choose another --name, or add --overwrite to replace it."
+            "Choose another `name`, or add `overwrite` to replace it."
         )
-    parts = _download(str(source), dialect, proxy) if is_url else read_claims(Path(source), dialect)
+    parts = (
+        download_claims(url, name, dialect, proxy) if url else read_claims(Path(source), dialect)
+    )
     table, notices = interpret(parts)
     description = {
         "version": FORMAT_VERSION,
@@ -70,14 +73,14 @@ def add_label_set(
         "added": f"{datetime.now(UTC):%Y-%m-%d}",
         "labels": table.height,
         "stopping": table.filter(IS_STOPPING, pl.col("level") >= TRUSTED_LEVEL).height,
-        "notices": notices,
+        "notices": [notice.stored() for notice in notices],
     }
     content = io.BytesIO()
     table.sort("subject", maintain_order=True).write_parquet(
         content,
         compression="lz4",
         row_group_size=_ROW_GROUP,
-        metadata={_KEY: json.dumps(description)},
+        metadata={_KEY: msgspec.json.encode(description).decode()},
     )
     atomic.write_file(path, content.getvalue())
     return _describe(path)
@@ -107,14 +110,7 @@ def removed_sets() -> list[str]:
 def reading_set(path: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-    ) as error:
+    except (PolarsError, PanicException, OSError, ValueError, KeyError, TypeError) as error:
         raise StoreError(
             f"The label set in {path} is damaged. "
             f"Run `hacktrace labels remove {path.stem}`, then add it again."
@@ -123,34 +119,22 @@ def reading_set(path: Path) -> Iterator[None]:
 
 def _describe(path: Path) -> LabelSet:
     with reading_set(path):
-        stored = json.loads(pl.read_parquet_metadata(path)[_KEY])
+        stored = msgspec.json.decode(pl.read_parquet_metadata(path)[_KEY], type=dict[str, Any])
         if stored["version"] > FORMAT_VERSION:
             raise StoreError(
                 f"The label set {path.stem} has format {stored['version']}, and this hacktrace "
                 f"reads up to {FORMAT_VERSION}. Upgrade hacktrace, or remove the set."
             )
-        counts = stored["labels"], stored["stopping"]
-        return LabelSet(
-            path.stem, stored["source"], stored["added"], *counts, tuple(stored["notices"])
-        )
+        described = msgspec.convert(stored | {"name": path.stem, "notices": ()}, LabelSet)
+        return replace(described, notices=tuple(map(Notice.from_stored, stored["notices"])))
 
 
-def _download(url: str, dialect: Dialect, proxy: str | None) -> list[Claims]:
-    content = http.download(url, proxy=proxy)
-    if content[:1024].lstrip().lower().startswith((b"<!doctype html", b"<html")):
-        raise InputError(f"{http.public_url(url)} is a web page. Give the link to the raw file.")
-    folder_url, _, name = http.public_url(url).rpartition("/")
-    with scratch_folder(shown_as=f"{folder_url}/") as folder:
-        path = folder / (re.sub(r"[^\w.-]", "_", name).lstrip(".")[-100:] or "labels")
-        path.write_bytes(content)
-        return read_claims(path, dialect)
+def _stem_of(path: Path) -> str:
+    return Path(path.resolve().name.removesuffix(".gz")).stem
 
 
-def _name_for(source: str) -> str:
-    """The file's or folder's name; for a repository's archive, the repository's."""
-    path = Path(urlsplit(source).path.partition("/archive/")[0] if http.is_url(source) else source)
-    stem = Path(path.resolve().name.removesuffix(".gz")).stem
-    return re.sub(r"[^a-z0-9_.]+", "-", stem.lower()).strip("-_.")[:80] or "labels"
+def _tidy_name(name: str) -> str:
+    return re.sub(r"[^a-z0-9_.]+", "-", name.lower()).strip("-_.")[:80] or "labels"
 
 
 def _path_of(name: str) -> Path:

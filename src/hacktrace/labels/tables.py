@@ -7,6 +7,7 @@ import polars as pl
 from hacktrace.errors import InputError
 from hacktrace.labels.claims import Claims
 from hacktrace.labels.vocabulary import flag_of
+from hacktrace.notices import Notice
 from hacktrace.tables.columns import Column
 from hacktrace.tables.names import NODE_NAMES, read_nodes
 from hacktrace.tables.options import Dialect
@@ -55,11 +56,12 @@ def read_label_table(path: Path, content: bytes, origin: str, dialect: Dialect) 
         date=_dates(table),
         defines_cluster=_flags(table, "is_cluster_definer"),
     )
+    notices = list(table.notices)
     if "category" not in table and "abuse" not in table:
-        table = table.noting("it has no category column, so none of its labels ends a trace.")
+        notices.append(Notice("labels_without_category", origin=origin))
     if blank := rows["label"].null_count():
-        table = table.noting(f"rows with an address but no label were left out: {blank:,}.")
-    return Claims.of(rows.drop_nulls("label"), table.notices, origin=origin)
+        notices.append(Notice("label_rows_blank", origin=origin, count=blank))
+    return Claims.of(rows.drop_nulls("label"), notices, origin=origin)
 
 
 def _dates(table: Table) -> pl.Series:

@@ -72,7 +72,7 @@ def _texts(path: Path, fields: Fields) -> dict[str, str]:
             value = ", ".join(value) if all(isinstance(v, str) for v in value) else None
         if not isinstance(value, str) or len(value) > MAX_FIELD_CHARACTERS:
             raise InputError(
-                f"{path}, line {fields.line}: `{name}` must be text of at most "
+                f"{path}, line {fields.line}: the field {name} must be text of at most "
                 f"{MAX_FIELD_CHARACTERS:,} characters."
             )
         if value.strip() or name == "concepts":

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hacktrace.labels.model import STOPPING, TRUSTED_LEVEL, Kind, Label
+from hacktrace.notices import Notice
 from hacktrace.tables.columns import squeeze
+from hacktrace.wording import listed
 
 _CONFLICTS_SHOWN = 5
 _PRECEDENCE = {kind: -at for at, kind in enumerate(Kind)}
@@ -19,7 +21,7 @@ class Verdict:
     label: Label
     inherited: bool
     """The label is on another address of the cluster."""
-    caution: str | None
+    caution: Notice | None
     conflicts: tuple[Label, ...]
     """The labels that say something else, strongest first."""
 
@@ -71,16 +73,22 @@ def judge(direct: Sequence[Label], inherited: Sequence[Label] = ()) -> Verdict |
     return Verdict(kind, best.label, best.inherited, caution, _dissent(best.label, claims))
 
 
-def cautions(verdicts: Iterable[Verdict]) -> list[str]:
+def cautions(verdicts: Iterable[Verdict]) -> list[Notice]:
     """Each caution once, with the addresses that it concerns."""
     subjects = defaultdict(set)
-    for verdict in verdicts:
-        if verdict.caution:
-            subjects[verdict.caution].add(verdict.label.subject)
-    return sorted(
-        min(found) + (f" and {len(found) - 1:,} more" if len(found) > 1 else "") + f": {caution}"
-        for caution, found in subjects.items()
-    )
+    for caution in filter(None, (verdict.caution for verdict in verdicts)):
+        subjects[_restated(caution, [])].add(caution.fields["subjects"])
+    return sorted(_restated(caution, sorted(found)) for caution, found in subjects.items())
+
+
+def _restated(caution: Notice, subjects: list[str]) -> Notice:
+    where = {"subjects": listed(subjects, 1), "count": len(subjects)}
+    return Notice(caution.code, **caution.fields | where)
+
+
+def _caution(code: str, label: Label, other: Label | None = None) -> Notice:
+    named = {"label": label.describe(), "other": other and other.describe()}
+    return Notice(code, subjects=label.subject, count=1, **named)
 
 
 def _strength(claim: _Claim) -> tuple[object, ...]:
@@ -89,24 +97,22 @@ def _strength(claim: _Claim) -> tuple[object, ...]:
     return *ranks, label.label, label.source, label.subject, label.origin, label.category or ""
 
 
-def _doubt(claim: _Claim, thieves: dict[bool, Label]) -> str | None:
+def _doubt(claim: _Claim, thieves: dict[bool, Label]) -> Notice | None:
     """Why a label of a stopping kind is not acted on."""
     label = claim.label
     if label.level < TRUSTED_LEVEL:
-        return f"The label {label.describe()} is too weak to end a trace."
+        return _caution("label_too_weak", label)
     # A thief's deposit address is often tagged as the thief's, and lies in the service's cluster
     # all the same. So through a cluster only a more confident cluster-defining label contradicts.
     thief = thieves.get(claim.inherited)
     if thief and label.kind is Kind.SERVICE and thief.level >= label.level + claim.inherited:
-        return f"The label {label.describe()} is contradicted by {thief.describe()}."
+        return _caution("label_contradicted", label, thief)
     return None
 
 
-def _rivalry(best: Label, upheld: Sequence[Label]) -> str | None:
+def _rivalry(best: Label, upheld: Sequence[Label]) -> Notice | None:
     rival = next((label for label in upheld if not _agree(best, label)), None)
-    if rival is None:
-        return None
-    return f"Labels disagree: {best.describe()} was preferred to {rival.describe()}."
+    return _caution("labels_disagree", best, rival) if rival else None
 
 
 def _dissent(best: Label, claims: Sequence[_Claim]) -> tuple[Label, ...]:

@@ -1,19 +1,24 @@
-"""The one place that speaks HTTP, and only to a server that the user named."""
+"""The one place that speaks HTTP, and only to a server that the user named.
+
+Whatever a server or a library says is stripped of the URL's secrets before it goes further.
+"""
 
 import ipaddress
+import logging
 import ssl
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from hacktrace.errors import InputError, SourceError
+from hacktrace.runtime.redaction import without_secrets as without_secrets
 
 if TYPE_CHECKING:
     import httpx
-    import tenacity
 
 T = TypeVar("T")
 
@@ -24,6 +29,7 @@ _GENTLE_SECONDS = 0.25
 """Between requests to a server that has once said to slow down. Repeated excess brings a ban."""
 _PASSING_STATUSES = {408, 429, 502, 503, 504}
 _SLOW_DOWN_STATUSES = {429, 503}
+_ASKED: ContextVar["Server | None"] = ContextVar("asked", default=None)
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,13 @@ PATIENCE = Patience()
 @dataclass(frozen=True)
 class HttpResponse:
     status: int
-    body: bytes
+    body: bytes = field(repr=False)
+    hide: Callable[[str], str] = field(repr=False)
 
     @property
     def excerpt(self) -> str:
         """The status and the start of the body, for a message."""
-        text = " ".join(self.body[:160].decode(errors="replace").split())
+        text = " ".join(self.hide(self.body[:4096].decode(errors="replace")).split())[:160]
         return f"HTTP {self.status}" + (f" ({text})" if text else "")
 
 
@@ -73,11 +80,14 @@ class Server:
     def __init__(
         self, url: str, *, proxy: str | None = None, patience: Patience | None = None
     ) -> None:
+        from urllib.request import getproxies
+
         import httpx
 
         self.name = server_name(url)
         self.requests = 0
         """How many were sent, retries included."""
+        self._secret_urls = [url, *([proxy] if proxy else getproxies().values())]
         self._patience = patience or PATIENCE
         self._quiet_until = self._gap = 0.0
         self._is_local = is_local(url)
@@ -96,11 +106,11 @@ class Server:
                 timeout=self._patience.silence_seconds,
                 headers={"Accept-Encoding": "gzip"},
             )
-        except (httpx.InvalidURL, ValueError) as error:
+        except (httpx.InvalidURL, ValueError):
             raise InputError(
                 f"The URL of {self.name} or its proxy is not valid. A proxy looks like "
                 "http://HOST:PORT or socks5h://127.0.0.1:9050."
-            ) from error
+            ) from None
 
     def __enter__(self) -> Self:
         return self
@@ -115,6 +125,10 @@ class Server:
 
     def log_in(self, user: str, password: str) -> None:
         self._client.auth = (user, password)
+        self._secret_urls.append(f"{quote(user, '')}:{quote(password, '')}@")
+
+    def hide(self, text: str) -> str:
+        return without_secrets(text, *self._secret_urls)
 
     def ask(
         self,
@@ -128,30 +142,21 @@ class Server:
 
         Broken connections and busy servers are retried. `read` gets every other status.
         """
-        import tenacity
+        patience, attempt = self._patience, 0
+        while True:
+            attempt += 1
+            try:
+                return read(self._exchange(path, post, limit))
+            except TryAgain as fault:
+                if attempt >= (patience.busy_attempts if fault.slow_down else patience.attempts):
+                    failure = StillBusy if fault.slow_down else SourceError
+                    raise failure(f"{self.name} keeps failing: {fault}.") from None
+                self._sleep(self._pause(attempt, fault))
 
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(TryAgain),
-            stop=self._is_last,
-            wait=self._pause,
-            sleep=self._sleep,
-            reraise=True,
-        )
-        try:
-            return retrying(lambda: read(self._exchange(path, post, limit)))
-        except TryAgain as fault:
-            failure = StillBusy if fault.slow_down else SourceError
-            raise failure(f"{self.name} keeps failing: {fault}.") from None
-
-    def _is_last(self, state: "tenacity.RetryCallState") -> bool:
-        patience, busy = self._patience, _fault_of(state).slow_down
-        return state.attempt_number >= (patience.busy_attempts if busy else patience.attempts)
-
-    def _pause(self, state: "tenacity.RetryCallState") -> float:
-        fault = _fault_of(state)
-        doubled = self._patience.first_pause * 2.0 ** (state.attempt_number - 1)
+    def _pause(self, attempt: int, fault: TryAgain) -> float:
+        doubled = self._patience.first_pause * 2.0 ** (attempt - 1)
         seconds = min(max(doubled, fault.seconds), self._patience.longest_pause)
-        if fault.slow_down and not self._is_last(state):
+        if fault.slow_down:
             self._gap = 0.0 if self._is_local else _GENTLE_SECONDS
             self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
         return seconds
@@ -172,6 +177,7 @@ class Server:
 
         url = self._under_base(path)
         headers = {} if post is None else {"Content-Type": "application/json"}
+        asking = _ASKED.set(self)
         try:
             for _ in range(_MAX_REDIRECTS):
                 self._wait_for_turn()
@@ -180,13 +186,16 @@ class Server:
                     if response.next_request is None:
                         return self._receive(response, limit)
                     url = self._on_this_server(response.next_request.url)
-        except httpx.ConnectError as error:
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            cause = self.hide(str(error)).rstrip(".") or type(error).__name__
+            if not isinstance(error, httpx.ConnectError):
+                raise TryAgain(cause) from None
             if self.requests > 1:
-                raise TryAgain(f"no connection ({error})") from None
+                raise TryAgain(f"no connection ({cause})") from None
             # On first contact this is a mistyped URL, and waiting would only hide that.
-            raise SourceError(f"Cannot connect to {self.name}: {error}.") from None
-        except httpx.HTTPError as error:
-            raise TryAgain(str(error).rstrip(".") or type(error).__name__) from None
+            raise SourceError(f"Cannot connect to {self.name}: {cause}.") from None
+        finally:
+            _ASKED.reset(asking)
         raise SourceError(f"{self.name} redirects in a circle.")
 
     def _under_base(self, path: str) -> "httpx.URL":
@@ -200,8 +209,9 @@ class Server:
     def _on_this_server(self, target: "httpx.URL") -> "httpx.URL":
         named = self._url
         if (target.scheme, target.host, target.port) != (named.scheme, named.host, named.port):
+            other = self.hide(f"{target.scheme}://{target.netloc.decode()}")
             raise SourceError(
-                f"{self.name} redirects to {public_url(str(target))}, which you did not name. "
+                f"{self.name} redirects to {other}, which you did not name. "
                 "If you trust that server, give its URL instead."
             )
         return target
@@ -221,7 +231,7 @@ class Server:
                 raise SourceError(
                     f"{self.name} took over {self._patience.answer_seconds:g} s for one answer."
                 )
-        answer = HttpResponse(response.status_code, b"".join(pieces))
+        answer = HttpResponse(response.status_code, b"".join(pieces), self.hide)
         if answer.status in _PASSING_STATUSES:
             after = response.headers.get("Retry-After", "")
             raise TryAgain(
@@ -237,7 +247,7 @@ def download(url: str, *, proxy: str | None = None, limit: int = MAX_DOWNLOAD_BY
     with Server(url, proxy=proxy) as server:
         answer = server.ask("", lambda answer: answer, limit=limit)
     if answer.status != 200:
-        raise SourceError(f"Cannot download {public_url(url)}: {answer.excerpt}.")
+        raise SourceError(f"Cannot download from {server.name}: {answer.excerpt}.")
     return answer.body
 
 
@@ -260,12 +270,6 @@ def server_name(url: str) -> str:
     )
 
 
-def public_url(url: str) -> str:
-    """A download's URL without its user, password and query, to show or store."""
-    parts = urlsplit(url.strip())
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
 def is_local(url: str) -> bool:
     host = urlsplit(server_name(url)).hostname or ""
     try:
@@ -274,7 +278,12 @@ def is_local(url: str) -> bool:
         return host == "localhost"
 
 
-def _fault_of(state: "tenacity.RetryCallState") -> TryAgain:
-    fault = state.outcome.exception() if state.outcome else None
-    assert isinstance(fault, TryAgain)
-    return fault
+def _hide_in_log(record: logging.LogRecord) -> bool:
+    if server := _ASKED.get():
+        record.msg, record.args = server.hide(record.getMessage()), ()
+    return True
+
+
+# These log URLs, headers and a proxy's login, in any program that turns logging on.
+for _logger in "httpx", "httpcore.http11", "httpcore.proxy", "httpcore.socks":
+    logging.getLogger(_logger).addFilter(_hide_in_log)

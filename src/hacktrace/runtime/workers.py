@@ -104,7 +104,7 @@ def connect(scheduler: str | None) -> Iterator[Workers]:
         import distributed
     except ImportError as error:
         raise InputError(
-            "--scheduler needs Dask. Install hacktrace with its `cluster` extra."
+            "`scheduler` needs Dask. Install hacktrace with its `cluster` extra."
         ) from error
     open_client: Any = distributed.Client
     try:

@@ -2,21 +2,29 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import orjson
+from msgspec import Struct
+from msgspec.json import decode
 
+from hacktrace.bitcoin.esplora_json import Count
 from hacktrace.bitcoin.transaction import BlockRef
-from hacktrace.errors import InputError, SourceError
+from hacktrace.errors import SourceError
 from hacktrace.runtime.http import HttpResponse, Server, StillBusy, TryAgain
 
 T = TypeVar("T")
 
-MALFORMED = (InputError, ValueError, TypeError, KeyError, IndexError, AttributeError)
+MALFORMED = (ValueError, RecursionError)
 """What reading a document of the wrong shape raises."""
 
-_HASH = re.compile(r"[0-9a-f]{64}")
+HASH = re.compile(r"[0-9a-f]{64}")
 _FAILURES_IN_A_ROW = 8
+
+
+class _Block(Struct):
+    id: str
+    height: Count
+    timestamp: Count
 
 
 class Api:
@@ -43,7 +51,8 @@ class Api:
         route = "/blocks/tip/hash"
 
         def read(answer: HttpResponse) -> str:
-            if not self._heard_from and answer.status in (200, 404) and not _is_hash(answer.body):
+            is_hash = HASH.fullmatch(_text(answer.body))
+            if not self._heard_from and answer.status in (200, 404) and not is_hash:
                 raise SourceError(
                     f"{self.name} does not answer like an Esplora server: {answer.excerpt}. "
                     "Give the URL of its API, which usually ends in /api."
@@ -61,9 +70,9 @@ class Api:
 
     def block(self, block_hash: str) -> BlockRef:
         def read(body: bytes) -> BlockRef:
-            block = orjson.loads(body)
-            require(block["id"] == block_hash)
-            return BlockRef(count_in(block["height"]), block_hash, count_in(block["timestamp"]))
+            block = decode(body, type=_Block)
+            require(block.id == block_hash, "It is another block")
+            return BlockRef(block.height, block_hash, block.timestamp)
 
         return self.get(f"/block/{block_hash}", read)
 
@@ -88,8 +97,8 @@ class Api:
             raise SourceError(f"{self.name} refused {route}: {answer.excerpt}.")
         try:
             return read(answer.body)
-        except MALFORMED:
-            raise TryAgain(f"{answer.excerpt} is no answer to {route}") from None
+        except MALFORMED as error:
+            raise TryAgain(f"{answer.excerpt} is no answer to {route}. {error}") from None
 
 
 def no_such(thing: str) -> Callable[[HttpResponse], bool]:
@@ -98,27 +107,14 @@ def no_such(thing: str) -> Callable[[HttpResponse], bool]:
     return lambda answer: answer.status == 404 and bool(words.match(_text(answer.body[:200])))
 
 
-def require(condition: bool) -> None:
+def require(condition: object, otherwise: str) -> None:
     if not condition:
-        raise ValueError
-
-
-def hash_in(value: Any) -> str:
-    require(bool(_HASH.fullmatch(value)))
-    return str(value)
-
-
-def count_in(value: Any) -> int:
-    require(type(value) is int and 0 <= value < 2**32)
-    return int(value)
-
-
-def _is_hash(body: bytes) -> bool:
-    return bool(_HASH.fullmatch(_text(body)))
+        raise ValueError(otherwise)
 
 
 def _hash_line(body: bytes) -> str:
-    return hash_in(_text(body))
+    require(HASH.fullmatch(_text(body)), "It is not a hash")
+    return _text(body)
 
 
 def _text(body: bytes) -> str:

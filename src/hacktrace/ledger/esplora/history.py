@@ -3,17 +3,19 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
-import orjson
+from msgspec import Struct
+from msgspec.json import decode
 
 from hacktrace.bitcoin.addresses import address_of
-from hacktrace.bitcoin.esplora_json import parse_status, parse_transaction
+from hacktrace.bitcoin.esplora_json import Count, EsploraTransaction, Status
 from hacktrace.bitcoin.networks import Network
 from hacktrace.bitcoin.scripts import ScriptKind, script_kind
 from hacktrace.bitcoin.transaction import Transaction
 from hacktrace.errors import SourceError
-from hacktrace.ledger.esplora.api import Api, count_in, require
+from hacktrace.ledger.esplora.api import Api
 from hacktrace.ledger.protocol import LATEST
 
 MAX_HISTORY = 10_000
@@ -24,21 +26,27 @@ _PUSHED_KEY = re.compile(r"(?:21(0[23].{64})|41(0[467].{128}))$")
 
 class Entry(NamedTuple):
     transaction: Transaction
-    document: Any
+    document: EsploraTransaction
 
     def revealed_key(self, script: bytes) -> bytes | None:
         """What ends the unlocking script of a spend from this script: for P2PKH, the key."""
-        for spent, vin in zip(self.transaction.inputs, self.document["vin"], strict=False):
-            if spent.script == script and (key := _PUSHED_KEY.search(str(vin.get("scriptsig")))):
+        for spent, vin in zip(self.transaction.inputs, self.document.vin, strict=False):
+            if spent.script == script and (key := _PUSHED_KEY.search(vin.scriptsig or "")):
                 return bytes.fromhex(key[1] or key[2])
         return None
 
 
-def read_entry(document: Any) -> Entry:
-    transaction = parse_transaction(document)
+def read_entry(document: EsploraTransaction) -> Entry:
     # A server, unlike a data set, must say whether and where it was confirmed.
-    require(parse_status(document["status"]) == transaction.block)
-    return Entry(transaction, document)
+    return Entry(document.transaction((document.status or Status()).block()), document)
+
+
+class _Counts(Struct):
+    tx_count: Count
+
+
+class _Address(Struct):
+    chain_stats: _Counts
 
 
 class History:
@@ -65,7 +73,7 @@ class History:
         page = self._api.get(f"{self._route}/txs", _read_page)
         yield from page
         # Counted after the first page, so that a new block cannot make the end come early.
-        total = self._api.get(self._route, _read_count)
+        total = self._api.get(self._route, partial(decode, type=_Address)).chain_stats.tx_count
         if total > MAX_HISTORY:
             raise SourceError(
                 f"{self._name} has {total:,} transactions, and at most {MAX_HISTORY:,} are read "
@@ -109,10 +117,5 @@ class _Incomplete(SourceError):
 
 
 def _read_page(body: bytes) -> list[Entry]:
-    documents = orjson.loads(body)
-    require(isinstance(documents, list))
-    return list({entry.transaction.txid: entry for entry in map(read_entry, documents)}.values())
-
-
-def _read_count(body: bytes) -> int:
-    return count_in(orjson.loads(body)["chain_stats"]["tx_count"])
+    entries = map(read_entry, decode(body, type=list[EsploraTransaction]))
+    return list({entry.transaction.txid: entry for entry in entries}.values())

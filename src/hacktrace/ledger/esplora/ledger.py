@@ -6,17 +6,18 @@ from contextlib import suppress
 from functools import cached_property
 from math import inf
 from multiprocessing.pool import ThreadPool
-from typing import Any, Self, TypeVar
+from typing import Annotated, Self, TypeVar
 from urllib.parse import urlsplit
 
-import orjson
+from msgspec import Meta, Struct
+from msgspec.json import decode, encode
 
-from hacktrace.bitcoin.esplora_json import parse_status
+from hacktrace.bitcoin.esplora_json import EsploraTransaction, Status
 from hacktrace.bitcoin.networks import MAINNET, NETWORKS, Network, network_with_genesis
 from hacktrace.bitcoin.scripts import is_unspendable, owner_script
 from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
 from hacktrace.errors import InputError, SourceError
-from hacktrace.ledger.esplora.api import MALFORMED, Api, hash_in, no_such, require
+from hacktrace.ledger.esplora.api import HASH, MALFORMED, Api, no_such, require
 from hacktrace.ledger.esplora.cache import AnswerCache
 from hacktrace.ledger.esplora.history import Entry, History, read_entry
 from hacktrace.ledger.order import parents_first
@@ -26,6 +27,19 @@ from hacktrace.runtime.http import Server
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+class _Outspend(Struct):
+    spent: bool
+    txid: Annotated[str, Meta(pattern=r"^(?:[0-9a-f]{64})?\Z")] | None = None
+    status: Status | None = None
+
+    def said(self) -> Spend | str | bool:
+        """As much as the server says: the spend, its txid, or whether there is one."""
+        if not self.spent or not self.txid:
+            return self.spent
+        status = self.status or Status()
+        return self.txid if status.confirmed is None else Spend(self.txid, status.block())
 
 
 class EsploraLedger:
@@ -97,8 +111,8 @@ class EsploraLedger:
 
     def transaction(self, txid: str) -> Transaction | None:
         def read(body: bytes) -> Entry:
-            entry = read_entry(orjson.loads(body))
-            require(entry.transaction.txid == txid)
+            entry = read_entry(decode(body, type=EsploraTransaction))
+            require(entry.transaction.txid == txid, "It is another transaction")
             return entry
 
         if txid not in self._transactions:
@@ -162,7 +176,7 @@ class EsploraLedger:
         transaction = entry.transaction
         self._transactions[transaction.txid] = transaction
         if self._is_settled(transaction.block):
-            self._cache.put(_route_of(transaction.txid), self._view(), orjson.dumps(entry.document))
+            self._cache.put(_route_of(transaction.txid), self._view(), encode(entry.document))
 
     def _required(self, txid: str) -> Transaction:
         if transaction := self.transaction(txid):
@@ -177,7 +191,7 @@ class EsploraLedger:
 
     def _find_spends(self, parent: Transaction) -> tuple[Spend | None, ...]:
         route = f"{_route_of(parent.txid)}/outspends"
-        if cached := self._cached(route, _load_spends):
+        if cached := self._cached(route, lambda body: decode(body, type=tuple[Spend | None, ...])):
             return cached
         said = self._api.get(route, lambda body: _read_outspends(body, len(parent.outputs)))
         # A server that asks a node's set of unspent outputs calls an OP_RETURN spent.
@@ -185,7 +199,7 @@ class EsploraLedger:
         found = {vout: self._complete(parent, vout, said[vout]) for vout in live}
         spends = tuple(found.get(vout) for vout in range(len(said)))
         if all(spend and self._is_settled(spend.block) for spend in found.values()):
-            self._cache.put(route, self._view(), orjson.dumps(spends, default=list))
+            self._cache.put(route, self._view(), encode(spends))
         return spends
 
     def _complete(self, parent: Transaction, vout: int, said: Spend | str | bool) -> Spend | None:
@@ -205,10 +219,9 @@ class EsploraLedger:
 
 
 def _route_of(txid: str) -> str:
-    try:
-        return f"/tx/{hash_in(txid)}"
-    except ValueError:
-        raise InputError(f"{txid!r:.80} is not a txid of 64 lower-case hex digits.") from None
+    if not HASH.fullmatch(txid):
+        raise InputError(f"{txid!r:.80} is not a txid of 64 lower-case hex digits.")
+    return f"/tx/{txid}"
 
 
 def _in_chain_order(transactions: list[Transaction]) -> list[Transaction]:
@@ -222,19 +235,6 @@ def _in_chain_order(transactions: list[Transaction]) -> list[Transaction]:
 
 
 def _read_outspends(body: bytes, outputs: int) -> list[Spend | str | bool]:
-    """For each output as much as the server says: the spend, its txid, or whether there is one."""
-
-    def read(entry: Any) -> Spend | str | bool:
-        require(isinstance(entry["spent"], bool))
-        if not entry["spent"] or not entry.get("txid"):
-            return bool(entry["spent"])
-        txid = hash_in(entry["txid"])
-        return Spend(txid, parse_status(entry["status"])) if entry.get("status") else txid
-
-    entries = orjson.loads(body)
-    require(isinstance(entries, list) and len(entries) == outputs)
-    return [read(entry) for entry in entries]
-
-
-def _load_spends(body: bytes) -> tuple[Spend | None, ...]:
-    return tuple(s and Spend(hash_in(s[0]), BlockRef(**s[1])) for s in orjson.loads(body))
+    entries = decode(body, type=list[_Outspend])
+    require(len(entries) == outputs, f"The transaction has {outputs} outputs")
+    return [entry.said() for entry in entries]

@@ -37,7 +37,7 @@ class FilePiece:
             height = self.first_height + error.position
             raise InputError(
                 f"Block {height} in {self.places[error.position]} is damaged: {error.cause}. "
-                "Get that file again, or stop before the block with --to-height."
+                "Get that file again, or stop before the block with `to_height`."
             ) from error
         return replace(blocks, spent=self._spent(blocks)) if self.with_spent_outputs else blocks
 

@@ -10,6 +10,7 @@ from hacktrace.ledger.feeds.best_chain import BlockTree, Stretch
 from hacktrace.ledger.feeds.file_piece import FilePiece, Place
 from hacktrace.ledger.feeds.protocol import FeedPlan, FeedRequest, HeldChain
 from hacktrace.ledger.feeds.records import DataFile, Flaw, Record
+from hacktrace.notices import Notice
 
 DOWNLOAD_WINDOW = 1024
 """A node stores blocks at most this far out of order."""
@@ -51,13 +52,11 @@ class _Planner:
     def __init__(self, inventory: Inventory, request: FeedRequest) -> None:
         self.inventory, self.request = inventory, request
         self.tree = BlockTree(inventory.records)
-        self.notices: list[str] = []
+        self.notices: list[Notice] = []
         self.stretches, self.unplaced = self.tree.stretches(request.held, self._stated_height)
         if not self.stretches and request.from_height is not None and self.unplaced:
             self.stretches = [Stretch(self.unplaced.pop(0), request.from_height)]
-            self.notices.append(
-                f"The blocks state no heights, so the first is taken as {request.from_height}."
-            )
+            self.notices.append(Notice("height_assumed", height=request.from_height))
 
     def choose_stretch(self) -> Stretch:
         """The one unbroken chain that covers the wanted heights."""
@@ -83,7 +82,7 @@ class _Planner:
 
     def check_end(self, chain: Stretch) -> None:
         """Damage must not pass for the end of the chain."""
-        records, stop = self.inventory.records, f"--to-height {chain.last_height}"
+        records, stop = self.inventory.records, f"`to_height={chain.last_height}`"
         tip, flaws = records[chain.blocks[-1]], self.inventory.flaws
         if self.unplaced:
             raise InputError(
@@ -106,10 +105,9 @@ class _Planner:
         if is_mined and not meets_target(tip.hash, tip.bits):
             raise InputError(
                 f"Block {chain.last_height} in {self._place(chain.blocks[-1])} is damaged: its "
-                "header lacks the proof of work. Stop before it with --to-height."
+                "header lacks the proof of work. Stop before it with `to_height`."
             )
-        if flaws:
-            self.notices.append(f"Left out:{self._flaws()}")
+        self.notices += self._flaw_notices()
 
     def first_new_height(self, chain: Stretch, last: int) -> int:
         if self.request.held:
@@ -133,13 +131,11 @@ class _Planner:
             raise InputError(
                 f"There is a gap after the index: {self.inventory.name} lacks "
                 f"{_blocks(first, chain.first_height - 1)}.{self._flaws()} "
-                "Add what is missing, or give it a new --index."
+                "Add what is missing, or give it a new `index`."
             )
         tip = held.hashes[-1].tobytes()
         if first <= held.last_height >= chain.last_height and tip not in self.tree.position:
-            self.notices.append(
-                f"Left out a branch from height {first}, which is no longer than the index's own."
-            )
+            self.notices.append(Notice("branch_left_out", height=first))
             return held.last_height + 1
         return first
 
@@ -160,10 +156,7 @@ class _Planner:
             s for s in wanted if s.first_height <= wanted[0].first_height + 2 * DOWNLOAD_WINDOW
         ]
         if len(whole) > 1 and all(flaw.torn for flaw in self.inventory.flaws):
-            self.notices.append(
-                f"The node has pruned some blocks below {whole[-1].first_height}, so the index "
-                "starts there."
-            )
+            self.notices.append(Notice("node_pruned", height=whole[-1].first_height))
             return wanted[len(whole) - 1 :]
         return wanted
 
@@ -177,11 +170,13 @@ class _Planner:
         with place.source.open() as file:
             return stated_height(place.source.read(file, place.offset, OPENING_BYTES))
 
+    def _flaw_notices(self) -> list[Notice]:
+        shown = [flaw.notice() for flaw in self.inventory.flaws[:_FLAWS_SHOWN]]
+        more = len(self.inventory.flaws) - len(shown)
+        return [*shown, Notice("more_flaws", count=more)] if more else shown
+
     def _flaws(self) -> str:
-        flaws = self.inventory.flaws
-        more = len(flaws) - _FLAWS_SHOWN
-        shown = "".join(f" {flaw}." for flaw in flaws[:_FLAWS_SHOWN])
-        return shown + (f" There are {more:,} more such places." if more > 0 else "")
+        return "".join(f" {notice}" for notice in self._flaw_notices())
 
     def _gap(self, before: Stretch, after: Stretch) -> InputError:
         last, following = min(before.last_height, after.first_height - 1), after.first_height
@@ -192,8 +187,8 @@ class _Planner:
             f"There is a gap: {self.inventory.name} {cause}. Block {following} "
             f"({self._place(after.blocks[0])}) does not follow block {last} "
             f"({self._place(before.blocks[max(0, last - before.first_height)])}).{self._flaws()} "
-            f"Add what is missing, or index one side with --to-height {last} or "
-            f"--from-height {following}."
+            f"Add what is missing, or index one side with `to_height={last}` or "
+            f"`from_height={following}`."
         )
 
     def _no_heights(self) -> InputError:
@@ -202,7 +197,7 @@ class _Planner:
         advice = (
             "Blocks are missing between it and the index."
             if self.request.held
-            else "Give that height with --from-height."
+            else "Give that height with `from_height`."
         )
         return InputError(
             f"The block in {self._place(self.unplaced[0][0])} has no known parent and does not "

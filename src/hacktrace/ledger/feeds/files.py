@@ -18,7 +18,9 @@ from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.file_plan import Inventory, plan_files
 from hacktrace.ledger.feeds.protocol import FeedPlan, FeedRequest
 from hacktrace.ledger.feeds.records import FRAME_BYTES, PLAIN, DataFile, Flaw, Record, scan_file
+from hacktrace.notices import Notice
 from hacktrace.runtime.atomic import writing
+from hacktrace.wording import listed
 
 _NUMBERED = re.compile(r"blk(\d+)\.dat")
 _SEARCHED_BYTES = 1 << 16
@@ -61,7 +63,7 @@ class BlockFileFeed:
                     return start[:4], SIGNET
                 raise InputError(
                     f"{source.path} is not from a Bitcoin network: its magic is {start[:4].hex()}. "
-                    "For a custom signet, add --network signet."
+                    "For a custom signet, give `network=signet`."
                 )
         raise InputError(
             f"{self._name} holds no Bitcoin blocks. If it comes from Bitcoin Core 28 or later, "
@@ -89,10 +91,10 @@ class RawBlockFeed:
         network = next((n for n in NETWORKS if bytes.fromhex(n.genesis_hash)[::-1] in hashes), None)
         plan = plan_files(inventory, network or request.network or MAINNET, request)
         if not (network or request.network):
-            plan.notices.append("Raw blocks name no network: taken as mainnet (see --network).")
+            plan.notices.append(Notice("mainnet_assumed"))
         if self._others:
-            names = ", ".join(path.name for path in self._others[:3])
-            plan.notices.append(f"Left out {len(self._others):,} files that are no block: {names}.")
+            names = listed([path.name for path in self._others], 3)
+            plan.notices.append(Notice("not_block_files", count=len(self._others), files=names))
         return plan
 
 

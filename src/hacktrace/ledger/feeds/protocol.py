@@ -10,6 +10,7 @@ import numpy as np
 from hacktrace.bitcoin.columns import Blocks, Hashes
 from hacktrace.bitcoin.networks import Network
 from hacktrace.errors import InputError
+from hacktrace.notices import Notice
 from hacktrace.runtime.progress import Progress
 from hacktrace.runtime.workers import Workers
 
@@ -52,7 +53,7 @@ class HeldChain:
         if height < self.first_height:
             raise InputError(
                 f"The source shares no block with the index, which starts at height "
-                f"{self.first_height}. Give it a new --index."
+                f"{self.first_height}. Give it a new `index`."
             )
         return height + 1
 
@@ -77,7 +78,7 @@ class FeedRequest:
 
     def require_network(self, network: Network, source: str) -> None:
         if self.network not in (None, network):
-            wanted = "the index is for" if self.held else "--network says"
+            wanted = "the index is for" if self.held else "`network` says"
             raise InputError(f"{source} holds {network} blocks, but {wanted} {self.network}.")
 
     def needs_spent_outputs(self, first_height: int) -> bool:
@@ -100,7 +101,7 @@ class FeedPlan:
     """Run the pieces on this machine even with a cluster, as they hold a connection or secret."""
     sizes: Sequence[int] = ()
     """The bytes of each block, if known. Early blocks are tiny, so these tell the time left."""
-    notices: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
     """What the user should know, such as blocks left out. Read after the last piece."""
 
 

@@ -11,6 +11,7 @@ from hacktrace.bitcoin.blocks import BadBlock, parse_blocks
 from hacktrace.bitcoin.columns import Bytes
 from hacktrace.bitcoin.headers import HEADER_BYTES, MAX_BLOCK_BYTES, hash_of
 from hacktrace.errors import InputError
+from hacktrace.notices import Notice
 
 PLAIN = bytes(8)
 FRAME_BYTES = 8
@@ -79,9 +80,9 @@ class Flaw(NamedTuple):
     parent: bytes
     """What would be the parent's hash if they were a block with a damaged frame."""
 
-    def __str__(self) -> str:
-        what = "an unfinished block" if self.torn else "bytes that are no block"
-        return f"{self.path} holds {what} at offset {self.offset}"
+    def notice(self) -> Notice:
+        code = "unfinished_block" if self.torn else "stray_bytes"
+        return Notice(code, path=str(self.path), offset=self.offset)
 
 
 def scan_file(source: DataFile, magic: bytes) -> tuple[list[Record], list[Flaw]]:

@@ -5,26 +5,50 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from hacktrace.bitcoin.blocks import BadBlock, parse_blocks
 from hacktrace.bitcoin.columns import Blocks, Scripts, SpentOutputs, hashes_to_hex
-from hacktrace.bitcoin.networks import Network, network_named
+from hacktrace.bitcoin.esplora_json import Count, Hash
+from hacktrace.bitcoin.networks import NETWORKS
 from hacktrace.errors import InputError, SourceError
 from hacktrace.ledger.feeds.protocol import ChainMoved, FeedPlan, FeedRequest, Piece
-from hacktrace.ledger.feeds.rpc_client import RpcClient, RpcError
+from hacktrace.ledger.feeds.rpc_client import MalformedReply, RpcClient
+from hacktrace.notices import Notice
 
 _BATCH_BYTES = 2 << 20
 _BATCH_BLOCKS = 100
 _PIECE_BLOCKS = 2000
-_OUT_OF_RANGE = -8
-_MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
-_NO_PREVOUTS = (
-    "The node did not say what some inputs spend, so coins from before the window have no value "
-    "there and traces through them are estimates. That takes Bitcoin Core 23 and its undo data."
-)
+
+
+class _ChainInfo(Struct):
+    chain: str
+    blocks: Count
+    headers: Count = 0
+    pruneheight: Count = 0
+
+
+class _Script(Struct, gc=False):
+    hex: str
+
+
+class _Prevout(Struct, gc=False):
+    value: float
+    script: _Script = field(name="scriptPubKey")
+
+
+class _Vin(Struct, gc=False):
+    prevout: _Prevout | None = None
+
+
+class _Transaction(Struct, gc=False):
+    vin: list[_Vin]
+
+
+class _VerboseBlock(Struct):
+    tx: list[_Transaction]
 
 
 class RpcFeed:
@@ -37,7 +61,12 @@ class RpcFeed:
         return f"the node {self._node.name}"
 
     def plan(self, request: FeedRequest) -> FeedPlan:
-        network, kept_from, tip, notices = self._ask_about_chain()
+        (info,) = self._node.batch("getblockchaininfo", [()], _ChainInfo)
+        network = next((each for each in NETWORKS if each.core_name == info.chain), None)
+        if network is None:
+            raise InputError(f"{self._node.name} serves a chain that is not Bitcoin.")
+        kept_from, tip, known = info.pruneheight, info.blocks, info.headers
+        notices = [Notice("node_syncing", height=tip, known=known)] if known > tip + 1 else []
         request.require_network(network, self.describe())
         last = tip if request.to_height is None else min(tip, request.to_height)
         if request.held:
@@ -45,11 +74,11 @@ class RpcFeed:
         else:
             first = kept_from if request.from_height is None else request.from_height
             if request.from_height is None and kept_from:
-                notices.append(f"The node is pruned, so the index starts at height {kept_from}.")
+                notices.append(Notice("node_pruned", height=kept_from))
         if first < kept_from:
             raise InputError(
                 f"{self._node.name} has pruned blocks {first} to {kept_from - 1}. Take them from "
-                f"another source, or start a new index with --from-height {kept_from}."
+                f"another source, or start a new index with `from_height={kept_from}`."
             )
         if not request.held and first > last:
             raise InputError(
@@ -61,22 +90,11 @@ class RpcFeed:
         pieces = reader.pieces(first, last, parent, request.piece_bytes)
         return FeedPlan(network, first, last, pieces, stays_here=True, notices=notices)
 
-    def _ask_about_chain(self) -> tuple[Network, int, int, list[str]]:
-        info = self._node.call("getblockchaininfo")
-        try:
-            tip, known = int(info["blocks"]), int(info.get("headers", 0))
-            kept_from = int(info.get("pruneheight", 0))
-            network = network_named(info["chain"])
-        except _MALFORMED:
-            raise SourceError(f"{self._node.name} does not say which chain it has.") from None
-        behind = f"The node is still syncing: it has reached height {tip} of {known}."
-        return network, kept_from, tip, [behind] if known > tip + 1 else []
-
 
 class _Reader:
     """Sizes pieces and batches by the blocks just read: they range from 200 bytes to 4 MB."""
 
-    def __init__(self, node: RpcClient, with_spent: bool, notices: list[str]) -> None:
+    def __init__(self, node: RpcClient, with_spent: bool, notices: list[Notice]) -> None:
         self._node, self._with_spent, self._notices = node, with_spent, notices
         self._block_bytes = 1 << 20
 
@@ -89,30 +107,34 @@ class _Reader:
 
     def _read(self, first: int, hashes: list[str], parent: str | None) -> Blocks:
         raw: list[bytes] = []
-        prevouts = _Prevouts()
+        prevouts: list[_Prevout | None] = []
         try:
             while len(raw) < len(hashes):
                 count = min(max(1, _BATCH_BYTES // self._block_bytes), _BATCH_BLOCKS)
                 batch = hashes[len(raw) : len(raw) + count]
                 raw += self._raw_blocks(batch)
                 if self._with_spent:
-                    prevouts.add(self._node.batch("getblock", [(each, 3) for each in batch]))
-            blocks = parse_blocks(raw, first)
+                    prevouts += self._prevouts(batch)
+            blocks, spent = parse_blocks(raw, first), _spent_outputs(prevouts)
         except BadBlock as error:
             raise self._damaged(first + error.position, error.cause) from None
-        except _MALFORMED:
-            raise self._damaged(first, "this or a later answer is not a block") from None
+        except (MalformedReply, ValueError) as error:
+            raise self._damaged(first, f"this or a later answer is no block. {error}") from None
         self._check_links(blocks, hashes, parent)
         if not self._with_spent:
             return blocks
-        if len(prevouts.btc) != len(blocks.spent_vouts):
+        if len(prevouts) != len(blocks.spent_vouts):
             raise self._damaged(first, "its JSON has other inputs than its bytes")
-        if None in prevouts.scripts and _NO_PREVOUTS not in self._notices:
-            self._notices.append(_NO_PREVOUTS)
-        return replace(blocks, spent=prevouts.columns())
+        if not all(prevouts):
+            self._notices.append(Notice("node_lacks_undo_data"))
+        return replace(blocks, spent=spent)
+
+    def _prevouts(self, hashes: list[str]) -> list[_Prevout | None]:
+        blocks = self._node.batch("getblock", [(each, 3) for each in hashes], _VerboseBlock)
+        return [vin.prevout for block in blocks for tx in block.tx[1:] for vin in tx.vin]
 
     def _raw_blocks(self, hashes: list[str]) -> list[bytes]:
-        answers = self._node.batch("getblock", [(each, 0) for each in hashes])
+        answers = self._node.batch("getblock", [(each, 0) for each in hashes], str)
         raw = [binascii.unhexlify(answer) for answer in answers]
         self._block_bytes = max(sum(map(len, raw)) // len(raw), self._block_bytes // 4, 1)
         return raw
@@ -132,30 +154,12 @@ class _Reader:
         return SourceError(f"{self._node.name}, block {height}: {cause.rstrip('.')}.")
 
 
-class _Prevouts:
-    """What the inputs spend, from `getblock` at verbosity 3."""
-
-    def __init__(self) -> None:
-        self.btc: list[float] = []
-        self.scripts: list[bytes | None] = []
-
-    def add(self, blocks: list[Any]) -> None:
-        spent = [
-            vin.get("prevout") for block in blocks for tx in block["tx"][1:] for vin in tx["vin"]
-        ]
-        self.btc += [float(each["value"]) if each else -1e-8 for each in spent]
-        self.scripts += [each and bytes.fromhex(each["scriptPubKey"]["hex"]) for each in spent]
-
-    def columns(self) -> SpentOutputs:
-        # Rounding a double gives the exact satoshis for every amount up to 21 million BTC.
-        values = np.rint(np.array(self.btc) * 1e8).astype(np.int64)
-        return SpentOutputs(values, Scripts.of(self.scripts))
+def _spent_outputs(prevouts: list[_Prevout | None]) -> SpentOutputs:
+    # Rounding a double gives the exact satoshis for every amount up to 21 million BTC.
+    values = np.rint(np.array([each.value * 1e8 if each else -1 for each in prevouts]))
+    scripts = [bytes.fromhex(each.script.hex) if each else None for each in prevouts]
+    return SpentOutputs(values.astype(np.int64), Scripts.of(scripts))
 
 
 def _hashes(node: RpcClient, first: int, last: int) -> list[str]:
-    try:
-        return node.batch("getblockhash", [(height,) for height in range(first, last + 1)])
-    except RpcError as error:
-        if error.code == _OUT_OF_RANGE:
-            raise ChainMoved from None
-        raise
+    return node.batch("getblockhash", [(height,) for height in range(first, last + 1)], Hash)

@@ -2,23 +2,34 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import orjson
+from msgspec import Raw, Struct
+from msgspec.json import decode, encode
 
 from hacktrace.errors import InputError, SourceError
+from hacktrace.ledger.feeds.protocol import ChainMoved
 from hacktrace.runtime.http import HttpResponse, Server, TryAgain
 
+T = TypeVar("T")
+
 MAX_RPC_ANSWER_BYTES = 1 << 30
-_WARMING_UP = -28
+_OUT_OF_RANGE, _WARMING_UP = -8, -28
 
 
-class RpcError(SourceError):
-    """The node understood the call and refused it."""
+class MalformedReply(SourceError):
+    """The answer does not have the shape that was asked for."""
 
-    def __init__(self, message: str, code: object) -> None:
-        super().__init__(message)
-        self.code = code
+
+class _Fault(Struct):
+    code: int
+    message: str
+
+
+class _Reply(Struct):
+    id: int | None = None
+    result: Raw = Raw(b"null")
+    error: _Fault | None = None
 
 
 class RpcClient:
@@ -30,25 +41,22 @@ class RpcClient:
         self._cookie = cookie
         self._log_in()
 
-    def call(self, method: str, *params: object) -> Any:
-        return self.batch(method, [params])[0]
-
-    def batch(self, method: str, calls: Sequence[Sequence[object]]) -> list[Any]:
-        """The results in the order of the calls. The first that fails raises `RpcError`."""
+    def batch(self, method: str, calls: Sequence[Sequence[object]], kind: type[T]) -> list[T]:
+        """The results in the order of the calls."""
         requests = [
             {"jsonrpc": "2.0", "id": at, "method": method, "params": params}
             for at, params in enumerate(calls)
         ]
-        body, secret = orjson.dumps(requests), self._secret
+        body, secret = encode(requests), self._secret
 
-        def read(answer: HttpResponse) -> list[Any]:
+        def read(answer: HttpResponse) -> list[T]:
             nonlocal secret
             if answer.status == 401:
                 self._log_in()
                 if secret != self._secret:
                     secret = self._secret
                     raise TryAgain("it restarted with a new cookie")
-            return self._results(method, len(calls), answer)
+            return self._results(method, len(calls), kind, answer)
 
         return self._server.ask("", read, post=body, limit=MAX_RPC_ANSWER_BYTES)
 
@@ -57,10 +65,10 @@ class RpcClient:
         if self._secret:
             self._server.log_in(*self._secret)
 
-    def _results(self, method: str, count: int, answer: HttpResponse) -> list[Any]:
+    def _results(self, method: str, count: int, kind: type[T], answer: HttpResponse) -> list[T]:
         if answer.status == 401:
             raise InputError(
-                f"{self.name} refused the login. Give the node's .cookie file with --cookie, "
+                f"{self.name} refused the login. Give the node's .cookie file with `cookie`, "
                 "or a URL of the form http://USER:PASSWORD@HOST:PORT."
             )
         if answer.status == 403:
@@ -68,27 +76,29 @@ class RpcClient:
                 f"{self.name} forbids {method}. Check its rpcallowip and rpcwhitelist settings."
             )
         try:
-            replies = orjson.loads(answer.body)
             # A fault of the whole batch comes as one reply, under any status.
-            replies = replies if isinstance(replies, list) else [replies]
-            for reply in replies:
-                self._raise_error(method, reply.get("error"))
-            results = {reply["id"]: reply["result"] for reply in replies}
-            return [results[at] for at in range(count)]
-        except (ValueError, KeyError, TypeError, AttributeError):
+            replies = decode(answer.body, type=list[_Reply] | _Reply)
+            results = {}
+            for reply in replies if isinstance(replies, list) else [replies]:
+                if reply.error:
+                    raise self._refusal(method, reply.error)
+                results[reply.id] = reply.result
+            return [decode(results.get(at, b"null"), type=kind) for at in range(count)]
+        except (ValueError, RecursionError) as error:
             if answer.status >= 500:
                 raise TryAgain(answer.excerpt) from None
-            raise SourceError(
-                f"{self.name} does not answer {method} like a Bitcoin node: {answer.excerpt}."
+            raise MalformedReply(
+                f"{self.name} does not answer {method} like a Bitcoin node: {answer.excerpt}. "
+                f"{answer.hide(str(error))}."
             ) from None
 
-    def _raise_error(self, method: str, error: Any) -> None:
-        if error is None:
-            return
-        code, message = error["code"], str(error["message"])[:200].rstrip(".")
-        if code == _WARMING_UP:
-            raise TryAgain(f"it is still starting ({message})", slow_down=True)
-        raise RpcError(f"{self.name} refused {method}: {message} ({code}).", code)
+    def _refusal(self, method: str, fault: _Fault) -> Exception:
+        message = self._server.hide(fault.message[:4096])[:200].rstrip(".")
+        if fault.code == _WARMING_UP:
+            return TryAgain(f"it is still starting ({message})", slow_down=True)
+        if fault.code == _OUT_OF_RANGE and method == "getblockhash":
+            return ChainMoved()
+        return SourceError(f"{self.name} refused {method}: {message} ({fault.code}).")
 
 
 def _read_cookie(path: Path) -> tuple[str, str]:

@@ -184,7 +184,7 @@ class _Batch:
         return InputError(
             f"Block {height} is not valid: its transaction {txid} spends "
             f"{parent}:{blocks.spent_vouts[at]}, {cause}. "
-            f"Stop before it with --to-height {height - 1}."
+            f"Stop before it with `to_height={height - 1}`."
         )
 
 

@@ -21,6 +21,7 @@ from hacktrace.ledger.index.store import Store, open_store
 from hacktrace.ledger.index.summary import IndexSummary, summarise
 from hacktrace.ledger.index.undoing import clear_marks, drop_blocks_from
 from hacktrace.ledger.index.writer import Writer
+from hacktrace.notices import Notice
 from hacktrace.runtime.atomic import writing
 from hacktrace.runtime.progress import Progress, silent
 from hacktrace.runtime.workers import Threads, Workers
@@ -37,7 +38,7 @@ class Built:
     added: int
     undone: int
     """Blocks that a reorg took out."""
-    notices: list[str]
+    notices: list[Notice]
 
 
 def build_index(
@@ -57,7 +58,7 @@ def build_index(
     `memory` is the budget in bytes. `from_height` is where a new index starts.
     """
     if not 0 <= (from_height or 0) <= (math.inf if to_height is None else to_height):
-        raise InputError("Heights start at 0, and --to-height cannot be below --from-height.")
+        raise InputError("Heights start at 0, and `to_height` cannot be below `from_height`.")
     feed = feed_for(source, cookie=cookie) if isinstance(source, str | Path) else source
     workers, folder = workers or Threads(), Path(index).absolute()
     request = FeedRequest(
@@ -109,7 +110,7 @@ class _Run:
         added = summary.blocks - self.blocks_before + self.undone
         notices = list(dict.fromkeys(plan.notices))
         if (request.to_height or 0) > summary.tip_height:
-            notices.append(f"The source ends at block {summary.tip_height}, before --to-height.")
+            notices.append(Notice("source_ends_early", height=summary.tip_height))
         return Built(summary, added, self.undone, notices)
 
     def _reopen(self, held: Store, height: int) -> Writer:
@@ -165,6 +166,6 @@ def _continuing(request: FeedRequest, held: Store) -> FeedRequest:
         raise InputError(
             f"The index {held.folder} holds the blocks {chain.first_height} to "
             f"{chain.last_height}, and can only grow at its end. To start at {wanted}, give it a "
-            "new --index."
+            "new `index`."
         )
     return replace(request, held=chain, from_height=None, network=network)

@@ -22,7 +22,7 @@ def claimed(folder: Path) -> Iterator[None]:
     existed = folder.exists()
     if existed and not (folder / MANIFEST).exists() and _holds_other_things(folder):
         raise InputError(
-            f"{folder} is neither an index nor an empty folder. Choose another --index."
+            f"{folder} is neither an index nor an empty folder. Choose another `index`."
         )
     lock = FileLock(folder / _LOCK, blocking=False)
     with writing(folder):

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
-from hacktrace.bitcoin.networks import network_named
 from hacktrace.errors import InputError, StoreError
 
 FORMAT = 1
@@ -103,17 +103,20 @@ def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not an index. Make one with `hacktrace index`.")
     try:
-        fields = json.loads((folder / MANIFEST).read_bytes())
-        if (version := fields.pop("hacktrace_index")) > FORMAT:
+        fields = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=dict[str, Any])
+        if (version := msgspec.convert(fields.pop("hacktrace_index", None), int)) > FORMAT:
             raise StoreError(
                 f"The index {folder} has format {version}, but this hacktrace reads up to "
                 f"{FORMAT}. Upgrade hacktrace."
             )
-        if fields.pop("check") != _check(fields):
-            raise ValueError("wrong checksum")
-        return _typed(fields)
-    except (ValueError, TypeError, KeyError, AttributeError, InputError) as error:
-        raise damaged(folder, f"{MANIFEST} cannot be read") from error
+        if fields.pop("check", None) != _check(fields):
+            raise ValueError("its checksum is wrong")
+        manifest = msgspec.convert(fields, Manifest)
+        if manifest.lengths.keys() != COLUMNS.keys() or manifest.runs.keys() != set(TABLES):
+            raise ValueError("it lists other columns than an index has")
+        return manifest
+    except (ValueError, RecursionError) as error:
+        raise damaged(folder, f"{MANIFEST} cannot be read ({error})") from error
 
 
 def damaged(folder: Path, cause: str) -> StoreError:
@@ -124,13 +127,3 @@ def damaged(folder: Path, cause: str) -> StoreError:
 
 def _check(fields: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(fields, sort_keys=True).encode())
-
-
-def _typed(fields: dict[str, Any]) -> Manifest:
-    manifest = Manifest(**fields)
-    manifest.network = network_named(manifest.network).name
-    manifest.first_height = int(manifest.first_height)
-    manifest.lengths = {name: int(manifest.lengths[name]) for name in COLUMNS}
-    manifest.runs = {name: [Run(*map(int, run)) for run in fields["runs"][name]] for name in TABLES}
-    manifest.checks = dict(manifest.checks)
-    return manifest

@@ -125,14 +125,14 @@ def demo_chain(out: Path, *, seed: int = 0, overwrite: bool = False) -> Simulate
 
 def _require(name: str, value: float, least: int, most: int) -> None:
     if not least <= value <= most:
-        raise InputError(f"{name} must be from {least:,} to {most:,}, not {value:,}.")
+        raise InputError(f"`{name}` must be from {least:,} to {most:,}, not {value:,}.")
 
 
 def _check_destination(out: Path, overwrite: bool) -> None:
     """Only a simulated chain is ever replaced: `blocks` could be a real node's."""
     if out.exists() and (out.is_file() or any(out.iterdir())) and not truth.is_simulated(out):
         raise InputError(
-            f"{out} already exists and is not a simulated chain. Choose another --out."
+            f"{out} already exists and is not a simulated chain. Choose another `out`."
         )
     atomic.refuse_existing(out, overwrite=overwrite)
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from hacktrace.bitcoin.columns import offsets
 from hacktrace.simulate.chain.encoding import (
     NULL_DATA,
     P2TR,
@@ -92,7 +93,7 @@ class Crowd:
         senders, inputs, totals, spent = self._take_coins(size)
         outputs = self._draw_outputs(senders, inputs, totals)
         rows, sizes = _output_rows(outputs.script_type, outputs.key, outputs.value)
-        first_input = _running(inputs)
+        first_input = offsets(inputs)
         first_output = np.searchsorted(outputs.transaction, np.arange(len(senders) + 1))
         encoded = rows[np.arange(_ROW) < sizes[:, None]].tobytes()
         transactions = [
@@ -101,7 +102,7 @@ class Crowd:
                 self._type[senders].tolist(),
                 pairwise(first_input.tolist()),
                 np.diff(first_output).tolist(),
-                pairwise(_running(sizes)[first_output].tolist()),
+                pairwise(offsets(sizes)[first_output].tolist()),
                 strict=True,
             )
         ]
@@ -214,10 +215,6 @@ class Crowd:
         self._values[wallets[fits], slots[fits]] = values[order[fits]]
         self._outpoints[wallets[fits], slots[fits]] = outpoints[order[fits]]
         np.add.at(self._held, wallets[fits], 1)
-
-
-def _running(counts: Integers) -> Integers:
-    return np.concatenate([[0], np.cumsum(counts)])
 
 
 def _outpoints(made: list[Encoded], of: Integers, first_output: Integers) -> NDArray[np.void]:

@@ -1,9 +1,13 @@
 """Transactions as bytes. Signatures are filler of the real size, and verify nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256, shake_128
+
+from embit import compact
+
+from hacktrace.bitcoin.headers import hash_of
 
 _VERSION = (2).to_bytes(4, "little")
 _SEQUENCE = b"\xfd\xff\xff\xff"
@@ -11,6 +15,8 @@ _LOCK_TIME = bytes(4)
 
 Encoded = tuple[bytes, bytes]
 """A transaction's id, in stored order, and the transaction."""
+
+compact_size: Callable[[int], bytes] = cache(compact.to_bytes)
 
 
 @dataclass(frozen=True)
@@ -23,15 +29,6 @@ class ScriptType:
     after_outpoint: bytes
     """The rest of an input that spends it."""
     witness: bytes
-
-
-@cache
-def compact_size(number: int) -> bytes:
-    if number < 0xFD:
-        return bytes([number])
-    if number <= 0xFFFF:
-        return b"\xfd" + number.to_bytes(2, "little")
-    return b"\xfe" + number.to_bytes(4, "little")
 
 
 def prefixed(content: bytes) -> bytes:
@@ -87,8 +84,4 @@ def encode_coinbase(script: bytes, outputs: Sequence[tuple[int, bytes]]) -> Enco
     spends_nothing = b"\x01" + bytes(32) + b"\xff" * 4 + prefixed(script) + b"\xff" * 4
     paid = compact_size(len(outputs)) + encode_outputs(outputs)
     raw = (1).to_bytes(4, "little") + spends_nothing + paid + _LOCK_TIME
-    return sha256d(raw), raw
-
-
-def sha256d(content: bytes) -> bytes:
-    return sha256(sha256(content).digest()).digest()
+    return hash_of(raw), raw

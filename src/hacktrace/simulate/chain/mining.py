@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
+from hacktrace.bitcoin.headers import hash_of
 from hacktrace.bitcoin.networks import MAINNET, REGTEST, Network
 from hacktrace.simulate.chain.encoding import (
     P2WPKH,
@@ -14,7 +15,6 @@ from hacktrace.simulate.chain.encoding import (
     compact_size,
     encode_coinbase,
     prefixed,
-    sha256d,
 )
 
 BLOCK_SECONDS = 600
@@ -82,7 +82,7 @@ class Miner:
         root = _merkle_root(txids)
         start = struct.pack("<I32s32s2I", 0x20000000, self.tip, root, self._stamp, _EASIEST_BITS)
         headers = (start + nonce.to_bytes(4, "little") for nonce in count())
-        self._store(next(h for h in headers if sha256d(h)[31] < 0x7F), raws, len(rewards))
+        self._store(next(h for h in headers if hash_of(h)[31] < 0x7F), raws, len(rewards))
         return coinbase[0]
 
     def finish(self) -> None:
@@ -99,7 +99,7 @@ class Miner:
             self._write_file()
         self._file += self._magic, len(block).to_bytes(4, "little"), block
         self._file_bytes += 8 + len(block)
-        self.tip = sha256d(header)
+        self.tip = hash_of(header)
         self.blocks += 1
         self.transactions += len(transactions)
         self.outputs += rewards

@@ -1,9 +1,11 @@
 """What was planted in a simulated chain, and the files beside its blocks that say so."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+import msgspec
 
 from hacktrace.bitcoin.coinjoin import CoinJoin
 from hacktrace.bitcoin.networks import Network, network_named
@@ -101,23 +103,13 @@ def is_simulated(folder: Path) -> bool:
 
 def read_truth(folder: Path) -> SimulatedChain:
     try:
-        fields = json.loads((folder / TRUTH).read_bytes())
-        if (fields.pop("format"), fields.pop("version")) != (FORMAT, FORMAT_VERSION):
+        fields = msgspec.json.decode((folder / TRUTH).read_bytes(), type=dict[str, Any])
+        if (fields.get("format"), fields.get("version")) != (FORMAT, FORMAT_VERSION):
             raise ValueError("it has another format")
-        fields |= {
-            "network": network_named(fields["network"]),
-            "services": tuple(PlantedService(**service) for service in fields["services"]),
-            "thefts": tuple(map(_theft, fields["thefts"])),
-            "coinjoins": {txid: CoinJoin(kind) for txid, kind in fields["coinjoins"].items()},
-        }
-        return SimulatedChain(folder, **fields)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        fields |= {"folder": folder, "network": network_named(str(fields.get("network")))}
+        return msgspec.convert(fields, SimulatedChain)
+    except (OSError, ValueError) as error:
         raise StoreError(f"Cannot read {folder / TRUTH} ({error}). Simulate it again.") from error
-
-
-def _theft(fields: dict[str, Any]) -> PlantedTheft:
-    deposits = tuple(PlantedDeposit(**deposit) for deposit in fields["deposits"])
-    return replace(PlantedTheft(**fields), seeds=tuple(fields["seeds"]), deposits=deposits)
 
 
 def _write_lines(path: Path, lines: list[str]) -> None:

@@ -33,7 +33,7 @@ def take_window(path: Path, blocks: pl.DataFrame, first: int, last: int) -> pl.D
         raise InputError(
             f"{path} has two blocks at height {rivals['height'][0]}, {rivals['block'][0]} and "
             f"{rivals['block'][1]}, and does not say which one is stale. Remove that one, or stop "
-            "before it with --to-height."
+            "before it with `to_height`."
         )
     edges = pl.Series([first - 1, *window["height"], last + 1])
     for at in (edges.diff() > 1).arg_true().head(1):
@@ -41,8 +41,8 @@ def take_window(path: Path, blocks: pl.DataFrame, first: int, last: int) -> pl.D
         missing = f"block {start}" if start == end else f"blocks {start} to {end}"
         raise InputError(
             f"{path} lacks the transactions of {missing}. Add them (a block can be filed under "
-            "the day before or after), or index a window without that gap, with --from-height "
-            "or --to-height."
+            "the day before or after), or index a window without that gap, with `from_height` "
+            "or `to_height`."
         )
     seconds = [_seconds(path, stamp) for stamp in window["time"]]
     return window.with_columns(time=pl.Series(seconds, dtype=pl.Int64))
@@ -62,7 +62,7 @@ def find_network(
     raise InputError(
         f"{path} has addresses such as {real[0]}, which "
         + (
-            f"belong to {' or '.join(map(str, fitting))}. Say which with --network."
+            f"belong to {' or '.join(map(str, fitting))}. Say which with `network`."
             if fitting and not chosen
             else f"are not those of {chosen or 'Bitcoin'}."
         )

@@ -44,7 +44,7 @@ def find_incomplete_block(
         for block in facts.with_columns(expected=stated).filter(fails).iter_rows(named=True):
             return block["height"], cause.format(**block)
     if facts.select((mined & pl.col("merkle_root").is_null()).all()).item() and _has_wtxids(rows):
-        return columns.first_height, "`hash` holds wtxids, which no input refers to. Add `txid`"
+        return columns.first_height, "hash holds wtxids, which no input refers to. Add txid"
     return None
 
 

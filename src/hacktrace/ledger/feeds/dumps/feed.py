@@ -13,6 +13,8 @@ from hacktrace.ledger.feeds.dumps.files import DumpTable, find_tables
 from hacktrace.ledger.feeds.dumps.piece import DumpPiece
 from hacktrace.ledger.feeds.dumps.runs import NO_END, Survey, rows_at, sort_table
 from hacktrace.ledger.feeds.protocol import FeedPlan, FeedRequest, HeldChain, Piece
+from hacktrace.notices import Notice
+from hacktrace.wording import listed
 
 _TRANSACTION_BYTES = 500
 
@@ -48,7 +50,7 @@ class DumpFeed:
             )
         window = take_window(self._path, blocks, first, last)
         pieces = self._pieces(network, window, parts, request)
-        return FeedPlan(network, first, last, pieces, notices=_notices(window, others))
+        return FeedPlan(network, first, last, pieces, notices=list(_notices(window, others)))
 
     def _sort(
         self, tables: list[DumpTable], first: int, request: FeedRequest
@@ -89,14 +91,8 @@ def _hash_at(blocks: pl.DataFrame, held: HeldChain, height: int) -> str | None:
     return held.hash_at(height) if held.hash_at(height) in found else next(iter(found), None)
 
 
-def _notices(window: pl.DataFrame, others: list[Path]) -> list[str]:
-    notices = []
+def _notices(window: pl.DataFrame, others: list[Path]) -> Iterator[Notice]:
     if others:
-        more = f" and {len(others) - 1:,} more" if len(others) > 1 else ""
-        notices.append(f"Left out {others[0]}{more}: not a table of transactions or blocks.")
+        yield Notice("not_dump_files", count=len(others), files=listed([*map(str, others)], 1))
     if unlisted := window["stated_count"].null_count():
-        notices.append(
-            f"{unlisted:,} of {window.height:,} blocks have no row in a blocks table, so a missing "
-            "transaction could go unnoticed. To check them, index a folder with both tables."
-        )
-    return notices
+        yield Notice("blocks_unchecked", count=unlisted, blocks=window.height)

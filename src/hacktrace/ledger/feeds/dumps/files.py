@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import orjson
+import msgspec
 import polars as pl
 
 from hacktrace.errors import InputError
@@ -128,8 +128,8 @@ def _recognise(path: Path) -> DumpTable | None:
 
 def _is_json_object(line: bytes) -> bool:
     try:
-        return isinstance(orjson.loads(line), dict)
-    except orjson.JSONDecodeError:
+        return isinstance(msgspec.json.decode(line), dict)
+    except (ValueError, RecursionError):
         return False
 
 
