@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import urlsplit
 
 import polars as pl
@@ -33,8 +34,11 @@ def download_claims(url: str, name: str, dialect: Dialect, proxy: str | None) ->
     sanctions, suffix = _SANCTIONS.search(theirs), _SUFFIX.search(theirs)
     file = (sanctions[0] if sanctions else name) + (suffix[0] if suffix else "")
 
-    def hide(text: str) -> str:
-        return text if text in (file, name) else http.without_secrets(text, url, proxy or "")
+    def hide(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(hide, value))
+        is_theirs = isinstance(value, str) and value not in (file, name)
+        return http.without_secrets(value, url, proxy or "") if is_theirs else value
 
     try:
         with scratch_folder(shown_as="") as folder:
@@ -45,17 +49,12 @@ def download_claims(url: str, name: str, dialect: Dialect, proxy: str | None) ->
     return [_without_echoes(part, urlsplit(server).netloc, hide) for part in parts]
 
 
-def _without_echoes(claims: Claims, host: str, hide: Callable[[str], str]) -> Claims:
+def _without_echoes(claims: Claims, host: str, hide: Callable[[Any], Any]) -> Claims:
     """In an archive's file names, in cells that link to the server, and in notices."""
     rows = claims.rows
     for cells in rows.select(pl.col(pl.String)):
         echoes = cells.str.contains(host, literal=True) | (cells.name == "origin")
         if hidden := {text: hide(text) for text in cells.filter(echoes).drop_nulls().unique()}:
             rows = rows.with_columns(cells.replace(hidden))
-    notices = (
-        Notice(
-            each.code, **{k: hide(v) if isinstance(v, str) else v for k, v in each.fields.items()}
-        )
-        for each in claims.notices
-    )
+    notices = (Notice(n.code, **{k: hide(v) for k, v in n.fields.items()}) for n in claims.notices)
     return Claims(rows, tuple(notices))

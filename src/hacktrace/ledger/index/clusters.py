@@ -61,9 +61,6 @@ class Clusters:
         transactions = self._joins[np.concatenate(joins), 0].astype(np.int64)
         return np.sort(np.concatenate(owners)), np.sort(transactions)
 
-    def members(self, owner: int) -> Numbers:
-        return self.contents(owner)[0]
-
     def chain(self, one: int, other: int) -> list[CoSpendStep] | None:
         """The co-spends that first connected two owners, or None if they are not connected."""
         if len(set(self.anchors([one, other]).tolist())) > 1:
