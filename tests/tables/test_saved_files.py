@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from hacktrace.errors import InputError
-from tests.formats.rows import rows_of
+from tests.tables.rows import rows_of
 
 ROWS = [
     ("2023-03-01 09:30:00", "Victim", "René", "12500"),

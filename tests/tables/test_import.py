@@ -14,7 +14,7 @@ from hacktrace.tables.columns import Column
 from hacktrace.tables.names import gather_nodes
 from hacktrace.tables.options import Dialect, ReadingOptions
 from hacktrace.tables.table import parse_table
-from tests.formats.rows import plain, rows_of
+from tests.tables.rows import plain, rows_of
 
 THEFT = """time,from,to,amount
 2023-03-01 10:00,victim,thief,100

@@ -7,7 +7,7 @@ import pytest
 from hacktrace.case.importing import read_subnetwork
 from hacktrace.errors import InputError
 from hacktrace.money.unit import Unit
-from tests.formats.rows import rows_of
+from tests.tables.rows import rows_of
 
 A, B, C, TOKEN, FAKE = (f"0x{letter * 40}" for letter in "abcde")
 NOON = "2023-01-13 12:00:00"
