@@ -80,7 +80,7 @@ def assemble(name: str, read: Transfers, options: ReadingOptions) -> Subnetwork:
     notices = read.notices + subnetwork.notices
     if known := read.description:
         subnetwork = known.applied_to(subnetwork)
-        unsettled = [n for n in subnetwork.notices if not (options.sources and "--sources" in n)]
+        unsettled = [n for n in subnetwork.notices if not (options.sources and "No sources" in n)]
         notices = (*unsettled, *notices)
     else:
         notices += look_alikes(subnetwork.nodes["node"])

@@ -6,6 +6,7 @@ import polars as pl
 
 from hacktrace.errors import InputError
 from hacktrace.money.unit import Unit
+from hacktrace.notices import Notice
 from hacktrace.subnetwork.model import NODE_SCHEMA, ROLE, TRANSFER_SCHEMA, Role, Subnetwork
 
 
@@ -48,7 +49,8 @@ def build_subnetwork(
         unmatched = wanted.filter(~wanted.is_in(names.implode())).to_list()
         if unmatched:
             shown = ", ".join(unmatched[:3]) + (", …" if len(unmatched) > 3 else "")
-            notice = f"{len(unmatched)} of {len(wanted)} given {role}s match no node: {shown}."
+            counts = {"count": len(unmatched), "given": len(wanted)}
+            notice = Notice("nodes_unmatched", role=role.value, examples=shown, **counts)
             if role is Role.SOURCE and len(unmatched) == len(wanted):
                 raise InputError(f"{name}: {notice}")
             notices.append(notice)
@@ -57,13 +59,10 @@ def build_subnetwork(
         if not only_send.any():
             raise InputError(
                 f"{name}: no node sends without also receiving, so it is unclear where the stolen "
-                "money enters. Name the place with --sources."
+                "money enters. Name the place with `sources`."
             )
         nodes = _assign(nodes, only_send, Role.SOURCE, "sends and never receives")
-        notices.append(
-            "No sources were given, so the nodes that send and never receive were taken as the "
-            f"sources: {only_send.sum():,} of them. Name the real ones with --sources."
-        )
+        notices.append(Notice("sources_guessed", count=only_send.sum()))
     return Subnetwork(name, unit, nodes, numbered, notices=tuple(notices))
 
 

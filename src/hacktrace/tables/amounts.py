@@ -9,7 +9,7 @@ from hacktrace.money.assets import unit_name
 from hacktrace.money.unit import Unit
 from hacktrace.tables.grid import float_text
 from hacktrace.tables.options import PLAIN, Dialect
-from hacktrace.tables.table import Table, option_table
+from hacktrace.tables.table import Table, setting_table
 from hacktrace.tables.units import KNOWN_UNIT
 
 MAX_DECIMALS = 24
@@ -66,9 +66,9 @@ def read_amounts(table: Table, key: str, *, blank: bool = False, signed: bool = 
     return amounts
 
 
-def parse_amount(option: str, value: str, unit: Unit, dialect: Dialect = PLAIN) -> int:
-    """An amount typed after an option, as an integer of `unit`."""
-    table = option_table(option, value, dialect)
+def parse_amount(setting: str, value: str, unit: Unit, dialect: Dialect = PLAIN) -> int:
+    """An amount given as a setting, as an integer of `unit`."""
+    table = setting_table(setting, value, dialect)
     written = units_beside(table, "value")
     if written is not None and unit.name and written[0] != unit.name:
         raise table.error("value", 0, f"is not in {unit.name}, the unit of the transfers")
@@ -113,12 +113,8 @@ def _plain_numbers(table: Table, key: str) -> pl.Series:
     fits = {mark: text.str.contains(_number_pattern(mark)) for mark in ".,"}
     table.refuse(key, ~fits["."] & ~fits[","], "is not an amount")
     mark = table.dialect.decimal_mark or _find_mark(table, key, text, fits)
-    table.refuse(
-        key,
-        ~fits[mark],
-        f"does not fit the decimal mark {mark!r} that "
-        + ("--decimal-mark gives" if table.dialect.decimal_mark else "other rows have"),
-    )
+    source = "`decimal_mark` gives" if table.dialect.decimal_mark else "other rows have"
+    table.refuse(key, ~fits[mark], f"does not fit the decimal mark {mark!r} that {source}")
     return text.str.replace_all(rf"[^-\deE{mark}]", "").str.replace(",", ".", literal=True)
 
 
@@ -141,7 +137,7 @@ def _find_mark(table: Table, key: str, text: pl.Series, fits: dict[str, pl.Serie
         key,
         doubtful & doubtful.is_first_distinct(),
         "could have thousands or decimals after its mark, and no other row tells which. Say what "
-        "starts the decimals with --decimal-mark . or --decimal-mark ,",
+        "starts the decimals with `decimal_mark=.` (a point) or `decimal_mark=,` (a comma)",
     )
     return "."
 

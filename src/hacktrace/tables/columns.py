@@ -71,7 +71,7 @@ def find_columns(
         if len(found) > 1:
             raise InputError(
                 f"{path}: {_listed([header[at] for at in found])} could each be the {column.key} "
-                f'column. Choose one, such as --column "{column.key}={header[found[0]]}".'
+                f"column. Choose one, such as `columns={column.key}={header[found[0]]}`."
             )
         if found:
             positions[column.key] = found[0]
@@ -84,7 +84,7 @@ def find_columns(
 def missing_column(path: Path, header: Sequence[str], key: str, advice: str = "") -> InputError:
     return InputError(
         f"{path} has no {key} column: its header is {_listed(header)}. Name the column with "
-        f'--column "{key}=HEADER"{advice}.'
+        f"`columns={key}=HEADER`{advice}."
     )
 
 
@@ -94,7 +94,7 @@ def _find_chosen(path: Path, header: Sequence[str], key: str, name: str) -> int:
     ]
     if len(found) != 1:
         cause = "several columns. Rename one" if found else f"none of {_listed(header)}"
-        raise InputError(f'{path}: --column "{key}={name}" names {cause}.')
+        raise InputError(f"{path}: `columns={key}={name}` names {cause}.")
     return found[0]
 
 

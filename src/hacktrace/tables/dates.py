@@ -101,7 +101,7 @@ def _find_order(table: Table, key: str, fields: pl.DataFrame, in_doubt: pl.Expr)
         differ=in_doubt & (a != b) & ~pl.col("mark").str.starts_with("."),
         short=in_doubt & (pl.col("c").str.len_bytes() <= 2) & (pl.col("mark") == "-"),
     )
-    advice = "Say which with --date-order dmy, mdy or ymd"
+    advice = "Say which with `date_order=dmy`, mdy or ymd"
     if short.any():
         raise table.error(key, short.arg_true()[0], f"could start or end with its year. {advice}")
     if day_first.any() or month_first.any():

@@ -1,13 +1,14 @@
 """Names of nodes, and lists of them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from hacktrace.errors import InputError
+from hacktrace.notices import Notice
 from hacktrace.tables.columns import Column
 from hacktrace.tables.options import Dialect
 from hacktrace.tables.table import Table, is_text, pick_columns, read_grid, tidy
@@ -26,7 +27,8 @@ _CASELESS = r"(?i)^(?:0x[0-9a-f]+|[0-9a-f]{40})$|^(?-i:(?:BC|TB|BCRT)1[0-9A-Z]{1
 _AS_A_NUMBER = r"^[0-9]+\.0$|^[1-9][0-9]{0,2}(?:,[0-9]{3})+$"
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
 _HEX = r"^0[xX][0-9a-fA-F]+$"
-_LOWER_CASE_OR_BASE58 = r"^(?:[0-9a-z_:-]+|[13][0-9a-zA-Z]{25,34})$"
+_LOWER_CASE = r"^[0-9a-z_:-]+$"
+_BASE58 = r"^[13][0-9a-zA-Z]{25,34}$"
 _FIRST_CELL = re.compile(r'^"[^"]*"|^(?!sep=)[^,;\t]*')
 
 
@@ -50,26 +52,30 @@ def node_names(names: pl.Series) -> pl.Series:
     return tidy(names).to_frame("name").select(spelled).to_series().alias(names.name)
 
 
-def look_alikes(names: pl.Series) -> tuple[str, ...]:
-    """A notice if distinct nodes may be one name typed in two ways, which would break a trail."""
-    if len(names) > _MOST_TYPED:
+def look_alikes(
+    names: pl.Series, among: pl.Series | Collection[str] | None = None
+) -> tuple[Notice, ...]:
+    """A notice if distinct nodes may be one name typed in two ways, which would break a trail.
+
+    It shows and counts only the names `among`, if given. The others may be strangers to the case.
+    """
+    if len(names) > _MOST_TYPED or _all_match(names, _LOWER_CASE):
         return ()
     loose = names.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
     alike = loose.is_duplicated()
+    if among is not None:
+        alike &= names.is_in(list(among))
     if not alike.any():
         return ()
-    one, other = names.filter(loose == loose.filter(alike)[0]).head(2)
-    return (
-        f"{alike.sum():,} names differ from another only in case, spacing or a full stop, such as "
-        f"{one!r} and {other!r}. They count as different nodes: spell them alike if they are one.",
-    )
+    shown = names.filter(alike & (loose == loose.filter(alike)[0])).head(2)
+    return (Notice("look_alike_names", count=alike.sum(), examples=" and ".join(map(repr, shown))),)
 
 
 def read_nodes(table: Table, key: str) -> pl.Series:
     """A column of nodes under their one spelling. Blank cells are null."""
     cells = table.frame[key].cast(pl.String)
     # Most files hold nothing but addresses, and need little of the work below.
-    if _all_match(cells, _LOWER_CASE_OR_BASE58):
+    if _all_match(cells, f"{_LOWER_CASE}|{_BASE58}"):
         return cells
     if _all_match(cells, _HEX):
         return cells.str.to_lowercase()

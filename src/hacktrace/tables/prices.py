@@ -109,7 +109,7 @@ def _currency(table: Table, given: str | None) -> str:
         stated.discard("USD")  # many dollars share the sign
     currencies = stated | ({given} if given else set())
     if not currencies:
-        raise InputError(f"{table.path} does not name its currency. Add --currency, such as USD.")
+        raise InputError(f"{table.path} names no currency. Give one, such as `currency=USD`.")
     if len(currencies) > 1:
         cause = f"not in {given}" if len(stated) == 1 else "and must be in one currency"
         listed = " and ".join(sorted(stated))

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.errors import InputError
+from hacktrace.notices import Notice
 from hacktrace.tables.columns import Column, count_known, find_columns
 from hacktrace.tables.delimited import read_delimited
 from hacktrace.tables.grid import Grid, HeaderScore, check_shape
@@ -37,7 +38,7 @@ class Table:
     """What the file calls each column that it has."""
     separator: str | None = None
     sheet: str | None = None
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
     def __contains__(self, key: str) -> bool:
         return key in self.headers
@@ -55,8 +56,8 @@ class Table:
     def filter(self, keep: pl.Series) -> "Table":
         return replace(self, frame=self.frame.filter(keep))
 
-    def noting(self, notice: str) -> "Table":
-        return replace(self, notices=(*self.notices, f"{self.path.name}: {notice}"))
+    def noting(self, code: str, **fields: str | float) -> "Table":
+        return replace(self, notices=(*self.notices, Notice(code, file=self.path.name, **fields)))
 
     def error(self, key: str, at: int, cause: str) -> InputError:
         """About the cell in row `at` of the frame. `cause` goes on from its value: "is not…"."""
@@ -93,10 +94,10 @@ def parse_table(path: Path, content: bytes, columns: Sequence[Column], dialect: 
     return pick_columns(path, read_grid(path, content, columns, dialect), columns, dialect)
 
 
-def option_table(option: str, value: str, dialect: Dialect = PLAIN) -> Table:
-    """A value typed after an option, as a table with one column, `value`, to read like any cell."""
+def setting_table(setting: str, value: str, dialect: Dialect = PLAIN) -> Table:
+    """The value of a setting, as a table with one column, `value`, to read like any cell."""
     frame = pl.DataFrame({ROW: [0], "value": [value]})
-    return Table(Path(option), dialect, frame, {"value": option})
+    return Table(Path(setting), dialect, frame, {"value": setting})
 
 
 def read_grid(path: Path, content: bytes, columns: Sequence[Column], dialect: Dialect) -> Grid:
@@ -179,6 +180,6 @@ def _without_filler(table: Table, grid: Grid, required: Sequence[str]) -> Table:
     totals = places.filter(first.str.contains(_TOTAL)) + grid.first_row
     table = table.filter(~table.rows.is_in(filler.implode()))
     if len(keys) > 1 and table.frame.height and table.rows[-1] in totals:
-        table = table.noting(f"row {table.rows[-1]} holds totals, so it was left out.")
+        table = table.noting("totals_left_out", row=table.rows[-1])
         return replace(table, frame=table.frame[:-1])
     return table

@@ -71,13 +71,13 @@ def decode(path: Path, content: bytes, encoding: str) -> str:
     try:
         return content.decode(encoding).removeprefix("\ufeff")
     except LookupError as error:
-        raise InputError(f"--encoding {encoding} is not a known text encoding.") from error
+        raise InputError(f"`encoding={encoding}` is not a known text encoding.") from error
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{path}, line {line}: this is not {encoding.upper()} text (byte "
             f"0x{content[error.start]:02x}). Save the file as UTF-8, or name its encoding, such "
-            "as --encoding cp1252 or --encoding utf-16."
+            "as `encoding=cp1252` or `encoding=utf-16`."
         ) from error
 
 

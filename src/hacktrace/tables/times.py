@@ -12,7 +12,7 @@ from hacktrace.money.columns import MAX_SPAN_DAYS, TIME
 from hacktrace.tables.columns import remark
 from hacktrace.tables.dates import parse_dates
 from hacktrace.tables.options import PLAIN, Dialect, TimeUnit
-from hacktrace.tables.table import Table, option_table
+from hacktrace.tables.table import Table, setting_table
 
 _ZONE = "((in)?(utc|gmt)[0-9]*|unix|epoch|iso|local|ms|s)?"
 _EVENT = "(block|tx|txn|tran|transaction|transfer|evtblock|unix|utc|event|booking|posting|payment)?"
@@ -77,11 +77,11 @@ def read_times(table: Table, key: str, *, origin: datetime = EPOCH) -> Times:
     return Times(times.values.alias(key), times.counted_in)
 
 
-def parse_time(option: str, value: str, dialect: Dialect = PLAIN) -> datetime:
-    """A time typed after an option, in any form that a column could have."""
-    times = read_times(option_table(option, value, dialect), "value")
+def parse_time(setting: str, value: str, dialect: Dialect = PLAIN) -> datetime:
+    """A time given as a setting, in any form that a column could have."""
+    times = read_times(setting_table(setting, value, dialect), "value")
     if times.counted_in and re.fullmatch(r"\s*(199|2[01]\d)\d\s*", value):
-        raise InputError(f"{option}: {value!r} is only a year. Write a date like 2023-01-31.")
+        raise InputError(f"{setting}: {value!r} is only a year. Write a date like 2023-01-31.")
     time: datetime = times.values[0]
     return time.astimezone(UTC)
 
@@ -149,7 +149,7 @@ def _kind_of_number(table: Table, key: str, numbers: pl.Series) -> _Kind:
         key,
         ~numbers.is_between(*_RANGES[kind]),
         "is not plainly a Unix time, an Excel date or a day number like the rest of its column. "
-        "If it is right, say what the column counts with --time-unit",
+        "If it is right, say what the column counts with `time_unit`",
     )
     return kind
 
@@ -181,7 +181,7 @@ def _from_local(table: Table, key: str, local: pl.Series) -> pl.Series:
         zoned = local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
     except pl.exceptions.PolarsError as error:
         raise InputError(
-            f"--time-zone {zone} is not a known zone. Write it like Europe/Berlin or +02:00."
+            f"`time_zone={zone}` is not a known zone. Write it like Europe/Berlin or +02:00."
         ) from error
     table.refuse(
         key,
@@ -201,7 +201,7 @@ def _zone(table: Table, key: str) -> str:
     if re.fullmatch(r"[A-Z]{1,4}T|[A-Z][a-z]+/[A-Z]\w+|(?i:local.*)", remark(header)):
         raise InputError(
             f"{table.path}, column {header!r}: these times are not in UTC. Name their zone, such "
-            "as --time-zone Europe/Berlin or --time-zone +02:00."
+            "as `time_zone=Europe/Berlin` or `time_zone=+02:00`."
         )
     return "UTC"
 

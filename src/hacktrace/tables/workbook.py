@@ -77,7 +77,7 @@ def _choose(
     if len(alike) > 1:
         raise InputError(
             f"{path}: the sheets {', '.join(map(repr, alike))} could each hold the table. "
-            f'Choose one, such as --sheet "{alike[0]}".'
+            f"Choose one, such as `sheet={alike[0]}`."
         )
     return best[1:]
 

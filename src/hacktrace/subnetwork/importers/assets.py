@@ -17,21 +17,21 @@ def keep_one_asset(table: Table, default: str = "") -> tuple[Table, str]:
     if assets is None:
         if wanted and unit_name(wanted) != (stated or default):
             raise InputError(
-                f"{table.path} has no column of assets for --asset to choose from. Name one with "
-                '--column "asset=HEADER".'
+                f"{table.path} has no column of assets for `asset` to choose from. Name one with "
+                "`columns=asset=HEADER`."
             )
         return table, _agreed(table, stated, default)
     if wanted and not (keep := _matching(table, assets, wanted)).all():
-        notice = f"rows in other assets than {wanted} were left out: {(~keep).sum():,}."
-        table, assets = table.filter(keep).noting(notice), assets.filter(keep)
+        table = table.noting("other_assets_left_out", asset=wanted, count=(~keep).sum())
+        table, assets = table.filter(keep), assets.filter(keep)
     if (kinds := assets.n_unique()) > 1:
         if stated not in FIAT or wanted:
             raise InputError(
                 f"{table.path} holds several assets, whose amounts cannot be added up: "
-                f"{_listed(assets)}. Choose one with --asset, or a column that values them all in "
-                'one currency with --column "amount=HEADER".'
+                f"{_listed(assets)}. Choose one with `asset`, or a column that values them all in "
+                "one currency with `columns=amount=HEADER`."
             )
-        table = table.noting(f"{kinds} assets are counted by their value in {stated}.")
+        table = table.noting("assets_counted_by_value", count=kinds, unit=stated)
     return table, _agreed(table, stated or (assets["symbol"][0] if kinds else ""), default)
 
 
@@ -93,7 +93,7 @@ def _listed(assets: pl.DataFrame) -> str:
 
 
 def _agreed(table: Table, stated: str, default: str) -> str:
-    """`--unit` may say what the file leaves open, but cannot contradict it."""
+    """The setting `unit` may say what the file leaves open, but cannot contradict it."""
     if not table.dialect.unit:
         return stated or default
     given, in_header = unit_name(table.dialect.unit), unit_in_header(table.headers["amount"])
@@ -103,6 +103,6 @@ def _agreed(table: Table, stated: str, default: str) -> str:
     if given == stated or unnamed or subunit or (other_dollar and not in_header):
         return given
     raise InputError(
-        f"{table.path}: its amounts are in {stated}, and --unit {table.dialect.unit} converts "
-        "nothing. Leave the option out, or choose another column with --column."
+        f"{table.path}: its amounts are in {stated}, and `unit={table.dialect.unit}` converts "
+        "nothing. Leave it out, or choose another column with `columns=amount=HEADER`."
     )

@@ -91,11 +91,10 @@ def _with(table: Table, **columns: pl.Series) -> Table:
     return replace(table, frame=table.frame.with_columns(**columns))
 
 
-def _without(table: Table, failed: pl.Series, what: str = "failed transactions") -> Table:
-    failed = failed.fill_null(False)
+def _without(table: Table, failed: pl.Series) -> Table:
     if not failed.any():
         return table
-    return table.filter(~failed).noting(f"{what} were left out: {failed.sum():,} rows.")
+    return table.filter(~failed.fill_null(False)).noting("failed_left_out", count=failed.sum())
 
 
 def _usual(table: Table) -> Table:

@@ -9,6 +9,7 @@ import polars as pl
 from hacktrace.errors import InputError
 from hacktrace.money.assets import coin_of
 from hacktrace.money.unit import Unit
+from hacktrace.notices import Notice
 from hacktrace.subnetwork.importers.transfers import Transfers
 from hacktrace.tables.amounts import Amounts
 
@@ -33,7 +34,7 @@ def merge_transfers(files: Mapping[Path, Transfers]) -> Transfers:
     rows = numbered.group_by(*same, "nth", maintain_order=True).agg(pl.col("txid").min())
     notices = [notice for part in parts for notice in part.notices]
     if overlap := numbered.height - rows.height:
-        notices.append(f"Rows that are in more than one file, and were counted once: {overlap:,}.")
+        notices.append(Notice("shared_rows", count=overlap))
     details = [part.details for part in parts if part.details is not None]
     described = [part.description for part in parts if part.description]
     if any(description.traced for description in described):
@@ -64,6 +65,6 @@ def _in_one_currency(files: Mapping[Path, Transfers]) -> list[Unit]:
         )
         raise InputError(
             f"These amounts cannot be added up: {listed}. Import each asset as a case of its own, "
-            "or name a missing unit with --unit."
+            "or name a missing unit with `unit`."
         )
     return units

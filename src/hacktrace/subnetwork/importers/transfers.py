@@ -23,7 +23,7 @@ from hacktrace.tables.table import Table, pick_columns, read_grid
 from hacktrace.tables.text import read_bytes
 from hacktrace.tables.times import EPOCH, lone_time, read_times
 
-_BALANCE_KEYS = ("account", "balance")  # --column serves a ledger's opening balances too
+_BALANCE_KEYS = ("account", "balance")  # `columns` serves a ledger's opening balances too
 _CLOCK_ONLY = r"^\s*(?:1899-12-3[01] )?\d\d?:\d\d"
 
 
@@ -71,10 +71,10 @@ def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, 
     layout, header = recognise(grid.header)
     keys = [column.key for column in layout.columns]
     if unknown := sorted(dialect.columns.keys() - {*keys, *_BALANCE_KEYS}):
-        raise InputError(f"--column cannot name {unknown[0]!r}, only {', '.join(keys)}.")
+        raise InputError(f"`columns` cannot name {unknown[0]!r}, only {', '.join(keys)}.")
     table = pick_columns(path, replace(grid, header=header), layout.columns, dialect)
     if "time" not in table and not dated:
-        advice = ", or give all its transfers one time with --date"
+        advice = ", or give all its transfers one time with `declared_date`"
         raise missing_column(path, header, "time", advice)
     return table, layout
 
@@ -107,7 +107,7 @@ def _read_amounts(table: Table, least: Unit) -> tuple[Table, Unit, pl.Series]:
     """The unit gets more decimals if the amounts need them."""
     amounts = _in_whole_units(table, read_amounts(table, "amount"))
     if amounts.rounded:
-        table = table.noting(f"amounts were rounded to {amounts.decimals} decimals.")
+        table = table.noting("amounts_rounded", decimals=amounts.decimals)
     unit = replace(least, decimals=max(least.decimals, amounts.decimals))
     return table, unit, amounts.at(unit.decimals)
 
@@ -121,15 +121,15 @@ def _in_whole_units(table: Table, amounts: Amounts) -> Amounts:
         "amount",
         (shift != shift[0]).fill_null(True) | (shift > MAX_DECIMALS),
         "is in the smallest unit of an asset whose decimals are not known. Choose a column of "
-        'whole units with --column "amount=HEADER"',
+        "whole units with `columns=amount=HEADER`",
     )
     return Amounts(amounts.values, amounts.decimals + shift[0]).trimmed()
 
 
 def _read_times(table: Table, date: datetime | None) -> tuple[Table, pl.Series]:
     if "time" not in table:
-        notice = "it has no times, so every transfer has the declared date."
-        return table.noting(notice), pl.repeat(date, table.frame.height, dtype=TIME, eager=True)
+        declared = pl.repeat(date, table.frame.height, dtype=TIME, eager=True)
+        return table.noting("times_declared"), declared
     if (
         "date" in table
         and table.frame["time"].head(1).cast(pl.String).str.contains(_CLOCK_ONLY).all()
@@ -140,15 +140,9 @@ def _read_times(table: Table, date: datetime | None) -> tuple[Table, pl.Series]:
     origin = date or EPOCH
     times = read_times(table, "time", origin=origin)
     if times.counted_in:
-        table = table.noting(
-            f"its times were read as {times.counted_in} since {origin.date()}. "
-            "Set another unit with --time-unit, or another start with --date."
-        )
+        table = table.noting("times_counted", unit=times.counted_in, origin=str(origin.date()))
     if (lone := lone_time(times.values)) is not None:
-        table = table.noting(
-            f"row {table.rows[lone]} is dated {times.values[lone].date()}, years away from all "
-            "other rows. Is its year mistyped?"
-        )
+        table = table.noting("lone_date", row=table.rows[lone])
     return table, times.values
 
 
@@ -164,16 +158,9 @@ def _read_parties(table: Table) -> tuple[pl.Series, pl.Series]:
 
 def _noting_doubts(table: Table, rows: pl.DataFrame) -> Table:
     if repeats := _count_repeats(rows):
-        table = table.noting(
-            f"rows that repeat an earlier row exactly: {repeats:,}. They were kept, since one "
-            "transaction can hold equal transfers."
-        )
-    names = rows["receiver"].head(10_000)
-    if len(short := names.filter(names.str.contains(r"\w(\.\.\.|…)\w"))):
-        table = table.noting(
-            f"names such as {short[0]} look shortened. Addresses that only start and end alike "
-            "would count as one node: export them in full."
-        )
+        table = table.noting("repeated_rows", count=repeats)
+    if (short := rows["receiver"].head(10_000).str.contains(r"\w(\.\.\.|…)\w")).any():
+        table = table.noting("shortened_names", row=table.rows[short.arg_true()[0]])
     return table
 
 
