@@ -1,7 +1,6 @@
 import pytest
 
-from hacktrace.case.load import load_subnetwork
-from hacktrace.tables.options import Dialect, ReadingOptions
+from hacktrace import Dialect, ReadingOptions, load_subnetwork
 
 
 @pytest.fixture

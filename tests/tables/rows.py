@@ -14,3 +14,8 @@ def rows_of(subnetwork):
 def plain(number):
     text = f"{number:f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def notices_of(subnetwork):
+    """Each notice's fields by its code."""
+    return {notice.code: notice.fields for notice in subnetwork.notices}

@@ -2,19 +2,19 @@ import csv
 from decimal import Decimal
 
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace.case.load import case_names, list_cases, load_subnetwork, load_subnetworks
-from hacktrace.errors import InputError
+from hacktrace import Dialect, InputError, ReadingOptions, load_subnetwork
+from hacktrace.case.load import case_names, list_cases, load_subnetworks
 from hacktrace.subnetwork.importers.accounts import read_ledger
 from hacktrace.tables.amounts import read_amounts
 from hacktrace.tables.columns import Column
-from hacktrace.tables.names import gather_nodes
-from hacktrace.tables.options import Dialect, ReadingOptions
+from hacktrace.tables.names import gather_nodes, look_alikes
 from hacktrace.tables.table import parse_table
-from tests.tables.rows import plain, rows_of
+from tests.tables.rows import notices_of, plain, rows_of
 
 THEFT = """time,from,to,amount
 2023-03-01 10:00,victim,thief,100
@@ -32,7 +32,11 @@ def test_import_keeps_what_was_declared_and_opens_in_pandas(run, save, tmp_path)
     declared = ["--amount", "1,000.50", "--date", "2023-02-27", "--unit", "btc"]
     done = run("import", save(THEFT), "--out", case, "--services", exits, *declared, "--json")
     assert (done.json["transfers"], done.json["services"], done.json["unit"]) == (3, 1, "BTC")
-    assert "1 of 2 given services match no node: nobody" in done.err
+    read = load_subnetwork(save(THEFT), ReadingOptions(services=[exits]))
+    unmatched = {"role": "service", "count": 1, "given": 2, "examples": "nobody"}
+    assert notices_of(read) == {"nodes_unmatched": unmatched, "sources_guessed": {"count": 1}}
+    assert read.notices[0] in done.err
+    assert "--sources" in done.err
     profile = run("profile", case, "--json").json
     assert (profile["stolen"], profile["days"]) == (1000.5, 5)
     assert list(pd.read_parquet(case / "transfers.parquet")["amount"]) == [100, 60, 30]
@@ -41,7 +45,7 @@ def test_import_keeps_what_was_declared_and_opens_in_pandas(run, save, tmp_path)
 
 def test_a_source_that_matches_nothing_is_an_error(run, save):
     done = run("profile", save(THEFT), "--sources", "victm")
-    assert (done.status, "match no node: victm" in done.err) == (1, True)
+    assert (done.status, "No node matches" in done.err, "victm" in done.err) == (1, True, True)
     assert "No such file" in run("profile", save(THEFT), "--sources", "mistyped.txt").err
 
 
@@ -73,12 +77,23 @@ def test_a_file_without_times_needs_a_date(run, save):
     assert "--date" in run("profile", path).err
     dated = load_subnetwork(path, ReadingOptions(declared_date="2016-08-02"))
     assert rows_of(dated) == [("2016-08-02 00:00:00", "a", "b", "5")]
+    assert notices_of(dated)["times_declared"] == {"file": "transfers.csv"}
 
 
 def test_day_numbers_count_from_the_declared_date(save):
     options = ReadingOptions(declared_date="2020-01-30")
     subnetwork = load_subnetwork(save("step,from,to,amount\n3,a,b,5\n"), options)
     assert rows_of(subnetwork)[0][0] == "2020-02-02 00:00:00"
+    counted = {"file": "transfers.csv", "unit": "days", "origin": "2020-01-30"}
+    assert notices_of(subnetwork)["times_counted"] == counted
+
+
+def test_look_alikes_show_only_the_names_asked_about():
+    names = pl.Series(["Acme Ltd", "Bob", "Carol", "acme ltd.", "bob"])
+    assert look_alikes(names)[0].fields == {"count": 4, "examples": "'Acme Ltd' and 'acme ltd.'"}
+    (notice,) = look_alikes(names, among=["Carol", "bob"])
+    assert (notice.code, notice.fields) == ("look_alike_names", {"count": 1, "examples": "'bob'"})
+    assert look_alikes(names, among=pl.Series(["Carol"])) == look_alikes(names, among=[]) == ()
 
 
 def test_a_folder_with_its_lists_is_a_case(save, tmp_path):

@@ -18,8 +18,7 @@ ROW = b"2023-03-01,a,b,5\n"
 UNDER_A_CAP = """
 import json, resource, sys
 from pathlib import Path
-from hacktrace.case.load import load_subnetwork
-from hacktrace.errors import InputError
+from hacktrace import InputError, load_subnetwork
 
 resource.setrlimit(resource.RLIMIT_DATA, (3 << 29, 3 << 29))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))

@@ -10,8 +10,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from hacktrace.errors import InputError
-from tests.tables.rows import rows_of
+from hacktrace import InputError
+from hacktrace.notices import as_options
+from tests.tables.rows import notices_of, rows_of
 
 ROWS = [
     ("2023-03-01 09:30:00", "Victim", "René", "12500"),
@@ -52,6 +53,7 @@ SAVED = {
     "stray spaces": written(separator=" , "),
     "all quoted": "".join(f'"{line}"\n' for line in written(separator='","').splitlines()),
     "spaces before quotes": "".join(f'"{x}"\n' for x in written(separator='", "').splitlines()),
+    "stray quote": written(header=(*HEADER, "note")).replace("12500", '12500,a 5" disk'),
     "title": "Case 17, stolen funds\nExported: today\n\n" + CLEAN,
     "separator hint": "sep=;\n" + written(separator=";"),
     "empty rows": written(end='\n\n,,,\n"","","",""\n  \n'),
@@ -83,6 +85,9 @@ SAVED = {
     .replace(" 2", ",2"),
     "JSON lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
     "JSON lines with a comment": "// saved\n" + "".join(json.dumps(r) + "\r" for r in RECORDS),
+    "JSON lines with odd fields": "".join(
+        json.dumps(record | {"tags": [{}], "risk": float("nan")}) + "\n\n" for record in RECORDS
+    ),
     "JSON list": json.dumps(RECORDS, indent=2),
     "JSON answer": json.dumps({"count": 3, "errors": [], "data": RECORDS}),
 }
@@ -198,8 +203,9 @@ AMBIGUOUS = {
 
 @pytest.mark.parametrize(("content", "option", "given", "first"), AMBIGUOUS.values(), ids=AMBIGUOUS)
 def test_an_ambiguous_file_names_the_option_that_settles_it(load, content, option, given, first):
-    with pytest.raises(InputError, match=option):
+    with pytest.raises(InputError, match=f"`{next(iter(given))}[`=]") as error:
         load(content)
+    assert option in as_options(str(error.value))
     assert rows_of(load(content, **given))[0] == first
 
 
@@ -236,6 +242,7 @@ def test_a_bad_cell_names_file_row_column_and_value(load, row, column, value):
         (gzip.compress(CLEAN.encode())[:-9], "incomplete gzip"),
         (b"PAR1 and no more", "incomplete Parquet"),
         (workbook(Flows=[HEADER, *CELLS])[:-200], "not a workbook"),
+        (SAVED["JSON lines"].replace("0.07}", "0.07},"), "line 3: this is not valid JSON"),
         (SAVED["JSON lines"][:-9], "line 3: this is not valid JSON"),
         ('{"status":"0","message":"NOTOK","result":"Max rate limit reached"}', "Max rate limit"),
         (written(times=["13/01/2023", "14/01/2023", "01/15/2023"]), "row 4.* does not fit"),
@@ -258,8 +265,9 @@ def test_a_dollar_sign_settles_the_comma(load):
 
 
 def test_a_lone_year_is_pointed_out(load):
-    assert "row 5 is dated 2032-03-16" in load(CLEAN + "2032-03-16,Acme,b,5\n").notices[0]
-    assert not any("year" in text for text in load(CLEAN + "2024-03-16,Acme,b,5\n").notices)
+    lone = notices_of(load(CLEAN + "2032-03-16,Acme,b,5\n"))["lone_date"]
+    assert lone == {"file": "transfers.csv", "row": 5}
+    assert "lone_date" not in notices_of(load(CLEAN + "2024-03-16,Acme,b,5\n"))
 
 
 def test_hex_and_bech32_ignore_case_and_base58_does_not(load):
@@ -270,5 +278,15 @@ def test_hex_and_bech32_ignore_case_and_base58_does_not(load):
     assert set(load(content).nodes["node"]) == expected
 
 
-def test_shortened_addresses_are_pointed_out(load):
-    assert "0x12ab...34cd look shortened" in load(CLEAN.replace("Acme", "0x12ab...34cd")).notices[0]
+@pytest.mark.parametrize(
+    ("content", "code", "fields"),
+    [
+        (CLEAN.replace("Acme", "0x12ab...34cd"), "shortened_names", {"row": 4}),
+        (SAVED["totals"], "totals_left_out", {"row": 5}),
+        (written(ROWS + ROWS[1:]), "repeated_rows", {"count": 2}),
+        (written(amounts=["1", "2", "1e-30"]), "amounts_rounded", {"decimals": 0}),
+    ],
+    ids=["shortened", "totals", "repeats", "rounded"],
+)
+def test_a_notice_names_the_file_and_quotes_no_cell(load, content, code, fields):
+    assert notices_of(load(content))[code] == {"file": "transfers.csv", **fields}

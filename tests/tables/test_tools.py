@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from hacktrace.case.importing import read_subnetwork
-from hacktrace.errors import InputError
-from hacktrace.money.unit import Unit
-from tests.tables.rows import rows_of
+from hacktrace import InputError, Unit, import_case
+from tests.tables.rows import notices_of, rows_of
 
 A, B, C, TOKEN, FAKE = (f"0x{letter * 40}" for letter in "abcde")
 NOON = "2023-01-13 12:00:00"
@@ -17,6 +15,10 @@ TRANSACTIONS = (
     '"Value_IN(ETH)","Value_OUT(ETH)","CurrentValue @ $1,650.12/Eth","TxnFee(ETH)","TxnFee(USD)",'
     '"Historical $Price/Eth","Status","ErrCode","Method"\n'
 )
+
+
+def merge(*files):
+    return import_case(files, files[0].parent / "theft", overwrite=True)
 
 
 def transaction(txid, sender, receiver, into, out, status="", error="", created=""):
@@ -33,7 +35,7 @@ def test_etherscan_transactions(load):
     )
     assert rows_of(subnetwork) == [(NOON, A, B, "1000.000000000000000001"), (NOON, B, C, "1.5")]
     assert subnetwork.unit == Unit("ETH", 18)
-    assert "failed transactions were left out: 1" in subnetwork.notices[0]
+    assert notices_of(subnetwork)["failed_left_out"] == {"file": "transfers.csv", "count": 1}
 
 
 def test_etherscan_internal_transactions(load):
@@ -51,9 +53,9 @@ def test_exports_of_two_addresses_count_shared_transfers_once(save):
     seen_by_a = transaction("0x1", A, B, 0, 5) * 2
     seen_by_b = transaction("0x1", A, B, 5, 0) * 2 + transaction("0x2", B, C, 0, 0.5)
     files = [save(TRANSACTIONS + seen_by_a, "a.csv"), save(TRANSACTIONS + seen_by_b, "b.csv")]
-    merged = read_subnetwork("theft", files)
+    merged = merge(*files)
     assert [row[3] for row in rows_of(merged)] == ["5", "5", "0.5"]
-    assert any("counted once: 2" in text for text in merged.notices)
+    assert notices_of(merged)["shared_rows"] == {"count": 2}
 
 
 TOKENS = (
@@ -70,12 +72,14 @@ def test_a_token_is_its_contract_and_not_its_symbol(load):
             load(TOKENS, **dialect)
     subnetwork = load(TOKENS, asset=TOKEN.upper())
     assert (rows_of(subnetwork), subnetwork.unit.name) == ([(NOON, A, B, "1250")], "USDT")
+    assert notices_of(subnetwork)["other_assets_left_out"]["count"] == 1
 
 
 def test_assets_can_be_counted_by_their_value(load):
     subnetwork = load(TOKENS, columns={"amount": "USDValueDayOfTx"})
     assert [row[3] for row in rows_of(subnetwork)] == ["1250.1", "0"]
     assert subnetwork.unit.name == "USD"
+    assert notices_of(subnetwork)["assets_counted_by_value"]["count"] == 2
 
 
 def answer(*changes):
@@ -130,10 +134,10 @@ def test_files_in_different_assets_are_not_added_up(save):
     def file(header, amount):
         return save(f"time,from,to,{header}\n{NOON},a,{header},{amount}\n", f"{header}.csv")
 
-    merged = read_subnetwork("theft", [file("amount_btc", 0.5), file("amount_sat", 7)])
+    merged = merge(file("amount_btc", 0.5), file("amount_sat", 7))
     assert [row[3] for row in rows_of(merged)] == ["0.5", "0.00000007"]
     with pytest.raises(InputError, match="cannot be added up"):
-        read_subnetwork("theft", [file("amount_btc", 1), file("amount_eth", 1)])
+        merge(file("amount_btc", 1), file("amount_eth", 1))
 
 
 @pytest.mark.parametrize(
@@ -173,4 +177,4 @@ def test_the_unit_is_stated_once_or_refused(load, header, cells, dialect, unit):
 
 def test_row_numbers_do_not_tell_shared_transfers_apart(save):
     files = [save(f"id,time,from,to,amount\n{n},{NOON},a,b,5\n", f"{n}.csv") for n in (1, 2)]
-    assert read_subnetwork("theft", files).transfers.height == 1
+    assert merge(*files).transfers.height == 1

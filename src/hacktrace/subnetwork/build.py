@@ -8,6 +8,7 @@ from hacktrace.errors import InputError
 from hacktrace.money.unit import Unit
 from hacktrace.notices import Notice
 from hacktrace.subnetwork.model import NODE_SCHEMA, ROLE, TRANSFER_SCHEMA, Role, Subnetwork
+from hacktrace.tables.grid import repeated
 
 
 def build_subnetwork(
@@ -27,19 +28,13 @@ def build_subnetwork(
     are the nodes that send and never receive, and a notice says so.
     """
     names, rows = number_names(pl.concat([transfers["sender"], transfers["receiver"]]))
-    numbered = transfers.select(
-        "time",
-        rows[: transfers.height].alias("sender"),
-        rows[transfers.height :].alias("receiver"),
-        "amount",
-        "txid" if "txid" in transfers.columns else pl.lit(None).alias("txid"),
-    ).cast(TRANSFER_SCHEMA)
+    senders, receivers = rows[: transfers.height], rows[transfers.height :]
+    numbered = _shaped(transfers, TRANSFER_SCHEMA, sender=senders, receiver=receivers)
     nodes = names.to_frame("node")
     if details is not None:
         nodes = nodes.join(details, on="node", how="left", maintain_order="left")
-    absent = [pl.lit(None).alias(column) for column in NODE_SCHEMA if column not in nodes.columns]
-    nodes = nodes.with_columns(absent).select(NODE_SCHEMA.names()).cast(NODE_SCHEMA)
-    nodes = nodes.with_columns(pl.col("role").fill_null(Role.WALLET.value))
+    nodes = _shaped(nodes, NODE_SCHEMA)
+    nodes = _assign(nodes, nodes["role"].is_null(), Role.WALLET)
     notices = []
     for role, given in ((Role.SERVICE, services), (Role.SOURCE, sources)):
         if not given:
@@ -70,24 +65,28 @@ def number_names(mentions: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct names in order, and each mention's place among them, hashing each only once."""
     rows = mentions.to_frame("name").with_row_index("row")
     first = rows.select(pl.first("row").over("name")).to_series()
-    distinct = rows.filter(pl.col("row") == first, pl.col("name").is_not_null()).sort("name")
-    place = pl.repeat(None, len(mentions), dtype=pl.UInt32, eager=True)
-    place.scatter(distinct["row"], pl.int_range(distinct.height, dtype=pl.UInt32, eager=True))
-    return distinct["name"], place.gather(first)
+    distinct = rows["row"].filter((rows["row"] == first) & mentions.is_not_null())
+    distinct = distinct[mentions[distinct].arg_sort()]
+    place = repeated(None, len(mentions), pl.UInt32).scatter(distinct, rows["row"][: len(distinct)])
+    return mentions[distinct].alias("name"), place[first]
 
 
-def _assign(nodes: pl.DataFrame, chosen: pl.Series, role: Role, reason: str) -> pl.DataFrame:
-    return nodes.with_columns(
-        role=pl.when(chosen).then(pl.lit(role.value, ROLE)).otherwise("role"),
-        reason=pl.when(chosen).then(pl.lit(reason)).otherwise("reason"),
-    )
+def _shaped(table: pl.DataFrame, schema: pl.Schema, **changed: pl.Series) -> pl.DataFrame:
+    """The schema's columns. Those that the table lacks are null."""
+    known, blank = table.to_dict() | changed, repeated(None, table.height, pl.Null)
+    return pl.DataFrame([known.get(key, blank).cast(schema[key]).alias(key) for key in schema])
+
+
+def _assign(nodes: pl.DataFrame, chosen: pl.Series, role: Role, reason: str = "") -> pl.DataFrame:
+    node, roles, label, reasons = nodes
+    roles = pl.Series("role", [role.value], ROLE).zip_with(chosen, roles)
+    reasons = pl.Series("reason", [reason]).zip_with(chosen, reasons) if reason else reasons
+    return pl.DataFrame([node, roles, label, reasons])
 
 
 def _only_send(nodes: pl.DataFrame, transfers: pl.DataFrame) -> pl.Series:
-    real = transfers.filter(pl.col("amount") > 0, pl.col("sender") != pl.col("receiver"))
-    row = pl.int_range(nodes.height, dtype=pl.UInt32, eager=True)
-    return (
-        row.is_in(real["sender"].implode())
-        & ~row.is_in(real["receiver"].implode())
-        & (nodes["role"] == Role.WALLET.value)
-    )
+    real = (transfers["amount"] > 0) & (transfers["sender"] != transfers["receiver"])
+    sends = repeated(False, nodes.height, pl.Boolean)
+    sends.scatter(transfers["sender"].filter(real), True)
+    sends.scatter(transfers["receiver"].filter(real), False)
+    return sends & (nodes["role"] == Role.WALLET.value)

@@ -47,10 +47,6 @@ def flat_table(subnetwork: Subnetwork, *, escaped: bool = False) -> pl.DataFrame
     )
 
 
-def unescaped(table: Table) -> Table:
-    return replace(table, frame=table.frame.with_columns(pl.col(pl.String).str.strip_prefix("'")))
-
-
 def read_description(table: Table) -> TableDescription | None:
     """None if the row that held it was deleted."""
     cells = table.frame["description"].cast(pl.String)

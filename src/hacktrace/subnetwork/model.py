@@ -72,23 +72,19 @@ class Subnetwork:
         for table, schema in ((self.nodes, NODE_SCHEMA), (self.transfers, TRANSFER_SCHEMA)):
             if table.schema != schema:
                 raise InputError(f"{self.name}: expected columns {schema}, not {table.schema}.")
-        time, amount, size = pl.col("time"), pl.col("amount"), self.nodes.height
-        faults = self.transfers.select(
-            time.is_null().any().alias("a transfer has no time"),
-            (amount.is_null() | (amount < 0)).any().alias("an amount is missing or negative"),
-            (pl.col("sender").is_null() | (pl.max_horizontal("sender", "receiver") >= size))
-            .any()
-            .alias("a transfer names a node that is not in the node table"),
-            (amount.cast(pl.Float64).sum() >= 1e34).alias("the amounts add up to over 34 digits"),
-        )
-        for fault, found in faults.row(0, named=True).items():
+        time, sender, receiver, amount, _ = self.transfers
+        size = self.nodes.height
+        faults = {
+            "a transfer has no time": time.has_nulls(),
+            "an amount is missing or negative": amount.has_nulls() or (amount < 0).any(),
+            "a transfer names a node that is not in the node table": sender.has_nulls()
+            or ((sender >= size) | (receiver >= size)).any(),
+            "the amounts add up to over 34 digits": amount.cast(pl.Float64).sum() >= 1e34,
+        }
+        for fault, found in faults.items():
             if found:
                 raise InputError(f"{self.name}: {fault}.")
-        self._check_span()
-
-    def _check_span(self) -> None:
-        first, last = self.transfers.select(first=pl.min("time"), last=pl.max("time")).row(0)
-        known = [time for time in (first, last, self.theft_time) if time is not None]
+        known = [t for t in (time.min(), time.max(), self.theft_time) if isinstance(t, datetime)]
         if known and (max(known) - min(known)).days > MAX_SPAN_DAYS:
             raise InputError(
                 f"{self.name}: the dates run from {min(known).date()} to {max(known).date()}, "

@@ -59,7 +59,7 @@ def read_amounts(table: Table, key: str, *, blank: bool = False, signed: bool = 
     if not cells.dtype.is_numeric() and not _is_plain(table, text):
         text = _plain_numbers(table, key)
     if not blank:
-        table.refuse(key, text.is_null(), "is not an amount")
+        table.require(key, text, "is not an amount")
     amounts = _exact(table, key, text)
     if not signed:
         table.refuse(key, amounts.values < 0, "is negative, which an amount here cannot be")
@@ -144,13 +144,14 @@ def _find_mark(table: Table, key: str, text: pl.Series, fits: dict[str, pl.Serie
 
 def _exact(table: Table, key: str, text: pl.Series) -> Amounts:
     sizes = text.cast(pl.Float64, strict=False).abs()
-    table.refuse(key, ~sizes.is_finite(), "is not an amount")
+    table.refuse(key, sizes >= float("inf"), "is not an amount")  # as is NaN
     table.refuse(key, sizes >= 10.0**MAX_DIGITS, "is too large to be an amount")
     room = min(MAX_DECIMALS, MAX_DIGITS - len(f"{sizes.sum():.0f}"))
     written = _most_decimals(text)
     decimals = max(0, min(written, room))
     values = text.cast(pl.Decimal(38, decimals), strict=False).to_physical()
-    table.refuse(key, values.is_null() & text.is_not_null(), "is not an amount")
+    if values.null_count() > text.null_count():
+        table.refuse(key, values.is_null() & text.is_not_null(), "is not an amount")
     rounded = (
         written > decimals and _most_decimals(text.str.replace(r"(\.\d*?)0+$", "${1}")) > decimals
     )
@@ -158,10 +159,11 @@ def _exact(table: Table, key: str, text: pl.Series) -> Amounts:
 
 
 def _most_decimals(text: pl.Series) -> int:
-    cell = pl.col("text")
-    decimals = cell.str.len_bytes().cast(pl.Int64) - cell.str.find(".", literal=True) - 1
-    if text.str.contains_any(["e", "E"]).any():
+    cell, cells = pl.col("text"), text.to_frame("text")
+    after_point = cell.str.len_bytes() - cell.str.find(".", literal=True) - 1
+    most, scientific = cells.select(after_point.max(), e=cell.str.contains("[eE]").any()).row(0)
+    if scientific:
         fraction = cell.str.extract(r"\.(\d*)").str.len_bytes().cast(pl.Int64).fill_null(0)
         exponent = cell.str.extract(r"[eE](.*)").cast(pl.Int64, strict=False).fill_null(0)
-        decimals = fraction - exponent
-    return int(text.to_frame("text").select(decimals.max()).item() or 0)
+        most = cells.select((fraction - exponent).max()).item()
+    return int(most or 0)

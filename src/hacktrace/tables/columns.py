@@ -24,12 +24,16 @@ class Column:
     names: tuple[str, ...]
     required: bool = True
 
-    def fits(self, header: Sequence[str]) -> list[int]:
-        spellings = _spellings(tuple(header))
-        for pattern in map(re.compile, self.names):
-            if found := {at for at, spelling in spellings if pattern.fullmatch(spelling)}:
-                return sorted(found)
-        return []
+    def fits(self, header: Sequence[str]) -> tuple[int, ...]:
+        return _fitting(self.names, tuple(header))
+
+
+@lru_cache(maxsize=256)  # the files of a library share their header
+def _fitting(names: tuple[str, ...], header: tuple[str, ...]) -> tuple[int, ...]:
+    for pattern in map(re.compile, names):
+        if found := {at for at, spelling in _spellings(header) if pattern.fullmatch(spelling)}:
+            return tuple(sorted(found))
+    return ()
 
 
 @lru_cache(maxsize=8)

@@ -1,25 +1,15 @@
 """Dates and clock times in words and digits. The order of day and month is never guessed."""
 
+import re
+
 import polars as pl
 
 from hacktrace.tables.table import Table
 
-_QUICK_FORMATS = {
-    "%Y-%m-%d %H:%M:%S": False,
-    "%Y-%m-%dT%H:%M:%S": False,
-    "%Y-%m-%dT%H:%M:%SZ": True,
-    "%Y-%m-%d %H:%M:%S+00:00": True,
-    "%Y-%m-%dT%H:%M:%S+00:00": True,
-    "%Y-%m-%d %H:%M:%S UTC": True,
-    "%Y-%m-%d %H:%M:%S%.f": False,
-    "%Y-%m-%dT%H:%M:%S%.f": False,
-    "%Y-%m-%dT%H:%M:%S%.fZ": True,
-    "%Y-%m-%dT%H:%M:%S%.f+0000": True,
-    "%Y-%m-%d %H:%M:%S%.f UTC": True,
-    "%Y/%m/%d %H:%M": False,
-    "%Y-%m-%d": False,
-}
-"""What programs write, and whether it says UTC. These need no taking apart."""
+_YEAR_FIRST = re.compile(
+    r"\d{4}([-/])\d\d\1\d\d(?:([ T])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z| UTC|\+00:?00)?)?"
+)
+"""What programs write. If all cells are like the first, they need no taking apart."""
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -42,21 +32,19 @@ _PARTS = (
 def parse_dates(table: Table, key: str) -> tuple[pl.Series, pl.Series | None]:
     """The clock times as written, and the offset from UTC of those that state one."""
     cells = table.frame[key].cast(pl.String)
-    if cells[0][:4].isdigit():
-        for pattern, is_utc in _QUICK_FORMATS.items():
-            if _parse_as(cells.head(1), pattern).has_nulls():
-                continue
-            if not (local := _parse_as(cells, pattern)).has_nulls():
-                return local, local - local if is_utc else None
+    if first := _YEAR_FIRST.fullmatch(cells[0]):
+        mark, gap, seconds, utc = first.groups("")
+        pattern = f"%Y{mark}%m{mark}%d{gap}{gap and '%H:%M'}{seconds and ':%S'}"
+        for fraction in ["%.f"] if "." in seconds else ["", "%.f"]:
+            if not (local := _parse_as(cells, pattern + fraction + utc)).has_nulls():
+                return local, local - local if utc else None
     parts = table.text(key).str.normalize("NFKC").str.to_lowercase().str.extract_groups(_PARTS)
     fields = parts.struct.unnest()
-    table.refuse(
-        key,
-        fields["a"].is_null(),
-        "is not a time. Write it like 2023-01-31 14:05:00, with an offset if it is not UTC",
-    )
-    local, offsets = fields.select(local=_local(table, key, fields), offset=_offset())
-    table.refuse(key, local.is_null(), "is not a date and time that exists")
+    advice = "Write it like 2023-01-31 14:05:00, with an offset if it is not UTC"
+    table.require(key, fields["a"], f"is not a time. {advice}")
+    written, offsets = fields.select(local=_local(table, key, fields), offset=_offset())
+    local = _parse_as(written, "%Y-%m-%d %H:%M:%S%.f")
+    table.require(key, local, "is not a date and time that exists")
     return local, offsets if offsets.count() else None
 
 
@@ -86,10 +74,7 @@ def _local(table: Table, key: str, fields: pl.DataFrame) -> pl.Expr:
     )
     fraction = pl.col("fraction").fill_null("0").str.head(6)
     clock = [_number(name).fill_null(0) for name in ("minute", "second")]
-    written = pl.format("{}-{}-{} {}:{}:{}.{}", full_year, month, day, hour, *clock, fraction)
-    return written.str.to_datetime(
-        "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False
-    )
+    return pl.format("{}-{}-{} {}:{}:{}.{}", full_year, month, day, hour, *clock, fraction)
 
 
 def _find_order(table: Table, key: str, fields: pl.DataFrame, in_doubt: pl.Expr) -> str:
@@ -111,11 +96,8 @@ def _find_order(table: Table, key: str, fields: pl.DataFrame, in_doubt: pl.Expr)
         table.refuse(key, odd, f"does not fit the order of day and month in other rows ({usual})")
         return usual
     if differ.any():
-        raise table.error(
-            key,
-            differ.arg_true()[0],
-            f"could have the day or the month first, and no other row tells which. {advice}",
-        )
+        cause = "could have the day or the month first, and no other row tells which"
+        raise table.error(key, differ.arg_true()[0], f"{cause}. {advice}")
     return "dmy"
 
 

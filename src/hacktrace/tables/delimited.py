@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.tables.grid import HEAD_ROWS, Grid, HeaderScore, check_shape, text_cells, text_schema
+from hacktrace.tables.grid import HEAD_ROWS, Grid, HeaderScore, check_shape
 from hacktrace.tables.text import INVISIBLE
 
 _SEPARATORS = ",;\t|"
@@ -22,31 +22,29 @@ _LINE = re.compile(rb'(?:(?<![^,;\t|\n])"[^"]{0,200}"|[^\r\n])*(?:\r\n|\r|\n|$)'
 
 def read_delimited(path: Path, content: bytes, score: HeaderScore) -> Grid:
     """`content` is UTF-8. The header is the first line with the most known names."""
-    lines = [found[0] for found in islice(_LINE.finditer(content[:_HEAD_BYTES]), HEAD_ROWS)]
-    header, at, separator = _find_header(path, lines, score)
-    line_end = b"\n" if lines[at].endswith(b"\n") else b"\r"
+    header, row, separator, head = _find_header(path, content[:_HEAD_BYTES], score)
+    line_end = b"\r" if head.endswith(b"\r") else b"\n"
     check_shape(path, content.count(line_end), len(header), len(content))
-    cells = _read_regular(content, lines[: at + 1], separator, len(header))
+    cells = _read_standard(content, head, separator, len(header))
     if cells is None:
-        body = content[sum(map(len, lines[: at + 1])) :].decode()
-        cells = _read_irregular(path, body, separator, len(header), at + 2)
-    return Grid(header, cells, at + 2, separator)
+        cells = _read_lenient(path, content[len(head) :], separator, len(header), row + 1)
+    return Grid(header, cells, row + 1, separator)
 
 
-def _find_header(path: Path, lines: list[bytes], score: HeaderScore) -> tuple[list[str], int, str]:
-    """Its cells, its line and its separator."""
-    for tried in (lines[:1], lines):
-        candidates = [
-            (score(cells), -at, len(cells), cells, separator)
-            for at, line in enumerate(tried)
-            for separator in _SEPARATORS
-            if separator == "," or separator.encode() in line
-            if any(cells := _split(line.decode(errors="ignore"), separator))
-        ]
-        best = max(candidates, key=lambda candidate: candidate[:3], default=None)
-        if best and (best[0] >= _SURELY_A_HEADER or tried is lines):
-            return best[3], -best[1], best[4]
-    raise InputError(f"{path} is empty, or its first {HEAD_ROWS} lines are.")
+def _find_header(path: Path, start: bytes, score: HeaderScore) -> tuple[list[str], int, str, bytes]:
+    """Its cells, its row, its separator, and the content up to its end."""
+    candidates = []
+    for row, line in enumerate(islice(_LINE.finditer(start), HEAD_ROWS), 1):
+        for separator in _SEPARATORS:
+            used = separator == "," or separator.encode() in line[0]
+            if used and any(cells := _split(line[0].decode(errors="ignore"), separator)):
+                rank = (score(cells), -row, len(cells))
+                candidates.append((rank, (cells, row, separator, start[: line.end()])))
+        if row == 1 and any(rank[0] >= _SURELY_A_HEADER for rank, _ in candidates):
+            break
+    if not candidates:
+        raise InputError(f"{path} is empty, or its first {HEAD_ROWS} lines are.")
+    return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -55,19 +53,17 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip(INVISIBLE) for cell in cells]
 
 
-def _read_regular(
-    content: bytes, above: list[bytes], separator: str, width: int
-) -> pl.DataFrame | None:
-    """The cells, read at speed, if the file keeps strictly to the CSV standard."""
-    if not all(line.endswith(b"\n") for line in above):
+def _read_standard(content: bytes, head: bytes, separator: str, width: int) -> pl.DataFrame | None:
+    """The cells, if the file keeps to the CSV standard. polars reads nothing else."""
+    if re.search(b"\r(?!\n)", head) or not head.endswith(b"\n"):
         return None
     try:
         cells = pl.read_csv(
             content,
             has_header=False,
-            skip_lines=b"".join(above).count(b"\n"),
+            skip_lines=head.count(b"\n"),
             separator=separator,
-            schema=text_schema(width + 1),
+            schema=_schema(width + 1),
             missing_columns="insert",
         )
     except pl.exceptions.PolarsError:
@@ -77,9 +73,9 @@ def _read_regular(
     return None if beyond.count() or spaced_quotes else cells
 
 
-def _read_irregular(path: Path, body: str, separator: str, width: int, first: int) -> pl.DataFrame:
+def _read_lenient(path: Path, body: bytes, separator: str, width: int, first: int) -> pl.DataFrame:
     """Takes stray quotes and old line ends as a spreadsheet does, and can say where a fault is."""
-    lines = io.StringIO(body, newline="")
+    lines = io.StringIO(body.decode(), newline="")
     rows: list[list[str | None]] = []
     try:
         for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
@@ -91,8 +87,10 @@ def _read_irregular(path: Path, body: str, separator: str, width: int, first: in
                 )
             rows.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
     except csv.Error as error:
-        raise InputError(
-            f"{path}, row {first + len(rows)}: a double quote is misplaced or never closed "
-            f"({error})."
-        ) from error
-    return text_cells(rows, width)
+        cause = f"a double quote is misplaced or never closed ({error})"
+        raise InputError(f"{path}, row {first + len(rows)}: {cause}.") from error
+    return pl.DataFrame(rows, _schema(width), orient="row")
+
+
+def _schema(width: int) -> dict[str, type[pl.String]]:
+    return {str(at): pl.String for at in range(width)}

@@ -47,9 +47,6 @@ def float_text(numbers: pl.Series) -> pl.Series:
     return text.scatter(long, [f"{number:.15g}" for number in numbers[long]]) if len(long) else text
 
 
-def text_cells(rows: Sequence[Sequence[str | None]], width: int) -> pl.DataFrame:
-    return pl.DataFrame(rows, schema=text_schema(width), orient="row")
-
-
-def text_schema(width: int) -> pl.Schema:
-    return pl.Schema({str(at): pl.String() for at in range(width)})
+def repeated(value: object, count: int, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
+    """What `pl.repeat` gives, without the cost of a query."""
+    return pl.Series([value], dtype=dtype).new_from_index(0, count)

@@ -82,16 +82,13 @@ def read_nodes(table: Table, key: str) -> pl.Series:
     written = cells.unique().drop_nulls()
     names = node_names(written)
     if (rounded := written.filter(names.str.contains(_ROUNDED))).len():
-        table.refuse(
-            key,
-            cells.is_in(rounded.implode()),
-            "is a name that a spreadsheet has rounded like a number. Export the column as text",
-        )
+        cause = "is a name that a spreadsheet has rounded like a number. Export the column as text"
+        table.refuse(key, cells.is_in(rounded.implode()), cause)
     return cells.replace_strict(written, names, default=None, return_dtype=pl.String)
 
 
 def _all_match(cells: pl.Series, pattern: str) -> bool:
-    return all(part.str.contains(pattern).all() for part in (cells.head(100), cells))
+    return bool(re.match(pattern, str(cells.first() or ""))) and cells.str.contains(pattern).all()
 
 
 def read_list(
@@ -134,7 +131,7 @@ def gather_nodes(given: Iterable[str | Path], encoding: str = "utf-8") -> list[s
             names += [entry.text for entry in entries]
         else:
             names.append(item)
-    return node_names(pl.Series(names, dtype=pl.String)).drop_nulls().to_list()
+    return node_names(pl.Series(names, dtype=pl.String)).drop_nulls().to_list() if names else []
 
 
 def _is_file(name: str) -> bool:

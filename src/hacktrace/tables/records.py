@@ -2,64 +2,49 @@
 
 import json
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.tables.grid import Grid, check_shape, text_cells
+from hacktrace.tables.grid import Grid, check_shape
 
 # Numbers stay text, so that no digit is lost to a float.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-_REMARK = re.compile(r"^(?:#|//|```).*", re.MULTILINE)
-_LARGE = 2**18
-_NESTED_OR_LONG_NUMBER = r'":\s*(?:[\[{]|-?[\d.]{17,})'
+_REMARK = re.compile(r"\n(?:#|//|```).*")
 
 
 def read_records(path: Path, content: bytes) -> Grid:
     """`content` is UTF-8. Rows are numbered by line, or by their place in the list."""
     check_shape(path, content.count(b"\n"), 1, len(content))
-    if len(content) > _LARGE and (cells := _read_flat_lines(path, content)) is not None:
-        return Grid(cells.columns, cells, 1)
-    records = _parse(path, _REMARK.sub("", re.sub("\r\n?", "\n", content.decode())))
+    records = _parse(path, content.decode().replace("\r\n", "\n").replace("\r", "\n"))
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise InputError(f"{path}, row {number}: expected an object with named fields.")
-    header = list({key: None for record in records for key in record})
+    header = list(dict.fromkeys(chain.from_iterable(records)))
     if not header:
         raise InputError(f"{path} has no rows.")
     check_shape(path, len(records), len(header), len(content))
-    rows = [[_as_text(record.get(key)) for key in header] for record in records]
-    return Grid(header, text_cells(rows, len(header)), 1)
-
-
-def _read_flat_lines(path: Path, content: bytes) -> pl.DataFrame | None:
-    """The cells, read at speed, if each line is a flat object whose numbers fit a float."""
-    lines = pl.read_lines(content).to_series()
-    plain = lines.str.starts_with("{") & ~lines.str.contains(_NESTED_OR_LONG_NUMBER)
-    if not plain.all():
-        return None
-    try:
-        keys = pl.scan_ndjson(content, infer_schema_length=None).collect_schema().names()
-        check_shape(path, len(lines), len(keys), len(content))
-        return pl.read_ndjson(content, schema=dict.fromkeys(keys, pl.String))
-    except pl.exceptions.PolarsError:
-        return None
+    cells = {str(at): _column(records, key) for at, key in enumerate(header)}
+    return Grid(header, pl.DataFrame(cells), 1)
 
 
 def _parse(path: Path, text: str) -> list[Any]:
-    above = 0
+    text, records = _REMARK.sub("\n", "\n" + text)[1:], []
     try:
         document, end = _DECODER.raw_decode(text, len(text) - len(text.lstrip()))
         if not text[end:].strip():
             return _unwrap(path, document)
-        records = []
-        for above, line in enumerate(text.split("\n")):  # noqa: B007
-            records.append(_DECODER.decode(line) if line.strip() else {})
+        for line in text.split("\n"):
+            record, end = _DECODER.raw_decode(line := line.strip() or "{}")
+            if end < len(line):
+                raise json.JSONDecodeError("Extra data", line, end)
+            records.append(record)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}, line {above + error.lineno}: this is not valid JSON ({error.msg}, at "
+            f"{path}, line {len(records) + error.lineno}: this is not valid JSON ({error.msg}, at "
             f"character {error.colno})."
         ) from error
     except RecursionError as error:
@@ -83,7 +68,7 @@ def _unwrap(path: Path, document: Any) -> list[Any]:
     return filled[0] if filled else []
 
 
-def _as_text(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
-        return value or None
-    return json.dumps(value)
+def _column(records: list[dict[str, Any]], key: str) -> pl.Series:
+    values = [record.get(key) for record in records]
+    texts = [v if v is None or type(v) is str else json.dumps(v) for v in values]
+    return pl.Series(texts, dtype=pl.String).replace("", None)

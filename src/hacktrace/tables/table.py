@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +13,7 @@ from hacktrace.errors import InputError
 from hacktrace.notices import Notice
 from hacktrace.tables.columns import Column, count_known, find_columns
 from hacktrace.tables.delimited import read_delimited
-from hacktrace.tables.grid import Grid, HeaderScore, check_shape
+from hacktrace.tables.grid import Grid, check_shape, repeated
 from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.tables.records import read_records
 from hacktrace.tables.text import INVISIBLE, check_expansion, decode, read_bytes
@@ -50,13 +52,18 @@ class Table:
     def text(self, key: str) -> pl.Series:
         """A column without stray spaces. Blank cells are null, as is all of an absent column."""
         if key not in self:
-            return pl.repeat(None, self.frame.height, dtype=pl.String, eager=True).alias(key)
+            return repeated(None, self.frame.height, pl.String).alias(key)
         return tidy(self.frame[key])
 
     def filter(self, keep: pl.Series) -> "Table":
         return replace(self, frame=self.frame.filter(keep))
 
-    def noting(self, code: str, **fields: str | float) -> "Table":
+    def with_cells(self, **columns: pl.Series) -> "Table":
+        """Columns changed or added. An added one has its key for a header."""
+        headers = {key: key for key in columns} | dict(self.headers)
+        return replace(self, frame=self.frame.with_columns(**columns), headers=headers)
+
+    def noting(self, code: str, **fields: object) -> "Table":
         return replace(self, notices=(*self.notices, Notice(code, file=self.path.name, **fields)))
 
     def error(self, key: str, at: int, cause: str) -> InputError:
@@ -77,6 +84,11 @@ class Table:
             found = bad.arg_true()
             others = f". Rows like it: {len(found) - 1:,} more" if len(found) > 1 else ""
             raise self.error(key, found[0], cause + others)
+
+    def require(self, key: str, values: pl.Series, cause: str) -> None:
+        """Raise for the first cell whose value is null, if there is one."""
+        if values.has_nulls():
+            self.refuse(key, values.is_null(), cause)
 
 
 def tidy(cells: pl.Series) -> pl.Series:
@@ -102,31 +114,7 @@ def setting_table(setting: str, value: str, dialect: Dialect = PLAIN) -> Table:
 
 def read_grid(path: Path, content: bytes, columns: Sequence[Column], dialect: Dialect) -> Grid:
     """Every cell under the row that looks most like a header for these columns."""
-    return _parse(path, content, lambda row: count_known(row, columns, dialect.columns), dialect)
-
-
-def pick_columns(path: Path, grid: Grid, columns: Sequence[Column], dialect: Dialect) -> Table:
-    """Keep the wanted columns, and the rows that hold data."""
-    positions = find_columns(path, grid.header, columns, dialect.columns)
-    picked = [grid.cells.to_series(at).alias(key) for key, at in positions.items()]
-    for cells in picked:
-        if not _is_plain(cells):
-            header = grid.header[positions[cells.name]]
-            raise InputError(
-                f"{path}, column {header!r}: it holds {cells.dtype}, not plain values."
-            )
-    frame = pl.DataFrame(picked).with_row_index(ROW, grid.first_row)
-    headers = {key: grid.header[at] for key, at in positions.items()}
-    table = Table(path, dialect, frame, headers, grid.separator, grid.sheet)
-    return _without_filler(table, grid, [column.key for column in columns if column.required])
-
-
-def is_text(content: bytes) -> bool:
-    """Lines of text, and not a workbook, Parquet or JSON."""
-    return not content.startswith((_PARQUET, *_WORKBOOKS)) and not _JSON.match(content)
-
-
-def _parse(path: Path, content: bytes, score: HeaderScore, dialect: Dialect) -> Grid:
+    score = partial(count_known, columns=columns, chosen=dialect.columns)
     if content.startswith(_PARQUET):
         return _read_parquet(path, content)
     if content.startswith(_WORKBOOKS):
@@ -139,6 +127,25 @@ def _parse(path: Path, content: bytes, score: HeaderScore, dialect: Dialect) -> 
     if _JSON.match(content):
         return read_records(path, content)
     return read_delimited(path, content, score)
+
+
+def pick_columns(path: Path, grid: Grid, columns: Sequence[Column], dialect: Dialect) -> Table:
+    """Keep the wanted columns, and the rows that hold data."""
+    positions = find_columns(path, grid.header, columns, dialect.columns)
+    picked = [grid.cells.to_series(at).alias(key) for key, at in positions.items()]
+    for cells in picked:
+        if not _is_plain(cells):
+            header = grid.header[positions[cells.name]]
+            raise InputError(f"{path}, column {header!r} holds {cells.dtype}, not plain values.")
+    frame = pl.DataFrame(picked).with_row_index(ROW, grid.first_row)
+    headers = {key: grid.header[at] for key, at in positions.items()}
+    table = Table(path, dialect, frame, headers, grid.separator, grid.sheet)
+    return _without_filler(table, grid, [column.key for column in columns if column.required])
+
+
+def is_text(content: bytes) -> bool:
+    """Lines of text, and not a workbook, Parquet or JSON."""
+    return not content.startswith((_PARQUET, *_WORKBOOKS)) and not _JSON.match(content)
 
 
 def _read_parquet(path: Path, content: bytes) -> Grid:
@@ -161,17 +168,17 @@ def _is_plain(cells: pl.Series) -> bool:
 def _without_filler(table: Table, grid: Grid, required: Sequence[str]) -> Table:
     """Drop empty rows, comments, the headers of joined files, and a last row of totals."""
     keys = [key for key in required if key in table] or list(table.headers)
-    texts = [key for key in keys if table.frame.schema[key] == pl.String]
+    texts = [key for key in keys if table.frame[key].dtype == pl.String]
     if texts and (table.frame[texts[0]] == table.headers[texts[0]]).any():
         is_header = pl.all_horizontal(pl.col(key).eq_missing(table.headers[key]) for key in texts)
-        again = table.frame.select(is_header).to_series()
-        table = table.filter(~again)
-    gap = pl.any_horizontal(pl.col(keys).is_null(), pl.col(texts) == "")
+        table = replace(table, frame=table.frame.filter(~is_header))
+    gaps = [table.frame[key] == "" for key in texts]
+    gaps += [table.frame[key].is_null() for key in keys if table.frame[key].has_nulls()]
     # Filler leaves a gap in a table of transfers, but need not in a narrower one.
-    suspect = gap if len(keys) > 2 else pl.col(ROW).is_not_null()
-    places = table.frame.select(pl.col(ROW).filter(suspect) - grid.first_row).to_series()
-    if places.is_empty():
+    if len(keys) > 2 and not any(gap.any() for gap in gaps):
         return table
+    suspects = table.rows.filter(reduce(or_, gaps)) if len(keys) > 2 else table.rows
+    places = suspects - grid.first_row
     cells = [column for column in grid.cells[places] if _is_plain(column)]
     first = tidy(cells[0])
     for column in cells[1:]:

@@ -25,14 +25,14 @@ TIME_NAMES = (
     "(created|executed|confirmed|blocksigned)(at)?|(sent|occurred)at|valuedate|when|day|step|datum",
 )
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_YEARS = range(1900, 2200)
+_ERA = [datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1900, 2200)]
 _MICROSECONDS = {
     "milliseconds": 10**3,
     "seconds": 10**6,
     "hours": 3600 * 10**6,
     "days": 86400 * 10**6,
 }
-_LONE_DAYS = 2 * 365
+_LONE_GAP = 2 * 365 * _MICROSECONDS["days"]
 _EXCEL_EPOCH = 25_569
 _UNIX_SECONDS = (1e8, 5e9)
 _Kind = Literal["days", "excel", "yyyymmdd", "unix"]
@@ -42,6 +42,8 @@ _RANGES: dict[_Kind, tuple[float, float]] = {
     "yyyymmdd": (19_700_101, 21_000_101),
     "unix": (_UNIX_SECONDS[0], 1e19),
 }
+_GROUPED = r"\d{1,3}(?:[,. \u00a0\u202f]\d{3}){3,}"
+_NUMBER = re.compile(rf"{_GROUPED}|[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*(?:([-+])([01]?\d):?([0-5]\d)?)?", re.IGNORECASE)
 _UTC_IN_HEADER = re.compile(r"(?:UTC|GMT)(?:\s*[-+]\d\d?:?(?:\d\d)?)?", re.IGNORECASE)
 
@@ -56,7 +58,7 @@ class Times:
 def read_times(table: Table, key: str, *, origin: datetime = EPOCH) -> Times:
     """Read a column into UTC. Day and hour numbers count from `origin`."""
     cells = table.frame[key]
-    table.refuse(key, cells.is_null(), "is not a time")
+    table.require(key, cells, "is not a time")
     if cells.is_empty():
         return Times(cells.clear().cast(pl.Int64).cast(TIME))
     if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
@@ -66,13 +68,7 @@ def read_times(table: Table, key: str, *, origin: datetime = EPOCH) -> Times:
     elif (numbers := _as_numbers(table, key)) is not None:
         times = _from_numbers(table, key, numbers, origin)
     else:
-        local, offsets = parse_dates(table, key)
-        if offsets is None:
-            times = Times(_from_local(table, key, local))
-        else:
-            zoned = (local - offsets).dt.replace_time_zone("UTC")
-            plain = local.set(offsets.is_not_null(), None)
-            times = Times(zoned.fill_null(_from_local(table, key, plain)))
+        times = Times(_from_text(table, key, *parse_dates(table, key)))
     _check_span(table, key, times.values)
     return Times(times.values.alias(key), times.counted_in)
 
@@ -88,26 +84,36 @@ def parse_time(setting: str, value: str, dialect: Dialect = PLAIN) -> datetime:
 
 def lone_time(times: pl.Series) -> int | None:
     """The place of a first or last time that is years from its neighbour, and the rest are not."""
-    days = times.to_physical() // _MICROSECONDS["days"]
-    if len(days) < 4 or days[days.arg_max() or 0] - days[days.arg_min() or 0] < _LONE_DAYS:
+    ticks = times.cast(pl.Int64)
+    if len(ticks) < 4 or ticks[ticks.arg_max() or 0] - ticks[ticks.arg_min() or 0] < _LONE_GAP:
         return None
-    first, second, last_but_one, last = days.sort().gather([0, 1, -2, -1])
-    if second - first > max(_LONE_DAYS, last - second):
-        return days.arg_min()
-    return days.arg_max() if last - last_but_one > max(_LONE_DAYS, last_but_one - first) else None
+    first, second, last_but_one, last = ticks.sort().gather([0, 1, -2, -1])
+    if second - first > max(_LONE_GAP, last - second):
+        return ticks.arg_min()
+    return ticks.arg_max() if last - last_but_one > max(_LONE_GAP, last_but_one - first) else None
+
+
+def _from_text(table: Table, key: str, local: pl.Series, offsets: pl.Series | None) -> pl.Series:
+    if offsets is None:
+        return _from_local(table, key, local)
+    zoned = (local - offsets).cast(TIME)
+    if not zoned.has_nulls():
+        return zoned
+    return zoned.fill_null(_from_local(table, key, local.set(offsets.is_not_null(), None)))
 
 
 def _as_numbers(table: Table, key: str) -> pl.Series | None:
     """The column as numbers, if that is what most of it is."""
     cells = table.frame[key]
-    if cells.dtype.is_numeric():
-        numbers = cells.cast(pl.Float64)
-    else:
-        sample = _numbers_in(cells.head(101))
-        if sample.null_count() * 2 > len(sample):
+    if not cells.dtype.is_numeric():
+        cells = cells.cast(pl.String)
+        sample = cells.head(101).to_list()
+        if sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in sample) * 2 < len(sample):
             return None
-        numbers = cells.cast(pl.Float64, strict=False)
-        numbers = _numbers_in(cells) if numbers.has_nulls() else numbers
+    if (numbers := cells.cast(pl.Float64, strict=False)).has_nulls():
+        text = cells.str.strip_chars()
+        text = text.str.replace_all(r"\D", "").zip_with(text.str.contains(f"^{_GROUPED}$"), text)
+        numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     table.refuse(key, ~numbers.is_finite().fill_null(False), "is not a number like the other times")
     if cells.dtype == pl.String and (numbers.abs() > _UNIX_SECONDS[0]).all():
         cut = cells.str.contains(r"^\s*\d(?:[.,]\d{0,5})?[eE]\+?\d+\s*$")
@@ -116,20 +122,19 @@ def _as_numbers(table: Table, key: str) -> pl.Series | None:
     return numbers
 
 
-def _numbers_in(cells: pl.Series) -> pl.Series:
-    text = cells.cast(pl.String).str.strip_chars()
-    grouped = text.str.contains(r"^\d{1,3}(?:[,. \u00a0\u202f]\d{3}){3,}$")
-    text = text.str.replace_all(r"\D", "").zip_with(grouped, text)
-    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-
-
 def _from_numbers(table: Table, key: str, numbers: pl.Series, origin: datetime) -> Times:
     unit = table.dialect.time_unit or _kind_of_number(table, key, numbers)
     if unit == "unix":
-        return Times(_from_unix(table, key, numbers))
+        # Seconds, milliseconds, microseconds and nanoseconds differ a thousandfold in size.
+        low, high = _UNIX_SECONDS
+        scaled = pl.coalesce(
+            pl.when(pl.first().is_between(low * size, high * size)).then(pl.first() * (1e6 / size))
+            for size in (1.0, 1e3, 1e6, 1e9)
+        )
+        return Times(_instants(table, key, numbers.to_frame().select(scaled)[:, 0]).cast(TIME))
     if unit == "yyyymmdd":
         days = numbers.cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-        table.refuse(key, days.is_null(), "is not a date")
+        table.require(key, days, "is not a date")
         return Times(_from_local(table, key, days.cast(pl.Datetime("us"))))
     if unit == "excel":
         # A serial number seldom has the digits for less than a second.
@@ -138,7 +143,7 @@ def _from_numbers(table: Table, key: str, numbers: pl.Series, origin: datetime) 
     counted = unit in ("days", "hours")
     start = (origin - EPOCH) // timedelta(microseconds=1) if counted else 0
     instants = _instants(table, key, numbers * float(_MICROSECONDS[unit]) + float(start))
-    return Times(instants.dt.replace_time_zone("UTC"), unit if counted else None)
+    return Times(instants.cast(TIME), unit if counted else None)
 
 
 def _kind_of_number(table: Table, key: str, numbers: pl.Series) -> _Kind:
@@ -154,18 +159,6 @@ def _kind_of_number(table: Table, key: str, numbers: pl.Series) -> _Kind:
     return kind
 
 
-def _from_unix(table: Table, key: str, numbers: pl.Series) -> pl.Series:
-    """Seconds, milliseconds, microseconds and nanoseconds differ a thousandfold in size."""
-    number = pl.col(key)
-    low, high = _UNIX_SECONDS
-    scaled = pl.coalesce(
-        pl.when(number.is_between(low * size, high * size)).then(number * (1e6 / size))
-        for size in (1.0, 1e3, 1e6, 1e9)
-    )
-    microseconds = numbers.to_frame(key).select(scaled).to_series()
-    return _instants(table, key, microseconds).dt.replace_time_zone("UTC")
-
-
 def _instants(table: Table, key: str, microseconds: pl.Series) -> pl.Series:
     table.refuse(key, (microseconds.abs() > 7e15).fill_null(True), "is not a time in our era")
     return microseconds.round().cast(pl.Int64).cast(pl.Datetime("us"))
@@ -176,7 +169,7 @@ def _from_local(table: Table, key: str, local: pl.Series) -> pl.Series:
     if fixed := _OFFSET.fullmatch(zone):
         sign, hours, minutes = fixed.groups("0")
         offset = timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1)
-        return (local - offset if offset else local).dt.replace_time_zone("UTC")
+        return (local - offset if offset else local).cast(TIME)
     try:
         zoned = local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
     except pl.exceptions.PolarsError as error:
@@ -207,19 +200,14 @@ def _zone(table: Table, key: str) -> str:
 
 
 def _check_span(table: Table, key: str, times: pl.Series) -> None:
-    instants = times.to_physical()
+    instants = times.cast(pl.Int64)
     first, last = instants.arg_min() or 0, instants.arg_max() or 0
     for at in (first, last):
-        if times.slice(at, 1).dt.year().item() not in _YEARS:
+        if not _ERA[0] <= instants[at] / 1e6 < _ERA[1]:
             raise table.error(key, at, "is not a time in our era. Check its year")
     if (instants[last] - instants[first]) // _MICROSECONDS["days"] > MAX_SPAN_DAYS:
         middle = instants.median()
-        odd, other = (
-            (first, last) if middle - instants[first] > instants[last] - middle else (last, first)
-        )
-        raise table.error(
-            key,
-            odd,
-            f"is more than the limit of {MAX_SPAN_DAYS // 366} years from row "
-            f"{table.rows[other]}. Check its year",
-        )
+        early = middle - instants[first] > instants[last] - middle
+        odd, other = (first, last) if early else (last, first)
+        cause = f"is more than the limit of {MAX_SPAN_DAYS // 366} years from row"
+        raise table.error(key, odd, f"{cause} {table.rows[other]}. Check its year")

@@ -61,7 +61,7 @@ def read_ledger(
         expected = read.unit.name or written.drop_nulls()[0]
         table.refuse("balance", written != expected, f"is not in {expected}")
     accounts = read_nodes(table, "account")
-    table.refuse("account", accounts.is_null(), "names no account")
+    table.require("account", accounts, "names no account")
     table.refuse("account", ~accounts.is_first_distinct(), "has a balance in an earlier row too")
     balances = read_amounts(table, "balance", signed=True)
     unit = Unit(read.unit.name or stated, max(read.unit.decimals, balances.decimals))

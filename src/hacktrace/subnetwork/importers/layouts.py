@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from hacktrace.tables.columns import Column, remark, squeeze
+from hacktrace.tables.grid import repeated
 from hacktrace.tables.table import Table
 from hacktrace.tables.times import DATE_NAME, TIME_NAMES
 from hacktrace.tables.units import AMOUNT_WORD, KNOWN_UNIT
@@ -30,44 +31,31 @@ _AMOUNT = (
     f"(tx|txn|transaction|transfer|token|base|total|{KNOWN_UNIT})?({AMOUNT_WORD})"
     f"((in)?({KNOWN_UNIT})|raw|sent|paid|transferred)?"
 )
-_TXID = Column(
-    "txid",
-    ("(tx|txn|tran|transaction|evttx)(hash|id)", "hash|tx|transaction", "(transfer|payment)?id"),
-    required=False,
-)
+_TX = "(tx|txn|tran|transaction|evttx)"
+_OPTIONAL = {
+    "txid": (f"{_TX}(hash|id)", "hash|tx|transaction", "(transfer|payment)?id"),
+    "date": (DATE_NAME,),
+    "asset": (
+        "(asset|token|currency|coin)(symbol|code|ticker)",
+        "asset|currency|ccy",
+        "symbol|ticker|token|coin|unit",
+    ),
+    "contract": ("(token|asset)(contract)?address|tokencontract",),
+    "failed": ("iserror|failed", "txreceiptstatus|(tx)?status|success"),
+    "sender_label": (f"{_FROM}{_PARTY}?(label|nametag|tag|entity)", f"{_FROM}name"),
+    "receiver_label": (f"{_TO}{_PARTY}?(label|nametag|tag|entity)", f"{_TO}name"),
+}
 _USUAL = (
     Column("time", TIME_NAMES, required=False),
     Column("sender", _party(_FROM)),
     Column("receiver", _party(_TO)),
     Column("amount", (_AMOUNT, f"(sent)?({KNOWN_UNIT})(sent)?", "(net|gross)amount")),
-    _TXID,
-    Column("date", (DATE_NAME,), required=False),
-    Column(
-        "asset",
-        (
-            "(asset|token|currency|coin)(symbol|code|ticker)",
-            "asset|currency|ccy",
-            "symbol|ticker|token|coin|unit",
-        ),
-        required=False,
-    ),
-    Column("contract", ("(token|asset)(contract)?address|tokencontract",), required=False),
-    Column("failed", ("iserror|failed", "txreceiptstatus|(tx)?status|success"), required=False),
-    Column(
-        "sender_label",
-        (f"{_FROM}{_PARTY}?(label|nametag|tag|entity)", f"{_FROM}name"),
-        required=False,
-    ),
-    Column(
-        "receiver_label",
-        (f"{_TO}{_PARTY}?(label|nametag|tag|entity)", f"{_TO}name"),
-        required=False,
-    ),
+    *(Column(key, names, required=False) for key, names in _OPTIONAL.items()),
 )
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """One tool's export: the headers that give it away, and how to make it a usual table."""
 
     name: str
@@ -80,15 +68,9 @@ class Layout:
 
 def _columns(**changed: str) -> tuple[Column, ...]:
     """The usual columns, with some renamed or added."""
-    usual = {column.key: column for column in _USUAL}
-    special = [
-        Column(key, (name,), key in usual and usual[key].required) for key, name in changed.items()
-    ]
+    required = {column.key for column in _USUAL if column.required}
+    special = [Column(key, (name,), key in required) for key, name in changed.items()]
     return (*special, *(column for column in _USUAL if column.key not in changed))
-
-
-def _with(table: Table, **columns: pl.Series) -> Table:
-    return replace(table, frame=table.frame.with_columns(**columns))
 
 
 def _without(table: Table, failed: pl.Series) -> Table:
@@ -113,7 +95,7 @@ def _etherscan(table: Table) -> Table:
     if table.separator != ";" and not table.dialect.decimal_mark:
         table = replace(table, dialect=replace(table.dialect, decimal_mark="."))
     if "created" in table:
-        table = _with(table, receiver=table.text("receiver").fill_null(table.text("created")))
+        table = table.with_cells(receiver=table.text("receiver").fill_null(table.text("created")))
     return table
 
 
@@ -124,18 +106,15 @@ def _etherscan_transactions(table: Table) -> Table:
     # IN and OUT are as the exported address sees them, so one of the two is zero.
     received = table.text("amount")
     amount = received.zip_with(received.str.contains("[1-9]").fill_null(False), table.text("sent"))
-    unit = remark(table.headers["amount"])
-    return replace(
-        _with(table, amount=amount), headers={**table.headers, "amount": f"Value({unit})"}
-    )
+    headers = {**table.headers, "amount": f"Value({remark(table.headers['amount'])})"}
+    return replace(table.with_cells(amount=amount), headers=headers)
 
 
 def _etherscan_api(table: Table) -> Table:
     table = _etherscan(_usual(table))
     if "asset" in table:
         return table
-    eighteen = pl.repeat("18", table.frame.height, eager=True)
-    return replace(_with(table, decimals=eighteen), headers={**table.headers, "decimals": "wei"})
+    return table.with_cells(decimals=repeated("18", table.frame.height, pl.String))
 
 
 def _pathfinder(table: Table) -> Table:
@@ -144,10 +123,8 @@ def _pathfinder(table: Table) -> Table:
     fee = amount.str.starts_with("-").fill_null(False) | (table.text("receiver") == "fee")
     coin = table.text("asset").str.to_uppercase()
     decimals = coin.replace_strict(_RAW_DECIMALS, default=None, return_dtype=pl.String)
-    table = _with(
-        table, amount=amount.str.strip_prefix("-"), fee=fee, decimals=decimals, asset=coin
-    )
-    return replace(table, headers={**table.headers, "fee": "fee", "decimals": "Currency"})
+    unsigned = amount.str.strip_prefix("-")
+    return table.with_cells(amount=unsigned, fee=fee, decimals=decimals, asset=coin)
 
 
 _RAW_DECIMALS = {
@@ -159,15 +136,14 @@ _RAW_DECIMALS = {
 
 def _amlworld(table: Table) -> Table:
     """An account number is only unique within its bank."""
-    return _with(
-        table,
+    return table.with_cells(
         sender=table.text("sender_bank") + ":" + table.text("sender"),
         receiver=table.text("receiver_bank") + ":" + table.text("receiver"),
     )
 
 
 OWN_MARK = "hacktrace"
-OWN = Layout(
+OWN = FileLayout(
     "hacktrace",
     (OWN_MARK, "senderrole", "time"),
     _columns(
@@ -181,10 +157,10 @@ OWN = Layout(
     ),
     lambda table: table,
 )
-USUAL = Layout("", (), _USUAL, _usual)
+USUAL = FileLayout("", (), _USUAL, _usual)
 _LAYOUTS = (
     OWN,
-    Layout(
+    FileLayout(
         "Etherscan transactions",
         ("valuein[a-z]+", "valueout[a-z]+", "unixtimestamp|datetime(utc)?"),
         _columns(
@@ -197,32 +173,32 @@ _LAYOUTS = (
         ),
         _etherscan_transactions,
     ),
-    Layout(
+    FileLayout(
         "Etherscan token transfers",
         ("tokensymbol", "contractaddress", "unixtimestamp"),
         _columns(amount="(token)?value", contract="contractaddress"),
         _etherscan,
     ),
-    Layout(
+    FileLayout(
         "Etherscan API token transfers",
         ("tokensymbol", "contractaddress", "tokendecimal"),
         _columns(amount="value", contract="contractaddress", decimals="tokendecimal"),
         _etherscan_api,
     ),
-    Layout(
+    FileLayout(
         "Etherscan API transactions",
         ("blocknumber", "timestamp", "iserror", "value", "gas(used)?"),
         _columns(amount="value", created="contractaddress"),
         _etherscan_api,
         "ETH",
     ),
-    Layout(
+    FileLayout(
         "GraphSense Pathfinder",
         ("valueraw", "currency", "txhash"),
         _columns(amount="valueraw", txid="txhash"),
         _pathfinder,
     ),
-    Layout(
+    FileLayout(
         "AMLworld",
         ("frombank", "tobank", "amountpaid", "paymentcurrency"),
         _columns(
@@ -238,7 +214,7 @@ _LAYOUTS = (
 )
 
 
-def recognise(header: Sequence[str]) -> tuple[Layout, list[str]]:
+def recognise(header: Sequence[str]) -> tuple[FileLayout, list[str]]:
     """The layout of a file, and its header with a name of its own for each column."""
     for layout in _LAYOUTS:
         if all(Column("", (sign,)).fits(header) for sign in layout.signs):

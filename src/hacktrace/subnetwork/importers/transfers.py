@@ -1,5 +1,6 @@
 """One file of transfers as a table of times, nodes and exact amounts."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -10,21 +11,22 @@ from hacktrace.errors import InputError
 from hacktrace.money.assets import FIAT, fewest_decimals
 from hacktrace.money.columns import TIME
 from hacktrace.money.unit import Unit
-from hacktrace.subnetwork import flat_table
 from hacktrace.subnetwork.description import Description
+from hacktrace.subnetwork.flat_table import as_written, read_description, read_details
 from hacktrace.subnetwork.importers.assets import keep_one_asset
-from hacktrace.subnetwork.importers.layouts import OWN, USUAL, Layout, recognise
+from hacktrace.subnetwork.importers.layouts import OWN, USUAL, FileLayout, recognise
 from hacktrace.subnetwork.model import TRANSFER_SCHEMA, Subnetwork
 from hacktrace.tables.amounts import MAX_DECIMALS, Amounts, read_amounts
 from hacktrace.tables.columns import missing_column, squeeze
+from hacktrace.tables.grid import repeated
 from hacktrace.tables.names import read_nodes
 from hacktrace.tables.options import PLAIN, Dialect
-from hacktrace.tables.table import Table, pick_columns, read_grid
+from hacktrace.tables.table import Table, pick_columns, read_grid, tidy
 from hacktrace.tables.text import read_bytes
 from hacktrace.tables.times import EPOCH, lone_time, read_times
 
 _BALANCE_KEYS = ("account", "balance")  # `columns` serves a ledger's opening balances too
-_CLOCK_ONLY = r"^\s*(?:1899-12-3[01] )?\d\d?:\d\d"
+_CLOCK_ONLY = r"(?:1899-12-3[01] )?\d\d?:\d\d"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,7 @@ def transfers_of(subnetwork: Subnetwork) -> Transfers:
     return Transfers(subnetwork.unit, rows, subnetwork.nodes, description=description)
 
 
-def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, Layout]:
+def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, FileLayout]:
     grid = read_grid(path, read_bytes(path), USUAL.columns, dialect)
     layout, header = recognise(grid.header)
     keys = [column.key for column in layout.columns]
@@ -81,20 +83,19 @@ def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, 
 
 def _read_own(table: Table) -> Transfers:
     """Our own tables spell each node one way already, and leave a fee's receiver empty."""
-    described = flat_table.read_description(table)
+    described = read_description(table)
     if described is None or described.escaped:
-        table = flat_table.unescaped(table)
-    details = flat_table.read_details(table)
+        bare = table.frame.with_columns(pl.col(pl.String).str.strip_prefix("'"))
+        table = replace(table, frame=bare)
+    details = read_details(table)
     table = table.filter(table.text("time").is_not_null() | table.text("amount").is_not_null())
     table, name = keep_one_asset(table)
     least = Unit(name, fewest_decimals(name))
     if described:
         least = Unit(described.unit or name, described.decimals)
     table, unit, amounts = _read_amounts(table, least)
-    sender, receiver, txid = (
-        flat_table.as_written(table, key) for key in ("sender", "receiver", "txid")
-    )
-    table.refuse("sender", sender.is_null(), "names no sender")
+    sender, receiver, txid = (as_written(table, key) for key in ("sender", "receiver", "txid"))
+    table.require("sender", sender, "names no sender")
     rows = _rows(read_times(table, "time").values, sender, receiver, amounts, txid)
     return Transfers(unit, rows, details, table.notices, described)
 
@@ -128,15 +129,11 @@ def _in_whole_units(table: Table, amounts: Amounts) -> Amounts:
 
 def _read_times(table: Table, date: datetime | None) -> tuple[Table, pl.Series]:
     if "time" not in table:
-        declared = pl.repeat(date, table.frame.height, dtype=TIME, eager=True)
-        return table.noting("times_declared"), declared
-    if (
-        "date" in table
-        and table.frame["time"].head(1).cast(pl.String).str.contains(_CLOCK_ONLY).all()
-    ):
+        return table.noting("times_declared"), repeated(date, table.frame.height, TIME)
+    if "date" in table and re.match(_CLOCK_ONLY, tidy(table.frame["time"][:1])[0] or ""):
         day = table.text("date").str.strip_suffix(" 00:00:00")
-        joined = day + " " + table.text("time").str.replace("^1899-12-3[01] ", "")
-        table = replace(table, frame=table.frame.with_columns(time=joined))
+        clock = table.text("time").str.replace("^1899-12-3[01] ", "")
+        table = table.with_cells(time=day + " " + clock)
     origin = date or EPOCH
     times = read_times(table, "time", origin=origin)
     if times.counted_in:
@@ -148,29 +145,22 @@ def _read_times(table: Table, date: datetime | None) -> tuple[Table, pl.Series]:
 
 def _read_parties(table: Table) -> tuple[pl.Series, pl.Series]:
     sender, receiver = read_nodes(table, "sender"), read_nodes(table, "receiver")
-    table.refuse("sender", sender.is_null(), "names no sender")
+    table.require("sender", sender, "names no sender")
     if "fee" not in table:
-        table.refuse("receiver", receiver.is_null(), "names no receiver")
+        table.require("receiver", receiver, "names no receiver")
         return sender, receiver
     table.refuse("receiver", receiver.is_null() & ~table.frame["fee"], "names no receiver")
     return sender, receiver.set(table.frame["fee"], None)
 
 
 def _noting_doubts(table: Table, rows: pl.DataFrame) -> Table:
-    if repeats := _count_repeats(rows):
+    # Hashes are much quicker to compare than rows, and clear most files.
+    suspect = rows.hash_rows().n_unique() < rows.height
+    if suspect and (repeats := rows.height - rows.n_unique()):
         table = table.noting("repeated_rows", count=repeats)
     if (short := rows["receiver"].head(10_000).str.contains(r"\w(\.\.\.|…)\w")).any():
         table = table.noting("shortened_names", row=table.rows[short.arg_true()[0]])
     return table
-
-
-def _count_repeats(rows: pl.DataFrame) -> int:
-    # Hashes are much quicker to compare than rows, and rule out nearly all of them.
-    sketch = rows["time"].to_physical().hash() ^ rows["receiver"].hash()
-    ordered = sketch.sort()
-    twice = ordered.filter(ordered == ordered.shift())
-    alike = rows.filter(sketch.is_in(twice.implode()))
-    return alike.height - alike.n_unique()
 
 
 def _read_labels(table: Table, rows: pl.DataFrame) -> pl.DataFrame | None:
