@@ -243,6 +243,8 @@ def test_a_bad_cell_names_file_row_column_and_value(load, row, column, value):
         (b"PAR1 and no more", "incomplete Parquet"),
         (workbook(Flows=[HEADER, *CELLS])[:-200], "not a workbook"),
         (SAVED["JSON lines"].replace("0.07}", "0.07},"), "line 3: this is not valid JSON"),
+        (SAVED["JSON list"].replace('"Acme"', "Acme"), "line 17: this is not valid JSON"),
+        (SAVED["JSON lines"] + "[1]", "row 4: expected an object"),
         (SAVED["JSON lines"][:-9], "line 3: this is not valid JSON"),
         ('{"status":"0","message":"NOTOK","result":"Max rate limit reached"}', "Max rate limit"),
         (written(times=["13/01/2023", "14/01/2023", "01/15/2023"]), "row 4.* does not fit"),

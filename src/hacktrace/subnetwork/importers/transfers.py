@@ -154,9 +154,10 @@ def _read_parties(table: Table) -> tuple[pl.Series, pl.Series]:
 
 
 def _noting_doubts(table: Table, rows: pl.DataFrame) -> Table:
-    # Hashes are much quicker to compare than rows, and clear most files.
-    suspect = rows.hash_rows().n_unique() < rows.height
-    if suspect and (repeats := rows.height - rows.n_unique()):
+    # Hashes are much quicker to compare than rows, and rule out nearly all of them.
+    sketch = rows["time"].cast(pl.Int64).hash() ^ rows["receiver"].hash()
+    alike = rows.filter(sketch.is_duplicated())
+    if repeats := alike.height and alike.height - alike.n_unique():
         table = table.noting("repeated_rows", count=repeats)
     if (short := rows["receiver"].head(10_000).str.contains(r"\w(\.\.\.|…)\w")).any():
         table = table.noting("shortened_names", row=table.rows[short.arg_true()[0]])
