@@ -61,7 +61,7 @@ def test_prices_that_would_mislead_are_refused(text, currency, cause):
 def test_neither_coin_nor_currency_is_assumed():
     text = "date,price\n2023-11-14,5\n"
     assert prices(text, "chf", "prices.csv").currency == "CHF"
-    for name, cause in (("prices.csv", "--currency"), ("eth-usd-max.csv", "prices of ETH")):
+    for name, cause in (("prices.csv", "`currency="), ("eth-usd-max.csv", "prices of ETH")):
         with pytest.raises(InputError, match=cause):
             prices(text, name=name)
 

@@ -70,7 +70,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(load, way):
 
 
 def test_another_encoding_is_named_and_never_guessed(load):
-    with pytest.raises(InputError, match=r"line 2: this is not UTF-8.*--encoding"):
+    with pytest.raises(InputError, match=r"line 2: this is not UTF-8.*`encoding="):
         load("labels.csv", CLEAN.encode("cp1252"))
     assert meaning(load("l.csv", CLEAN.encode("cp1252"), dialect=Dialect("cp1252"))) == EXPECTED
 

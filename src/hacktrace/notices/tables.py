@@ -29,8 +29,4 @@ SENTENCES: dict[str, str] = {
     "nodes_unmatched": "No node matches {count:,} of the {given:,} given as a {role}: {examples}.",
     "sources_guessed": "No sources were given, so every node that sends and never receives was "
     "taken as one, which makes {count:#source}. Name the real ones with `sources`.",
-    "label_table_without_category": "{file} has no category column, so none of its labels ends a "
-    "trace.",
-    "label_rows_left_out": "In {file}, {count:#row has/rows have} an address but no label. Such "
-    "rows were left out.",
 }
