@@ -9,10 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace.profile.build import profile_theft
-from hacktrace.profile.leads import find_leads, whereabouts
-from hacktrace.profile.model import RHO, ProfileSettings
-from hacktrace.profile.statistics import table_one
+from hacktrace import ProfileSettings, find_leads, profile_theft, table_one, whereabouts
+from hacktrace.profile.model import RHO
 from tests.profile import twin
 from tests.profile.twin import subnetwork_of
 

@@ -19,12 +19,8 @@ def profile_of(run, data, name, *options):
 def test_the_profile_has_the_expected_values(run, data, name):
     found = profile_of(run, data, name, "--json").json
     stolen, nodes, transfers, days, terminal, in_play = EXPECTED[name]
-    assert [found[key] for key in ("stolen", "nodes", "transfers", "days")] == [
-        stolen,
-        nodes,
-        transfers,
-        days,
-    ]
+    assert (found["stolen"], found["nodes"]) == (stolen, nodes)
+    assert (found["transfers"], found["days"]) == (transfers, days)
     assert tuple(found["terminal_nodes"][at] for at in (0, 24, 48)) == terminal
     assert [found["aip_mean"][at] for at in (0, 3, 10, -1)] == pytest.approx(in_play, abs=5e-5)
     assert {len(found[series]) for series in ("aip_mean", "aip_std", "ttn_mean")} == {days}
@@ -37,6 +33,13 @@ def test_the_summary_names_leads_in_full(run, data):
     services, wallets = summary.split("Wallets to watch")
     assert "0x28c6c06298d514db089934071355e5743bf21d60   13,549,058.72" in services
     assert "0xd21c356b252212297f55187c4d3d001f1278c5ff" in wallets
+
+
+def test_money_where_the_trail_was_stopped_is_not_followed(run, data):
+    found = profile_of(run, data, "harmony", "--outside-funds", "stop", "--json").json
+    shares = [found["whereabouts"][at] / found["stolen"] for at in ("not_followed", "wallets")]
+    assert shares == pytest.approx([0.980, 0.013], abs=5e-4)
+    assert not any(wallet["reason"] for wallet in found["leads"]["wallets"])
 
 
 def test_a_narrower_rho_gives_fewer_wallets(run, data):

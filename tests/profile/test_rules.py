@@ -5,10 +5,7 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from hacktrace.errors import InputError
-from hacktrace.profile.build import profile_theft
-from hacktrace.profile.leads import find_leads, whereabouts
-from hacktrace.profile.model import ProfileSettings
+from hacktrace import InputError, ProfileSettings, find_leads, profile_theft, whereabouts
 from tests.profile.twin import START, subnetwork_of
 
 CLEAN_MONEY_JOINS = [(0, "s", "a", 100), (1, "clean", "a", 50), (24, "a", "x", 150)]
@@ -27,10 +24,11 @@ def test_outside_funds(treatment, stolen, held):
     assert (profile.stolen, balances(profile)) == (stolen, held)
 
 
-def test_a_node_at_which_the_trail_was_stopped_is_no_service_to_contact():
+def test_a_node_at_which_the_trail_was_stopped_is_terminal_but_no_lead():
     profile = profile_theft(subnetwork_of(CLEAN_MONEY_JOINS), ProfileSettings("stop"))
-    assert find_leads(profile, 0.02).wallets["node"].to_list() == ["a"]
-    assert find_leads(profile).services.is_empty()
+    assert profile.nodes.filter(node="a").select("role", "terminal_from").row(0) == ("abandoned", 0)
+    assert profile.series.aip_mean.tolist() == [0] and whereabouts(profile)["not_followed"] == 100
+    assert find_leads(profile).services.is_empty() and find_leads(profile).wallets.is_empty()
 
 
 def test_within_one_timestamp_a_sender_goes_after_its_payer():
@@ -70,17 +68,18 @@ def test_fees_leave_play_and_are_no_node():
 
 def test_an_abandoned_lead_is_not_a_cash_out():
     details = pl.DataFrame({"node": ["lost"], "role": ["abandoned"]})
-    rows = [(0, "s", "lost", 30), (0, "s", "x", 70)]
+    rows = [(0, "s", "lost", 30), (0, "s", "x", 70), (1, "lost", "x", 30)]
     profile = profile_theft(subnetwork_of(rows, services=["x"], details=details))
     assert profile.series.aip_mean.tolist() == [0.3]
     assert whereabouts(profile)["not_followed"] == 30
+    assert profile.notices[0].code == "sent_by_abandoned"
 
 
 def test_a_service_is_not_followed_unless_it_is_also_a_source():
     rows = [(0, "s", "x", 10), (1, "x", "customer", 10)]
     profile = profile_theft(subnetwork_of(rows, services=["x", "s"]))
     assert balances(profile) == {"x": 10}
-    assert any("sent by services" in notice for notice in profile.notices)
+    assert [(n.code, n.fields) for n in profile.notices] == [("sent_by_services", {"count": 1})]
 
 
 def test_a_declared_date_and_amount():
@@ -94,7 +93,7 @@ def test_a_declared_date_and_amount():
 def test_a_declared_amount_below_the_transfers_is_announced():
     profile = profile_theft(replace(subnetwork_of([(0, "s", "x", 60)]), declared_amount=50))
     assert profile.stolen == 60
-    assert "larger figure" in profile.notices[-1]
+    assert profile.notices[-1].code == "declared_too_little"
 
 
 def test_quiet_days_have_no_slope():

@@ -7,8 +7,7 @@ from fractions import Fraction
 import networkx as nx
 import polars as pl
 
-from hacktrace.money.unit import Unit
-from hacktrace.subnetwork.build import build_subnetwork
+from hacktrace import Unit, build_subnetwork
 
 START = datetime(2021, 3, 1, tzinfo=UTC)
 THRESHOLDS = [Fraction(step, 50) for step in range(1, 50)]
@@ -16,16 +15,9 @@ THRESHOLDS = [Fraction(step, 50) for step in range(1, 50)]
 
 def subnetwork_of(rows, sources=("s",), services=(), **options):
     """Rows are (hours after START, sender, receiver, amount); a fee has no receiver."""
-    transfers = pl.DataFrame(
-        [(START + timedelta(hours=hour), *rest) for hour, *rest in rows],
-        schema={
-            "time": pl.Datetime("us", "UTC"),
-            "sender": pl.String,
-            "receiver": pl.String,
-            "amount": pl.Int128,
-        },
-        orient="row",
-    )
+    table = [(START + timedelta(hours=hour), *rest) for hour, *rest in rows]
+    schema = {"time": pl.Datetime("us", "UTC"), "sender": str, "receiver": str, "amount": pl.Int128}
+    transfers = pl.DataFrame(table, schema, orient="row")
     return build_subnetwork(
         "theft", Unit("", 0), transfers, sources=sources, services=services, **options
     )

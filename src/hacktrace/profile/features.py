@@ -4,17 +4,15 @@ import math
 from itertools import pairwise
 
 import numpy as np
-import polars as pl
 
 from hacktrace.money.unit import Unit
+from hacktrace.profile.columns import Amounts, Flags
 from hacktrace.profile.model import Counts, Floats, Series
 from hacktrace.profile.series import Moments
-from hacktrace.profile.sums import narrowed
-from hacktrace.subnetwork.model import Role
 
 
 def eight_features(
-    nodes: pl.DataFrame, terminal_nodes: Counts, series: Series, moments: Moments, unit: Unit
+    flows: Amounts, is_source: Flags, by_rho: Counts, series: Series, moments: Moments, unit: Unit
 ) -> tuple[dict[str, Floats], dict[str, int]]:
     """The samples, and how many undefined terms (log 0, division by 0) each one dropped.
 
@@ -27,23 +25,21 @@ def eight_features(
     - `ldst`: log(var AIP(t + 1) / var AIP(t)), where the variance is 0 before day 0.
     """
 
-    def in_unit(amounts: pl.Series) -> Floats:
+    def in_unit(amounts: Amounts) -> Floats:
         # Sorted, so that the names of the nodes leave no mark on a sample.
-        values: Floats = np.sort(narrowed(amounts).cast(pl.Float64).to_numpy())
-        return values / 10.0**unit.decimals
+        return np.sort(amounts.astype(np.float64)) / 10.0**unit.decimals
 
-    downstream = nodes.select("received", "sent").filter(nodes["role"] != Role.SOURCE.value)
-    lda = _log_ratios([moments.mean_before_theft, *moments.means])
+    (received, sent), lda = flows, _log_ratios(moments.means)
     with np.errstate(divide="ignore", invalid="ignore"):
         terms = {
-            "log_balance": np.log(in_unit(nodes["balance"])),
-            "in_degree": in_unit(downstream["received"]),
-            "out_degree": in_unit(downstream["sent"]),
-            "terminals_by_rho": terminal_nodes.astype(np.float64),
+            "log_balance": np.log(in_unit(received - sent)),
+            "in_degree": in_unit(received[~is_source]),
+            "out_degree": in_unit(sent[~is_source]),
+            "terminals_by_rho": by_rho.astype(np.float64),
             "ttn": series.ttn_mean,
             "lda": lda,
             "second_diff": np.diff(lda) / lda[:-1],
-            "ldst": _log_ratios([0, *moments.variances]),
+            "ldst": _log_ratios(moments.variances),
         }
     defined = {name: values[np.isfinite(values)] + 0.0 for name, values in terms.items()}
     dropped = {name: len(terms[name]) - len(defined[name]) for name in terms}

@@ -6,8 +6,8 @@ from fractions import Fraction
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.profile.model import RHO, Profile
-from hacktrace.profile.rho import ALWAYS_TERMINAL, TERMINAL_BY_RHO
+from hacktrace.profile.columns import amounts_of
+from hacktrace.profile.model import ALWAYS_TERMINAL, RHO, Profile
 from hacktrace.subnetwork.model import Role
 
 DEFAULT_RHO = RHO[-1]
@@ -35,16 +35,16 @@ def find_leads(profile: Profile, rho: float = DEFAULT_RHO) -> Leads:
     if not 0 <= rho < 1:
         raise InputError(f"ρ must be at least 0 and below 1, not {rho}.")
     share = Fraction(rho).limit_denominator(10_000)
+    role = pl.col("role")
     within = pl.col("sent") * share.denominator <= pl.col("received") * share.numerator
     terminal = profile.nodes.with_row_index("row").filter(
-        ALWAYS_TERMINAL | (TERMINAL_BY_RHO & within), pl.col("balance") > 0
+        role.is_in(ALWAYS_TERMINAL) | ((role == Role.WALLET.value) & within), pl.col("balance") > 0
     )
     received = profile.transfers.filter(pl.col("receiver").is_in(terminal["row"].implode()))
     arrivals = received.group_by(row="receiver").agg(
         deposits=pl.len(), first_received=pl.min("time"), last_received=pl.max("time")
     )
     ranked = terminal.join(arrivals, on="row").sort("balance", "node", descending=[True, False])
-    role = pl.col("role")
     return Leads(
         rho,
         services=ranked.filter(role == Role.SERVICE.value),
@@ -55,12 +55,12 @@ def find_leads(profile: Profile, rho: float = DEFAULT_RHO) -> Leads:
 
 def whereabouts(profile: Profile) -> dict[str, int]:
     """Where the theft is after the last transfer, at any ρ. The parts add up to it exactly."""
-    held = dict(profile.nodes.group_by("role").agg(pl.sum("balance")).iter_rows())
+    balances, has_role = amounts_of(profile.nodes["balance"]), profile.has_role
     gone = {
-        "services": held.get(Role.SERVICE.value, 0),
-        "mixed": held.get(Role.MIXED.value, 0),
-        "seized": held.get(Role.SEIZED.value, 0),
+        "services": int(balances[has_role(Role.SERVICE)].sum()),
+        "mixed": int(balances[has_role(Role.MIXED)].sum()),
+        "seized": int(balances[has_role(Role.SEIZED)].sum()),
         "fees": int(profile.fees["amount"].sum()),
-        "not_followed": held.get(Role.ABANDONED.value, 0) + profile.unseen,
+        "not_followed": int(balances[has_role(Role.ABANDONED)].sum()) + profile.unseen,
     }
     return {"wallets": profile.stolen - sum(gone.values()), **gone}

@@ -1,20 +1,24 @@
 """What the method says about one theft."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
+from functools import cached_property
 from typing import Literal
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from hacktrace.subnetwork.model import Subnetwork
+from hacktrace.notices import Notice
+from hacktrace.profile.columns import Counts as Counts
+from hacktrace.profile.columns import Floats as Floats
+from hacktrace.profile.columns import Roles
+from hacktrace.subnetwork.model import Role, Subnetwork
 
-Floats = NDArray[np.float64]
-Counts = NDArray[np.int64]
 OutsideFunds = Literal["cap", "add", "stop"]
 AmountInPlay = Literal["net", "gross"]
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+DAY = 86_400_000_000  # in microseconds
+ALWAYS_TERMINAL = (Role.SERVICE, Role.MIXED, Role.SEIZED)
 STEPS = 50
 RHO = tuple(step / STEPS for step in range(1, STEPS))
 """The 49 thresholds, 0.02 to 0.98."""
@@ -30,6 +34,9 @@ FEATURES = STATIC_FEATURES + TEMPORAL_FEATURES
 class ProfileSettings:
     outside_funds: OutsideFunds = "cap"
     amount_in_play: AmountInPlay = "net"
+
+
+DEFAULT_SETTINGS = ProfileSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +65,8 @@ class Profile:
     nodes: pl.DataFrame
     """The nodes that stolen money touched: the subnetwork's columns, then `received`, `sent` and
     `balance` (Int128), `rho` (null for a source) and `terminal_from`, the position in RHO of the
-    first threshold at which the node is terminal."""
+    first threshold at which the node is terminal. Where `stop` ended the trail, the role is
+    `abandoned` and the node is still terminal."""
     transfers: pl.DataFrame
     """The transfers that carry stolen money, in time order, with the stolen part as `amount`, a
     `day`, and rows of `nodes` as sender and receiver. Fees are not among them."""
@@ -70,7 +78,11 @@ class Profile:
     features: dict[str, Floats]
     dropped_terms: dict[str, int]
     """For each feature, the terms left out because they are undefined."""
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
+
+    @cached_property
+    def has_role(self) -> Roles:
+        return Roles(self.nodes)
 
     @property
     def name(self) -> str:

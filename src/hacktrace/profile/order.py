@@ -3,52 +3,44 @@
 import numpy as np
 import polars as pl
 
+from hacktrace.profile.columns import ends, microseconds
+from hacktrace.profile.model import Counts
 
-def in_replay_order(transfers: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
+
+def replay_order(transfers: pl.DataFrame, rows: Counts, names: pl.Series) -> Counts:
     """By time; within one timestamp, senders after those who pay them, by name inside a cycle.
 
-    What one sender sends at one time is a batch. Its rows stay together, smallest first, and
-    share a number in the new column `batch`.
+    What one sender sends at one time is a batch. Its rows stay together, smallest first.
     """
-    ordered = _sorted_within_times(transfers, names)
-    starts = (pl.col("time") != pl.col("time").shift()) | (
-        pl.col("sender") != pl.col("sender").shift()
-    )
-    ordered = ordered.with_columns(batch=starts.fill_null(False).cum_sum())
-    tied = ordered.select("time", "sender", "receiver", "batch").filter(_shares_its_time())
-    waits = tied.join(
-        tied.select("time", receiver="sender", paid="batch").unique("paid"), on=["time", "receiver"]
-    ).select("batch", "paid")
-    if (waits["batch"] < waits["paid"]).all():
-        return ordered
-    return ordered.with_columns(
-        turn=pl.Series(_turns(waits, ordered["batch"][-1] + 1)).gather(ordered["batch"])
-    ).sort("time", "turn", maintain_order=True)[ordered.columns]
+    times = microseconds(transfers)
+    rows = rows[np.argsort(times[rows], kind="stable")]
+    shared = np.zeros(len(rows) + 1, np.bool_)
+    shared[1:-1] = np.diff(times[rows]) == 0
+    places = np.flatnonzero(shared[:-1] | shared[1:])
+    if not len(places):
+        return rows
+    # Only the tied rows pay for a sort on several keys. A fee has rank 0.
+    tied, size = transfers[rows[places]], len(names)
+    rank = np.zeros(size + 1, np.int64)
+    rank[slice(size) if names.is_sorted() else names.arg_sort().to_numpy()] = np.arange(size) + 1
+    moment = np.cumsum(~shared[places])
+    sender, receiver = (moment * (size + 1) + rank[end] for end in ends(tied, size))
+    keys = pl.Series("from", sender), tied["amount"], pl.Series("to", receiver), tied["txid"]
+    order = pl.DataFrame(keys).select(pl.arg_sort_by([key.name for key in keys]))[:, 0].to_numpy()
+    batches, batch = np.unique(sender[order], return_inverse=True)
+    paid = np.searchsorted(batches, receiver[order]).clip(max=len(batches) - 1)
+    waits = np.column_stack([batch, paid])[batches[paid] == receiver[order]]
+    if (waits[:, 0] >= waits[:, 1]).any():
+        order = order[np.lexsort((_turns(waits, len(batches))[batch], moment))]
+    rows[places] = rows[places][order]
+    return rows
 
 
-def _shares_its_time() -> pl.Expr:
-    time = pl.col("time")
-    return time.eq_missing(time.shift()) | time.eq_missing(time.shift(-1))
-
-
-def _sorted_within_times(transfers: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
-    by_time = transfers if transfers["time"].is_sorted() else transfers.sort("time")
-    tied = by_time.with_row_index("row").filter(_shares_its_time())
-    if tied.is_empty():
-        return by_time
-    rank = pl.lit(names.rank("ordinal"))
-    # Only the tied rows pay for a sort on five keys.
-    settled = tied.sort("time", rank.gather("sender"), "amount", rank.gather("receiver"), "txid")
-    rows = np.arange(by_time.height)
-    rows[tied["row"].to_numpy()] = settled["row"].to_numpy()
-    return by_time[rows]
-
-
-def _turns(waits: pl.DataFrame, batches: int) -> np.ndarray:
+def _turns(waits: Counts, batches: int) -> Counts:
     """A number for each batch that rises along every payment, and is equal around a cycle."""
     import igraph
 
-    involved, edges = np.unique(waits.to_numpy(), return_inverse=True)
+    involved, edges = np.unique(waits, return_inverse=True)
     graph = igraph.Graph(len(involved), edges.reshape(-1, 2).tolist(), directed=True)
     turns = np.zeros(batches, np.int64)
     # igraph numbers strongly connected components in topological order.
