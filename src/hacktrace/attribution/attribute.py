@@ -6,47 +6,31 @@ from dataclasses import replace
 import numpy as np
 
 from hacktrace.attribution.behaviour import Behaviour
-from hacktrace.attribution.group_model import LOOSELY_ALIKE, Cases, group_sums
+from hacktrace.attribution.group_model import CONFIDENT, LIKELY, LOOSELY_ALIKE, Cases, group_sums
 from hacktrace.attribution.habits import Seen, duration, habit
-from hacktrace.attribution.library import (
-    CONFIDENT,
-    LIKELY,
-    Library,
-    chosen,
-    probabilities,
-    trait_likelihoods,
-)
+from hacktrace.attribution.library import Library, chosen, probabilities, trait_likelihoods
 from hacktrace.attribution.partitions import numbered
 from hacktrace.attribution.results import Attribution, Neighbour, Reason
 from hacktrace.attribution.shared import find_shared
-from hacktrace.attribution.summary import Summary, as_summary, listed
+from hacktrace.attribution.summary import TheftSummary, as_summary
 from hacktrace.attribution.traits import TRAIT_NAMES
+from hacktrace.notices import Notice
 from hacktrace.profile.model import Floats, Profile
 
 NEAREST = 5
 _MOSTLY_OUT = 2 / 3
-_PARKED = (
-    "It stopped within hours in wallets that nobody has identified. If they are services, name "
-    "them with --services: it then resembles none of the groups."
-)
 _WORTH_SAYING = 0.25
 _ALWAYS_SAID = ("tempo", "wait")
 
 
-def attribute_theft(theft: Profile | Summary, library: Library) -> Attribution:
+def attribute_theft(theft: Profile | TheftSummary, library: Library) -> Attribution:
     """Score a theft's behaviour against each group. Shared addresses are reported, not scored."""
     case = as_summary(theft)
     library = _apart_from(case.name, library)
     everyone = (case, *library.cases)
     result = Attribution(
         name=case.name,
-        group=None,
         probabilities={},
-        none_probability=None,
-        too_early=None,
-        window_days=None,
-        nearest=(),
-        reasons=(),
         curves={c.name: c.curve for c in everyone if c.curve},
         library=library.groups,
         shared=find_shared({c.name: c.nodes for c in everyone}, only=case.name),
@@ -54,13 +38,13 @@ def attribute_theft(theft: Profile | Summary, library: Library) -> Attribution:
         notices=case.notices + library.notices,
         simulated=any(c.simulated for c in everyone),
     )
-    if case.behaviour is None:
-        return _too_early(result, case.too_early or "")
-    if not case.unfolding:
+    if case.too_early:
+        return _too_early(result, case.too_early)
+    if finished := case.finished():
         whole = {c.name: (c.exits, c.behaviour) for c in library.examples if c.behaviour}
-        found = _scored(result, (case.exits, case.behaviour), whole)
+        found = _scored(result, (case.exits, finished), whole)
         if found.group is None and case.may_be_parked:
-            return _too_early(found, _PARKED)
+            return _too_early(found, Notice("parked"))
         # While much is still in play, "none of them" may only mean "not yet".
         if found.group is not None or case.cashed_out >= _MOSTLY_OUT:
             return found
@@ -73,16 +57,13 @@ def attribute_theft(theft: Profile | Summary, library: Library) -> Attribution:
     return result
 
 
-def first_days(examples: list[Summary], days: float) -> dict[str, Seen]:
+def first_days(examples: list[TheftSummary], days: float) -> dict[str, Seen]:
     """The examples as they looked after so many days. Those with too few exits by then drop out."""
     return {c.name: (c.exits.until(days), seen) for c in examples if (seen := c.within(days))}
 
 
-def unfolding(case: Summary) -> str:
-    return (
-        f"It is still unfolding, with {case.cashed_out:.0%} cashed out after "
-        f"{duration(case.observed_days)}, and does not yet resemble any one group."
-    )
+def unfolding(case: TheftSummary) -> Notice:
+    return Notice("unfolding", share=case.cashed_out, duration=duration(case.observed_days))
 
 
 def stated(probability: float) -> str:
@@ -147,18 +128,18 @@ def _verdict(result: Attribution, closest: str, none: float) -> str:
     if none > LIKELY:
         return f"{subject} resembles none of the groups ({stated(none)}). The closest is {closest}."
     likeliest = [f"{g} ({stated(p)})" for g, p in result.probabilities.items() if p >= 0.1]
-    return f"{subject} resembles no one group clearly: it could be {listed(likeliest)} or none."
+    return f"{subject} resembles no one group clearly: it could be {', '.join(likeliest)} or none."
 
 
-def _copies(behaviour: Behaviour, examples: Mapping[str, Seen]) -> tuple[str, ...]:
+def _copies(behaviour: Behaviour, examples: Mapping[str, Seen]) -> tuple[Notice, ...]:
     return tuple(
-        f"The library's {name} behaves identically, so it may be this same theft."
+        Notice("same_theft", name=name)
         for name, (_, other) in examples.items()
         if np.allclose(other.traits, behaviour.traits, atol=1e-6)
     )
 
 
-def _too_early(result: Attribution, why: str) -> Attribution:
+def _too_early(result: Attribution, why: Notice) -> Attribution:
     verdict = f"Too early to say what {result.name} resembles. {why}"
     return replace(
         result, probabilities={}, none_probability=None, reasons=(), too_early=why, verdict=verdict

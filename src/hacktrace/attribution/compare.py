@@ -1,31 +1,33 @@
 """Comparing thefts: our grouping, with the paper's beside it."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
-from hacktrace.attribution.group_model import LOOSELY_ALIKE, Cases
+from hacktrace.attribution.group_model import CONFIDENT, LOOSELY_ALIKE, Cases
 from hacktrace.attribution.grouping import find_groups
 from hacktrace.attribution.habits import describe_group
-from hacktrace.attribution.library import CONFIDENT
 from hacktrace.attribution.paper import compare_as_paper
-from hacktrace.attribution.partitions import named_groups, score
-from hacktrace.attribution.placing import Placing, place_cases
-from hacktrace.attribution.results import Comparison, Groups, PaperComparison, Score
+from hacktrace.attribution.partitions import named_groups, pairs, score
+from hacktrace.attribution.placing import place_cases
+from hacktrace.attribution.results import Comparison, Groups, Membership, PaperComparison, Score
 from hacktrace.attribution.shared import find_shared
-from hacktrace.attribution.summary import Summary, as_summary, by_name, gathered_notices, listed
+from hacktrace.attribution.summary import TheftSummary, about, as_summary, by_name, gathered_notices
 from hacktrace.attribution.wasserstein import check_order
 from hacktrace.errors import InputError
+from hacktrace.notices import Notice
 from hacktrace.profile.model import Floats, Profile
 from hacktrace.runtime.progress import Progress, silent
 from hacktrace.runtime.workers import Threads, Workers
+from hacktrace.wording import listed
 
 MAX_CASES = 5_000
 
 
 def compare_thefts(
-    profiles: Sequence[Profile | Summary],
+    profiles: Sequence[Profile | TheftSummary],
     known: Mapping[str, str] | None = None,
     order: float = 1.0,
     workers: Workers | None = None,
@@ -40,11 +42,12 @@ def compare_thefts(
     check_comparison([profile.name for profile in profiles], known, order)
     cases = by_name([as_summary(profile) for profile in profiles])
     features = {case.name: case.features for case in cases}
-    paper = compare_as_paper(features, order=order, workers=workers, progress=progress)
-    progress("Grouping the cases, and testing how firmly", 0, None)
-    placing = place_cases(cases, known, workers)
-    placed = list(placing.memberships)
-    groups = named_groups(placed, np.array([m.group for m in placing.memberships.values()]))
+    with ThreadPoolExecutor(1) as beside:  # each method has stretches that use only one core
+        placing = beside.submit(place_cases, cases, known, workers)
+        paper = compare_as_paper(features, order=order, workers=workers, progress=progress)
+        progress("Grouping the cases, and testing how firmly", 0, None)
+    places, undecided = placing.result()
+    groups = named_groups(list(places), np.array([place.group for place in places.values()]))
     position = {name: at for at, group in enumerate(groups) for name in group}
     seen = {case.name: (case.exits, found) for case in cases if (found := case.finished())}
     distances = _distances(cases)
@@ -54,15 +57,15 @@ def compare_thefts(
         groups=groups,
         group_labels=tuple(next((known[n] for n in group if n in known), None) for group in groups),
         descriptions=tuple(describe_group([seen[n] for n in g if n in seen]) for g in groups),
-        memberships={n: replace(placing.memberships[n], group=position[n]) for n in sorted(placed)},
-        undecided=placing.undecided,
+        memberships={n: replace(places[n], group=position[n]) for n in sorted(places)},
+        undecided=undecided,
         distances=distances,
         curves={case.name: case.curve for case in cases if case.curve},
         shared=find_shared({case.name: case.nodes for case in cases}),
         paper=paper,
         scores=scores_against(known, cases, paper),
-        verdict=_verdict(groups, placing, identical=bool((distances < 1e-6).all()), loose=loose),
-        notices=(*gathered_notices(cases), *_notices(cases, placing, paper)),
+        verdict=_verdict(groups, len(undecided), loose, identical=bool((distances < 1e-6).all())),
+        notices=(*gathered_notices(cases), *_notices(cases, places, paper)),
         simulated=any(case.simulated for case in cases),
     )
 
@@ -80,22 +83,18 @@ def check_comparison(names: Sequence[str], known: Mapping[str, str], order: floa
 
 
 def scores_against(
-    known: Mapping[str, str], cases: Sequence[Summary], paper: PaperComparison
+    known: Mapping[str, str], cases: Sequence[TheftSummary], paper: PaperComparison
 ) -> dict[str, Score]:
     """How well each method finds the known groups when it is not told them."""
     if len(known) < 2:
         return {}
-    seen = {case.name: found for case in cases if (found := case.finished())}
+    seen = {case.name: habits for case in cases if (habits := case.finished())}
     ours = named_groups(list(seen), find_groups(Cases.of(list(seen.values())))) if seen else ()
-    verdicts = {
-        "ours": ours,
-        "paper.all": paper.all.groups,
-        "paper.temporal": paper.temporal.groups,
-    }
-    return {method: score(groups, known) for method, groups in verdicts.items()}
+    found = {"ours": ours, "paper.all": paper.all.groups, "paper.temporal": paper.temporal.groups}
+    return {method: score(groups, known) for method, groups in found.items()}
 
 
-def _distances(cases: Sequence[Summary]) -> Floats:
+def _distances(cases: Sequence[TheftSummary]) -> Floats:
     seen = {at: found for at, case in enumerate(cases) if (found := case.finished())}
     distances = np.full((len(cases), len(cases)), np.nan)
     if seen:
@@ -109,14 +108,13 @@ def _loose_groups(groups: Groups, names: Sequence[str], distances: Floats) -> li
     loose = []
     for number, group in enumerate(groups, 1):
         inside = np.isin(names, group) & np.isfinite(distances.diagonal())
-        pairs = distances[np.ix_(inside, inside)][np.triu_indices(inside.sum(), 1)]
-        if len(pairs) and np.median(pairs) > LOOSELY_ALIKE:
+        if inside.sum() > 1 and np.median(pairs(distances[np.ix_(inside, inside)])) > LOOSELY_ALIKE:
             loose.append(str(number))
     return loose
 
 
-def _verdict(groups: Groups, placing: Placing, *, identical: bool, loose: list[str]) -> str:
-    placed, waiting = len(placing.memberships), len(placing.undecided)
+def _verdict(groups: Groups, waiting: int, loose: list[str], *, identical: bool) -> str:
+    placed = sum(map(len, groups))
     if placed + waiting == 1:
         return "One case cannot be compared: name two or more."
     if placed < 2:
@@ -138,22 +136,12 @@ def _verdict(groups: Groups, placing: Placing, *, identical: bool, loose: list[s
     return text + (f" It is too early to place {waiting:,} more." if waiting else "")
 
 
-def _notices(cases: Sequence[Summary], placing: Placing, paper: PaperComparison) -> list[str]:
-    notices = []
-    places = placing.memberships
+def _notices(
+    cases: Sequence[TheftSummary], places: Mapping[str, Membership], paper: PaperComparison
+) -> list[Notice]:
     shaky = [n for n, m in places.items() if min(m.under_resampling, m.across_rho) < CONFIDENT]
-    if shaky:
-        notices.append(f"Small changes in the data would move {listed(shaky, 8)}.")
-    if windowed := [case.name for case in cases if case.unfolding and case.name in places]:
-        notices.append(
-            f"Still unfolding, and compared with the same first days of the others: "
-            f"{listed(windowed, 8)}."
-        )
+    windowed = [case.name for case in cases if case.unfolding and case.name in places]
+    notices = [about(code, n) for code, n in (("unstable", shaky), ("windowed", windowed)) if n]
     if len(cases) > 1 and not paper.partitions:
-        why = (
-            "needs three cases or more"
-            if len(cases) < 3
-            else "finds all the cases equally far apart"
-        )
-        notices.append(f"The paper's method {why}, so it makes no split.")
+        notices.append(Notice("paper_needs_three" if len(cases) < 3 else "paper_finds_no_split"))
     return notices

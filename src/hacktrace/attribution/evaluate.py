@@ -11,17 +11,17 @@ from hacktrace.attribution.group_model import Cases, group_sums, sizes
 from hacktrace.attribution.library import Library, chosen, probabilities, trait_likelihoods
 from hacktrace.attribution.paper import compare_as_paper
 from hacktrace.attribution.results import (
-    Answer,
     CalibrationBand,
     Evaluation,
-    Labels,
+    LeftOutCase,
     PaperComparison,
     PermutationTest,
     Worth,
 )
 from hacktrace.attribution.traits import TRAIT_NAMES
 from hacktrace.errors import InputError
-from hacktrace.profile.model import FEATURES, TEMPORAL_FEATURES, Floats
+from hacktrace.notices import Notice
+from hacktrace.profile.model import FEATURES, TEMPORAL_FEATURES, Counts, Floats
 from hacktrace.runtime.progress import Progress, silent
 
 PERMUTATIONS = 9_999
@@ -44,18 +44,14 @@ def evaluate_library(library: Library, progress: Progress = silent) -> Evaluatio
     chances = probabilities(same, other)
     given = _choices(chances)
     answers = tuple(
-        Answer(name, group, None if choice == _NONE else names[choice], float(row[choice]))
+        LeftOutCase(name, group, None if choice == _NONE else names[choice], float(row[choice]))
         for (name, group), choice, row in zip(known.items(), given, chances, strict=True)
     )
     paper = compare_as_paper({case.name: case.features for case in examples}, progress=progress)
     several = len(names) > 1
     permutation = _permutation_test(cases.distances(cases), labels) if several else None
     tally = Counter((answer.known, answer.group) for answer in answers)
-    alone = [
-        f"The group {g} is left out: one example cannot be tested."
-        for g in counts
-        if g not in names
-    ]
+    alone = [Notice("group_not_tested", group=group) for group in counts if group not in names]
     return Evaluation(
         answers=answers,
         accuracy=float((given == labels).mean()),
@@ -73,7 +69,7 @@ def evaluate_library(library: Library, progress: Progress = silent) -> Evaluatio
     )
 
 
-def _left_out(sums: Floats, labels: Labels) -> tuple[Floats, Floats]:
+def _left_out(sums: Floats, labels: Counts) -> tuple[Floats, Floats]:
     """Each case's `trait_likelihoods`, with nothing learnt from the case itself."""
     groups, found = group_sums(sums, labels), []
     for case, label in zip(sums, labels, strict=True):
@@ -84,11 +80,11 @@ def _left_out(sums: Floats, labels: Labels) -> tuple[Floats, Floats]:
     return same, other
 
 
-def _choices(chances: Floats) -> Labels:
+def _choices(chances: Floats) -> Counts:
     return np.array([_NONE if (best := chosen(row)) is None else best for row in chances])
 
 
-def _strangers_refused(sums: Floats, labels: Labels) -> float:
+def _strangers_refused(sums: Floats, labels: Counts) -> float:
     groups, refused = group_sums(sums, labels), 0
     for label in range(len(sizes(groups))):
         likelihoods = trait_likelihoods(np.delete(groups, label, axis=0), sums[labels == label])
@@ -96,7 +92,7 @@ def _strangers_refused(sums: Floats, labels: Labels) -> float:
     return refused / len(labels)
 
 
-def _calibration(answers: Sequence[Answer]) -> tuple[CalibrationBand, ...]:
+def _calibration(answers: Sequence[LeftOutCase]) -> tuple[CalibrationBand, ...]:
     bands = []
     for low, high in pairwise(_BANDS):
         inside = [a for a in answers if low <= min(a.probability, 0.999) < high]
@@ -106,7 +102,7 @@ def _calibration(answers: Sequence[Answer]) -> tuple[CalibrationBand, ...]:
     return tuple(bands)
 
 
-def _worth(same: Floats, other: Floats, labels: Labels) -> dict[str, Worth]:
+def _worth(same: Floats, other: Floats, labels: Counts) -> dict[str, Worth]:
     worth = {}
     for at, trait in enumerate(TRAIT_NAMES):
         rest = probabilities(np.delete(same, at, axis=-1), np.delete(other, at, axis=-1))
@@ -115,7 +111,7 @@ def _worth(same: Floats, other: Floats, labels: Labels) -> dict[str, Worth]:
     return worth
 
 
-def _share_right(costs: Floats, candidates: Labels, labels: Labels) -> float:
+def _share_right(costs: Floats, candidates: Counts, labels: Counts) -> float:
     """How often the cheapest candidate in a row has the row's label. Ties share the credit."""
     best = costs <= costs.min(axis=1, keepdims=True) + 1e-12
     return float(((best & (candidates == labels[:, None])).sum(axis=1) / best.sum(axis=1)).mean())
@@ -125,20 +121,17 @@ def _to_others(distances: Floats) -> Floats:
     return distances + np.diag(np.full(len(distances), np.inf))
 
 
-def _permutation_test(distances: Floats, labels: Labels) -> PermutationTest:
+def _permutation_test(distances: Floats, labels: Counts) -> PermutationTest:
     nearest = _to_others(distances).argmin(axis=1)
-    dealt = np.random.default_rng(0).permuted(
-        np.tile(labels.astype(np.int16), (PERMUTATIONS, 1)), axis=1
-    )
-    observed, shuffled = (
-        (labels[nearest] == labels).mean(),
-        (dealt[:, nearest] == dealt).mean(axis=1),
-    )
+    decks = np.tile(labels.astype(np.int16), (PERMUTATIONS, 1))
+    dealt = np.random.default_rng(0).permuted(decks, axis=1)
+    observed = (labels[nearest] == labels).mean()
+    shuffled = (dealt[:, nearest] == dealt).mean(axis=1)
     p_value = (1 + int((shuffled >= observed).sum())) / (1 + PERMUTATIONS)
     return PermutationTest(float(observed), float(shuffled.mean()), p_value, PERMUTATIONS)
 
 
-def _paper_nearest(paper: PaperComparison, labels: Labels) -> dict[str, float]:
+def _paper_nearest(paper: PaperComparison, labels: Counts) -> dict[str, float]:
     sets = {feature: (feature,) for feature in FEATURES}
     found = {}
     for name, features in {**sets, "temporal": TEMPORAL_FEATURES, "all": FEATURES}.items():

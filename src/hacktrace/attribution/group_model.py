@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hacktrace.attribution.behaviour import Behaviour
-from hacktrace.attribution.results import Labels
 from hacktrace.attribution.traits import BETWEEN, TRAITS, WITHIN
-from hacktrace.profile.model import Floats
+from hacktrace.profile.model import Counts, Floats
 
+LIKELY, CONFIDENT = 0.5, 0.8
 LOOSELY_ALIKE = 1.5
 """Cases further apart than this are less alike than is usual inside a group."""
 ENOUGH_CASES = 6
@@ -47,7 +47,7 @@ class Cases:
     def __len__(self) -> int:
         return len(self.traits)
 
-    def __getitem__(self, rows: Labels | slice) -> "Cases":
+    def __getitem__(self, rows: Counts | slice) -> "Cases":
         return Cases(self.traits[rows], self.noise[rows])
 
     def sums(self) -> Floats:
@@ -71,10 +71,8 @@ class Cases:
         return np.sqrt(total)
 
 
-def group_sums(sums: Floats, labels: Labels) -> Floats:
-    totals = np.zeros((labels.max() + 1, *sums.shape[1:]))
-    np.add.at(totals, labels, sums)
-    return totals
+def group_sums(sums: Floats, labels: Counts) -> Floats:
+    return np.stack([sums[labels == label].sum(axis=0) for label in range(labels.max() + 1)])
 
 
 def learn_spreads(groups: Floats) -> Floats:
@@ -104,12 +102,6 @@ def log_likelihoods(known: Floats, new: Floats, spreads: Floats) -> tuple[Floats
     )
     other = _SHARED * same + (1 - _SHARED) * apart
     return np.log((1 - _LAPSE) * same + _LAPSE * other), np.log(other)
-
-
-def log_odds(first: Floats, second: Floats, spreads: Floats) -> Floats:
-    """The log Bayes factor for one group against two."""
-    same, other = log_likelihoods(first, second, spreads)
-    return np.asarray((same - other).sum(axis=-1))
 
 
 def sizes(sums: Floats) -> Floats:

@@ -10,12 +10,11 @@ from hacktrace.attribution.group_model import (
     Cases,
     group_sums,
     learn_spreads,
-    log_odds,
+    log_likelihoods,
     sizes,
 )
-from hacktrace.attribution.partitions import numbered
-from hacktrace.attribution.results import Labels
-from hacktrace.profile.model import Floats
+from hacktrace.attribution.partitions import numbered, pairs
+from hacktrace.profile.model import Counts, Floats
 
 UNKNOWN = -1
 _LOG_NEW_GROUP = -0.5
@@ -24,7 +23,7 @@ _ALIKE = 1.0
 _LOG_GAMMA = np.array([0.0] + [math.lgamma(n) for n in range(1, 2 * ENOUGH_CASES + 1)])
 
 
-def find_groups(cases: Cases, known: Labels | None = None) -> Labels:
+def find_groups(cases: Cases, known: Counts | None = None) -> Counts:
     """A group number for each case. Cases with the same `known` number, if it is not `UNKNOWN`,
     stay together, and those with different ones stay apart.
 
@@ -40,18 +39,20 @@ def find_groups(cases: Cases, known: Labels | None = None) -> Labels:
     return labels
 
 
-def _seeds(cases: Cases, known: Labels) -> Labels:
+def _seeds(cases: Cases, known: Counts) -> Counts:
     """Each case by itself, or among many cases, small knots of those that are plainly alike."""
     knots = np.arange(len(cases))
     if len(cases) > _FEW_CASES:
         from scipy.cluster.hierarchy import fcluster, linkage
 
-        pairs = cases.distances(cases)[np.triu_indices(len(cases), 1)]
-        knots = fcluster(linkage(pairs, "average"), _ALIKE, "distance").astype(np.int64)
+        # A few rows at a time stay in the processor's cache, and skip the lower half.
+        rows = (cases[at : at + 32].distances(cases[at:]) for at in range(0, len(cases), 32))
+        tree = linkage(np.concatenate([*map(pairs, rows)]), "average")
+        knots = fcluster(tree, _ALIKE, "distance").astype(np.int64)
     return numbered(np.where(known == UNKNOWN, knots, -1 - known).tolist())
 
 
-def _join(sums: Floats, labels: Labels, known: Labels, spreads: Floats) -> Labels:
+def _join(sums: Floats, labels: Counts, known: Counts, spreads: Floats) -> Counts:
     groups, labels = group_sums(sums, labels), labels.copy()
     alive, is_known = np.ones(len(groups), np.bool_), np.zeros(len(groups), np.bool_)
     is_known[labels[known != UNKNOWN]] = True
@@ -73,10 +74,11 @@ def _join(sums: Floats, labels: Labels, known: Labels, spreads: Floats) -> Label
     return numbered(labels.tolist())
 
 
-def _move(sums: Floats, labels: Labels, known: Labels, spreads: Floats) -> Labels:
+def _move(sums: Floats, labels: Counts, known: Counts, spreads: Floats) -> Counts:
     """Move each case to the group that fits it best: an early join cannot see the later ones."""
     groups, rows = group_sums(sums, labels), np.arange(len(labels))
-    odds = np.column_stack([_odds_of_joining(group, sums, spreads) for group in groups])
+    few = np.array_split(groups[:, None], 1 + len(groups) // 8)
+    odds = np.vstack([_odds_of_joining(some, sums, spreads) for some in few]).T
     in_company = sizes(groups)[labels] > 1
     odds[rows, labels] = np.inf
     rows, own = rows[in_company], labels[in_company]
@@ -89,4 +91,5 @@ def _odds_of_joining(first: Floats, second: Floats, spreads: Floats) -> Floats:
     """With a Chinese restaurant prior, which allows for the many ways to split a set by chance."""
     a, b = (sizes(sums).clip(max=ENOUGH_CASES).round().astype(np.int64) for sums in (first, second))
     prior = _LOG_GAMMA[a + b] - _LOG_GAMMA[a] - _LOG_GAMMA[b] - _LOG_NEW_GROUP
-    return np.asarray(log_odds(first, second, spreads) + prior)
+    same, other = log_likelihoods(first, second, spreads)
+    return np.asarray((same - other).sum(axis=-1) + prior)

@@ -12,57 +12,35 @@ from hacktrace.profile.model import Floats
 
 Seen = tuple[Exits, Behaviour]
 
-# For each trait: how to say it below the first limit, between the limits, and above the last.
-_SCALES: dict[str, tuple[tuple[float, ...], tuple[str, ...]]] = {
-    "lean": (
-        (-0.05, 0.05),
-        ("exits start fast and tail off", "exits keep an even pace", "exits speed up"),
-    ),
-    "bursts": (
-        (0.15, 0.4),
-        ("exits flow steadily", "exits come unevenly", "exits come in sharp bursts"),
-    ),
-    "pause": (
-        (0.15, 0.45),
-        ("no one pause stands out", "one pause stands out", "one pause takes most of the time"),
-    ),
-    "rhythm": (
-        (0.25, 0.6),
-        ("exits keep no beat", "exits keep a loose beat", "exits come at regular intervals"),
-    ),
-    "hours": (
-        (0.15, 0.5),
-        ("no time of day stands out", "some hours are favoured", "exits keep to one time of day"),
-    ),
-    "large_first": (
-        (-0.06, 0.06),
-        ("large exits come last", "large and small exits are mixed", "large exits come first"),
-    ),
-    "peeling": (
-        (0.2, 0.6),
-        (
-            "few exits come off peel chains",
-            "some exits come off peel chains",
-            "most exits come off peel chains",
-        ),
-    ),
-    "merging": (
-        (0.2, 0.6),
-        (
-            "coins are seldom merged again",
-            "some coins are merged again",
-            "coins are split and merged again",
-        ),
-    ),
+_LIMITS = {
+    "lean": (-0.05, 0.05),
+    "bursts": (0.15, 0.4),
+    "pause": (0.15, 0.45),
+    "rhythm": (0.25, 0.6),
+    "hours": (0.15, 0.5),
+    "large_first": (-0.06, 0.06),
+    "peeling": (0.2, 0.6),
+    "merging": (0.2, 0.6),
+}
+# How to say a trait below its limits, between them, and above them.
+_PHRASES = {
+    "lean": "exits start fast and tail off|exits keep an even pace|exits speed up",
+    "bursts": "exits flow steadily|exits come unevenly|exits come in sharp bursts",
+    "pause": "no one pause stands out|one pause stands out|one pause takes most of the time",
+    "rhythm": "exits keep no beat|exits keep a loose beat|exits come at regular intervals",
+    "hours": "no time of day stands out|some hours are favoured|exits keep to one time of day",
+    "large_first": "large exits come last|large and small exits are mixed|large exits come first",
+    "peeling": "|".join(f"{how} exits come off peel chains" for how in ("few", "some", "most")),
+    "merging": "coins are seldom merged again|some coins are merged again|"
+    "coins are split and merged again",
 }
 
 
 def habit(trait: str, cases: Sequence[Seen]) -> str:
     """One trait of one theft, or of a group with the range of its thefts."""
     values = np.array([behaviour.traits[TRAIT_NAMES.index(trait)] for _, behaviour in cases])
-    if trait in _SCALES:
-        limits, phrases = _SCALES[trait]
-        return phrases[int(np.searchsorted(limits, np.median(values)))]
+    if trait in _LIMITS:
+        return _PHRASES[trait].split("|")[int(np.searchsorted(_LIMITS[trait], np.median(values)))]
     if trait == "hops":
         low, high = np.exp([values.min(), values.max()]).round().astype(int)
         more = " or more" if high >= STEPS_BACK else ""
@@ -79,11 +57,7 @@ def habit(trait: str, cases: Sequence[Seen]) -> str:
 def describe_group(cases: Sequence[Seen]) -> str:
     """Its timing, and whichever other habits are marked."""
     middle = dict(zip(TRAIT_NAMES, np.median([b.traits for _, b in cases], axis=0), strict=True))
-    marked = [
-        trait
-        for trait in ("bursts", "rhythm", "peeling", "merging")
-        if middle[trait] > _SCALES[trait][0][-1]
-    ]
+    marked = [t for t in ("bursts", "rhythm", "peeling", "merging") if middle[t] > _LIMITS[t][1]]
     text = "; ".join(habit(trait, cases) for trait in ("wait", *marked))
     return f"{text[0].upper()}{text[1:]}."
 

@@ -5,49 +5,47 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hacktrace.attribution.group_model import learn_spreads, log_likelihoods
-from hacktrace.attribution.summary import Summary, as_summary, by_name, gathered_notices
+from hacktrace.attribution.group_model import LIKELY, learn_spreads, log_likelihoods
+from hacktrace.attribution.summary import TheftSummary, as_summary, by_name, gathered_notices
 from hacktrace.errors import InputError
+from hacktrace.notices import Notice
 from hacktrace.profile.model import Floats, Profile
 
 NONE_BEFOREHAND = 0.4
 """The chance that a new theft is from none of the groups, before looking at it."""
-LIKELY = 0.5
-CONFIDENT = 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
     """`build_library` makes one."""
 
-    cases: tuple[Summary, ...]
+    cases: tuple[TheftSummary, ...]
     """In the order of their names."""
     groups: dict[str, str]
     """Each case's group."""
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     @property
-    def examples(self) -> list[Summary]:
+    def examples(self) -> list[TheftSummary]:
         """The cases that can stand for their group."""
         return [case for case in self.cases if case.finished()]
 
 
-def build_library(groups: Mapping[str, Sequence[Profile | Summary]]) -> Library:
+def build_library(groups: Mapping[str, Sequence[Profile | TheftSummary]]) -> Library:
     """From each group's name and its thefts, of which two or more are best."""
     members = {group: [as_summary(theft) for theft in groups[group]] for group in sorted(groups)}
     cases = by_name([case for found in members.values() for case in found])
     notices = gathered_notices(cases)
     notices += [
-        f"{case.name} is not used as an example. {case.too_early or 'It is still unfolding.'}"
+        Notice("no_example", name=case.name, why=str(case.too_early or "It is still unfolding."))
         for case in cases
         if not case.finished()
     ]
     for group, found in members.items():
         usable = sum(case.finished() is not None for case in found)
-        if not usable:
-            notices.append(f"The group {group} has no usable example, so nothing can resemble it.")
-        elif usable == 1:
-            notices.append(f"The group {group} has one example, which shows nothing of its range.")
+        if usable < 2:
+            code = "group_of_one" if usable else "group_without_example"
+            notices.append(Notice(code, group=group))
     group_of = {case.name: group for group, found in members.items() for case in found}
     library = Library(tuple(cases), {c.name: group_of[c.name] for c in cases}, tuple(notices))
     if not library.examples:

@@ -4,30 +4,36 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from hacktrace.attribution.results import Groups, Labels, Score
+from hacktrace.attribution.results import Groups, Score
+from hacktrace.profile.model import Counts, Floats
 
 
-def named_groups(names: Sequence[str], labels: Labels) -> Groups:
+def named_groups(names: Sequence[str], labels: Counts) -> Groups:
     members: dict[int, list[str]] = {}
     for name, label in sorted(zip(names, labels.tolist(), strict=True)):
         members.setdefault(label, []).append(name)
     return tuple(map(tuple, members.values()))
 
 
-def numbered(values: Iterable[object]) -> Labels:
+def numbered(values: Iterable[object]) -> Counts:
     """Numbers from 0 in order of first appearance, so that equal groupings have equal labels."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(value, len(numbers)) for value in values], dtype=np.int64)
 
 
-def overlaps(first: Labels, second: Labels) -> Labels:
+def pairs(matrix: Floats) -> Floats:
+    """What lies above the diagonal, row by row."""
+    return np.concatenate([row[at + 1 :] for at, row in enumerate(matrix)])
+
+
+def overlaps(first: Counts, second: Counts) -> Counts:
     """How many cases each group of one grouping shares with each group of the other."""
     table = np.zeros((first.max() + 1, second.max() + 1), dtype=np.int64)
     np.add.at(table, (first, second), 1)
     return table
 
 
-def adjusted_rand(first: Labels, second: Labels) -> float:
+def adjusted_rand(first: Counts, second: Counts) -> float:
     """Hubert and Arabie's index: agreement on pairs of cases, corrected for chance."""
     table = overlaps(first, second)
     both, in_first, in_second, possible = (

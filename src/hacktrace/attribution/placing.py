@@ -1,30 +1,30 @@
 """Our verdict on a set of cases: the groups, and how firmly each case sits in one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from hacktrace.attribution.attribute import first_days, unfolding
 from hacktrace.attribution.behaviour import Behaviour
-from hacktrace.attribution.group_model import Cases, group_sums
+from hacktrace.attribution.group_model import CONFIDENT, Cases, group_sums
 from hacktrace.attribution.grouping import UNKNOWN, find_groups
-from hacktrace.attribution.library import CONFIDENT, chosen, probabilities, trait_likelihoods
+from hacktrace.attribution.library import chosen, probabilities, trait_likelihoods
 from hacktrace.attribution.partitions import numbered
-from hacktrace.attribution.results import Labels, Membership
+from hacktrace.attribution.results import Membership
 from hacktrace.attribution.stability import RESAMPLINGS, share_kept, share_kept_by_chance
-from hacktrace.attribution.summary import Summary
+from hacktrace.attribution.summary import TheftSummary
 from hacktrace.attribution.traits import WITHIN
+from hacktrace.notices import Notice
+from hacktrace.profile.model import Counts
 from hacktrace.runtime.workers import Workers
 
-
-@dataclass(frozen=True)
-class Placing:
-    memberships: dict[str, Membership]
-    undecided: dict[str, str]
+Placing = tuple[dict[str, Membership], dict[str, Notice]]
+"""The cases that have a place, and why each of the others has none."""
 
 
-def place_cases(cases: Sequence[Summary], known: Mapping[str, str], workers: Workers) -> Placing:
+def place_cases(
+    cases: Sequence[TheftSummary], known: Mapping[str, str], workers: Workers
+) -> Placing:
     """Group the finished thefts, then see whether each unfolding one resembles a group."""
     finished = {case: seen for case in cases if (seen := case.finished())}
     memberships = _group(finished, known, workers) if finished else {}
@@ -32,21 +32,21 @@ def place_cases(cases: Sequence[Summary], known: Mapping[str, str], workers: Wor
     by_label = {known[name]: label for name, label in labels.items() if name in known}
     undecided = {}
     for case in cases:
-        if case.behaviour is None:
-            undecided[case.name] = case.too_early or ""
-        elif case.unfolding:
+        if case.too_early:
+            undecided[case.name] = case.too_early
+        elif case.behaviour and case.unfolding:
             place = _place_unfolding(case, case.behaviour, list(finished), labels)
             if place is None:
                 undecided[case.name] = unfolding(case)
             elif case.name in known and by_label.get(known[case.name]) != place.group:
-                undecided[case.name] = "It is still unfolding, and so far unlike its known group."
+                undecided[case.name] = Notice("unlike_known_group")
             else:
                 memberships[case.name] = place
-    return Placing(memberships, undecided)
+    return memberships, undecided
 
 
 def _group(
-    finished: Mapping[Summary, Behaviour], known: Mapping[str, str], workers: Workers
+    finished: Mapping[TheftSummary, Behaviour], known: Mapping[str, str], workers: Workers
 ) -> dict[str, Membership]:
     names, cases = [case.name for case in finished], Cases.of(list(finished.values()))
     given = np.where([name in known for name in names], numbered(map(known.get, names)), UNKNOWN)
@@ -64,12 +64,15 @@ def _group(
 
 
 def _place_unfolding(
-    case: Summary, behaviour: Behaviour, finished: list[Summary], labels: Mapping[str, int]
+    case: TheftSummary,
+    behaviour: Behaviour,
+    finished: list[TheftSummary],
+    labels: Mapping[str, int],
 ) -> Membership | None:
     examples = first_days(finished, case.observed_days)
     if not examples:
         return None
-    present: Labels = np.array([labels[name] for name in examples])
+    present: Counts = np.array([labels[name] for name in examples])
     groups, compact = np.unique(present, return_inverse=True)
     sums = group_sums(Cases.of([seen for _, seen in examples.values()]).sums(), compact)
     traits = np.vstack([behaviour.traits, behaviour.resampled[:RESAMPLINGS], case.traits_by_rho])

@@ -4,15 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hacktrace.notices import Notice
 from hacktrace.profile.model import Floats
 
 Groups = tuple[tuple[str, ...], ...]
 """Case names: sorted within a group, and the groups by their first name."""
-Labels = NDArray[np.int64]
-"""A group number for each case."""
-Algorithm = Literal["walktrap", "modularity"]
 
 CAVEAT = (
     "Timing is a lead, not proof: thefts that resemble each other may share a launderer, a tool "
@@ -33,16 +30,16 @@ class ExitCurve:
 
 @dataclass(frozen=True)
 class Partition:
-    """One algorithm's cut of one feature's similarity graph."""
+    """The cut of one feature's similarity graph by `walktrap` or by `modularity`."""
 
     feature: str
-    algorithm: Algorithm
+    algorithm: str
     with_anchor: tuple[bool, ...]
     """For each case, whether it fell on the side of the anchor of the all-features verdict."""
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Consensus:
     """One of the paper's two consensus verdicts."""
 
     p: dict[str, float]
@@ -62,8 +59,8 @@ class PaperComparison:
     """For each of the eight features, a matrix over `names`."""
     partitions: tuple[Partition, ...]
     """Up to 16: a feature whose distances are all equal casts no vote."""
-    all: Verdict
-    temporal: Verdict
+    all: Consensus
+    temporal: Consensus
 
     def similarity(self, feature: str) -> Floats:
         return similarity(self.distances[feature])
@@ -121,7 +118,7 @@ class Comparison:
     descriptions: tuple[str, ...]
     """For each group, its habits in a sentence."""
     memberships: dict[str, Membership]
-    undecided: dict[str, str]
+    undecided: dict[str, Notice]
     """Cases that it is too early to place, each with the reason."""
     distances: Floats
     """How unlike the cases behave, over `names`; about 1 is usual inside a group. NaN where a case
@@ -134,7 +131,7 @@ class Comparison:
     """With known groups: `ours` (found without the labels), `paper.all` and `paper.temporal`."""
     verdict: str
     """The answer in a sentence."""
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     simulated: bool
 
 
@@ -154,21 +151,21 @@ class Reason:
     text: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Attribution:
     name: str
-    group: str | None
+    group: str | None = None
     """The group that the theft resembles; None for none of them, or if it is too early to say."""
     probabilities: dict[str, float]
     """For each group of the library, likeliest first. Empty if it is too early to say."""
-    none_probability: float | None
+    none_probability: float | None = None
     """That it belongs to none of them. With `probabilities` it adds up to 1."""
-    too_early: str | None
+    too_early: Notice | None = None
     """Why nothing can be said yet."""
-    window_days: float | None
+    window_days: float | None = None
     """For a theft that is still unfolding, the first days of every case that were compared."""
-    nearest: tuple[Neighbour, ...]
-    reasons: tuple[Reason, ...]
+    nearest: tuple[Neighbour, ...] = ()
+    reasons: tuple[Reason, ...] = ()
     curves: dict[str, ExitCurve]
     """This theft's and every library case's, to overlay; only those that have an exit."""
     library: dict[str, str]
@@ -176,12 +173,12 @@ class Attribution:
     shared: tuple[SharedEvidence, ...]
     verdict: str
     """The answer in a sentence."""
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     simulated: bool
 
 
 @dataclass(frozen=True)
-class Answer:
+class LeftOutCase:
     """What `attribute` said of one library case that had been taken out of the library."""
 
     name: str
@@ -223,7 +220,7 @@ class Worth:
 
 @dataclass(frozen=True)
 class Evaluation:
-    answers: tuple[Answer, ...]
+    answers: tuple[LeftOutCase, ...]
     accuracy: float
     confusion: dict[str, dict[str, int]]
     """For each known group, how many of its cases got each group."""
@@ -240,5 +237,5 @@ class Evaluation:
     scores: dict[str, Score]
     """Grouping without the labels: `ours`, `paper.all` and `paper.temporal`."""
     verdict: str
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     simulated: bool

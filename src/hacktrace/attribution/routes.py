@@ -1,9 +1,8 @@
 """The way that the coins took to each exit."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hacktrace.profile.model import Counts, Floats
+from hacktrace.profile.columns import Counts, Flags, Floats
 
 STEPS_BACK = 10
 REST, HOPS, PEELS, MERGED = range(4)
@@ -33,7 +32,7 @@ class Routes:
         forks = np.bincount(senders, splits[receivers], nodes)[senders] - splits[receivers]
         self._is_change = (share >= _CHANGE) & splits[senders] & (forks == 0)
 
-    def ends_peel_chain(self, rows: Counts) -> NDArray[np.bool_]:
+    def ends_peel_chain(self, rows: Counts) -> Flags:
         """Whether each transfer is the change of a peel that follows three or more."""
         return np.asarray(self._is_change[rows] & (self.describe(rows)[:, PEELS] >= 3))
 
@@ -47,6 +46,8 @@ class Routes:
         peels, merged = np.zeros(len(rows)), np.zeros(len(rows))
         walking, at = np.arange(len(rows)), rows
         for step in range(STEPS_BACK - 1):
+            if not len(at):
+                break
             wallet = self._senders[at]
             earlier = self._funding[wallet]
             goes_on = earlier < len(self._days)

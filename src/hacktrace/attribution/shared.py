@@ -2,34 +2,33 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from hacktrace.attribution.results import SharedEvidence
+from hacktrace.profile.columns import amounts_of
 from hacktrace.profile.model import Profile
 from hacktrace.subnetwork.model import Role
 
-KINDS = pl.Enum(["deposit", "wallet", "source", "exit", "service"])
-"""From the strongest evidence to the weakest."""
+_KINDS = ["deposit", "wallet", "source", "exit", "service"]  # the strongest evidence first
+KINDS = pl.Enum(_KINDS)
+_NAMED = pl.Series("kind", _KINDS, KINDS)
 
 
 def touched_nodes(profile: Profile, addresses: pl.DataFrame | None) -> pl.DataFrame:
     """Each `node` that the thief's coins reached, with its `kind`."""
-    role = pl.col("role")
-    kind = (
-        pl.when(role == Role.SOURCE.value)
-        .then(pl.lit("source", KINDS))
-        .when(role.is_in([Role.SERVICE.value, Role.MIXED.value]))
-        .then(pl.lit("service", KINDS))
-        .when(pl.col("sent") > 0)
-        .then(pl.lit("wallet", KINDS))
-        .otherwise(pl.lit("exit", KINDS))
-    )
-    nodes = profile.nodes.filter(role != Role.SEIZED.value).select("node", "role", kind=kind)
+    table, has_role = profile.nodes, profile.has_role
+    kind = np.where(amounts_of(table["sent"]) > 0, _KINDS.index("wallet"), _KINDS.index("exit"))
+    kind[has_role(Role.SERVICE, Role.MIXED)] = _KINDS.index("service")
+    kind[has_role(Role.SOURCE)] = _KINDS.index("source")
+    nodes = pl.DataFrame([table["node"], table["role"], _NAMED[kind]])
+    if (seized := has_role(Role.SEIZED)).any():
+        nodes = nodes.filter(~seized)
     if addresses is None:
-        return nodes.drop("role")
+        return pl.DataFrame([nodes["node"], nodes["kind"]])
     members = addresses.join(nodes, on="node").select(
         node="address",
-        kind=pl.when(role == Role.SERVICE.value).then(pl.lit("deposit", KINDS)).otherwise("kind"),
+        kind=pl.when(role=Role.SERVICE.value).then(pl.lit("deposit", KINDS)).otherwise("kind"),
     )
     # Two traces may enter one cluster by different addresses, but its anchor is the same.
     clusters = (
@@ -44,15 +43,16 @@ def find_shared(
 ) -> tuple[SharedEvidence, ...]:
     """What two or more cases have in common; with `only`, what that case has with the others."""
     names = sorted(nodes)
-    everything = pl.concat(
-        nodes[name].with_columns(case=pl.lit(number, pl.UInt32))
-        for number, name in enumerate(names)
-    )
+    numbers = np.repeat(np.arange(len(names), dtype=np.uint32), [len(nodes[n]) for n in names])
+    everything = pl.concat([nodes[name] for name in names]).with_columns(case=numbers)
     if only is not None:
         everything = everything.filter(pl.col("node").is_in(nodes[only]["node"].implode()))
     kind = pl.col("kind")
+    # Sorting the hashes is much faster than grouping millions of names, few of which repeat.
+    hashes = everything["node"].hash()
+    rising = np.sort(hashes.to_numpy())
     found = (
-        everything.filter(pl.col("node").hash().is_duplicated())
+        everything.filter(hashes.is_in(pl.Series(rising[1:][rising[1:] == rising[:-1]]).implode()))
         .group_by("node")
         .agg(
             pl.col("case").sort(),

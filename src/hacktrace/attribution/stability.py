@@ -7,9 +7,8 @@ import numpy as np
 from hacktrace.attribution.group_model import Cases
 from hacktrace.attribution.grouping import find_groups
 from hacktrace.attribution.partitions import overlaps
-from hacktrace.attribution.results import Labels
 from hacktrace.attribution.traits import WITHIN
-from hacktrace.profile.model import Floats
+from hacktrace.profile.model import Counts, Floats
 from hacktrace.runtime.workers import Workers
 
 RESAMPLINGS = 20
@@ -17,7 +16,7 @@ _DEALS = 200
 
 
 def share_kept(
-    cases: Cases, labels: Labels, known: Labels, variants: Floats, workers: Workers
+    cases: Cases, labels: Counts, known: Counts, variants: Floats, workers: Workers
 ) -> Floats:
     """Group the cases afresh with each variant of their traits: (variant, case, trait)."""
     distinct, counts = np.unique(variants, axis=0, return_counts=True)
@@ -26,7 +25,7 @@ def share_kept(
     return np.asarray(np.average(kept, axis=0, weights=counts))
 
 
-def share_kept_by_chance(labels: Labels) -> Floats:
+def share_kept_by_chance(labels: Counts) -> Floats:
     """The same share if groups of these sizes were dealt out at random."""
     rng = np.random.default_rng(0)
     by_size = np.sort(np.bincount(labels))
@@ -36,12 +35,12 @@ def share_kept_by_chance(labels: Labels) -> Floats:
     return np.asarray(np.bincount(sizes, kept)[own] / np.bincount(sizes)[own])
 
 
-def keeps_its_place(labels: Labels, other: Labels) -> Floats:
+def keeps_its_place(labels: Counts, other: Counts) -> Floats:
     """1 for a case whose two groups have over half of all their members in common."""
     common = overlaps(labels, other)[labels, other]
     either = np.bincount(labels)[labels] + np.bincount(other)[other] - common
     return np.asarray(2 * common > either, dtype=np.float64)
 
 
-def _regroup(noise: Floats, known: Labels, traits: Floats) -> Labels:
+def _regroup(noise: Floats, known: Counts, traits: Floats) -> Counts:
     return find_groups(Cases(traits / WITHIN, noise), known)

@@ -12,21 +12,19 @@ from hacktrace.attribution.exits import HALF_DAY, CashOut, Exits
 from hacktrace.attribution.results import ExitCurve
 from hacktrace.attribution.shared import touched_nodes
 from hacktrace.errors import InputError
+from hacktrace.notices import Notice
 from hacktrace.profile.leads import whereabouts
 from hacktrace.profile.model import Counts, Floats, Profile
+from hacktrace.wording import listed
 
 TRIED_RHO = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
 FINISHED = 0.4
 """With less than this share cashed out, a theft is still unfolding."""
 BEGUN = 0.1
-_NO_SERVICES = (
-    "No service is named, so the wallets where the coins stop count as exits. If the thief still "
-    "holds them, it is too early to compare this theft."
-)
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class TheftSummary:
     name: str
     features: dict[str, Floats]
     """The paper's eight samples."""
@@ -37,14 +35,14 @@ class Summary:
     observed_days: float
     may_be_parked: bool
     """Most of it stopped in unidentified wallets within hours: a rush, or not yet begun."""
-    too_early: str | None
+    too_early: Notice | None
     """Why its behaviour cannot be compared yet. If there is no reason, it has a `behaviour`."""
     behaviour: Behaviour | None
     traits_by_rho: Floats
     """The traits with the exits taken at each of `TRIED_RHO`."""
     nodes: pl.DataFrame
     """`node` and `kind`, for finding what cases share."""
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     simulated: bool
 
     @property
@@ -64,7 +62,7 @@ class Summary:
         return measure_behaviour(seen, progress, goes_on=True)
 
 
-def summarise(profile: Profile) -> Summary:
+def summarise(profile: Profile) -> TheftSummary:
     cash_out, members = CashOut(profile), profile.subnetwork.members
     rows = cash_out.rows()
     exits = cash_out.exits(rows)
@@ -73,17 +71,17 @@ def summarise(profile: Profile) -> Summary:
     cashed_out = min(1.0, cash_out.share(rows) * profile.stolen / max(followed, 1))
     too_early = None
     if held["not_followed"] > followed:
-        too_early = "Most of it was not followed."
+        too_early = Notice("mostly_not_followed")
     elif exits.count < FEWEST_EXITS:
-        too_early = f"A habit needs {FEWEST_EXITS} exits to show, and it has {exits.count}."
+        too_early = Notice("few_exits", needed=FEWEST_EXITS, count=exits.count)
     elif cashed_out < BEGUN:
-        too_early = f"Under {BEGUN:.0%} of it has been cashed out."
+        too_early = Notice("barely_begun", share=BEGUN)
     elif cash_out.only_split(rows):
-        too_early = "So far it has only been split over a few wallets, none a known service."
+        too_early = Notice("only_split")
     behaviour = None if too_early else _measured(exits, cashed_out)
     named = held["services"] + held["mixed"] > 0
     at_once = exits.until(HALF_DAY + exits.resolution)
-    return Summary(
+    return TheftSummary(
         name=profile.name,
         features=profile.features,
         exits=exits,
@@ -95,7 +93,7 @@ def summarise(profile: Profile) -> Summary:
         behaviour=behaviour,
         traits_by_rho=_by_rho(cash_out, rows, behaviour, cashed_out) if behaviour else np.empty(0),
         nodes=touched_nodes(profile, members() if members else None),
-        notices=profile.notices + (() if named or too_early else (_NO_SERVICES,)),
+        notices=profile.notices + (() if named or too_early else (Notice("no_services"),)),
         simulated=profile.subnetwork.simulated,
     )
 
@@ -117,11 +115,11 @@ def _by_rho(cash_out: CashOut, usual: Counts, behaviour: Behaviour, cashed_out: 
     return np.array(found)
 
 
-def as_summary(theft: Profile | Summary) -> Summary:
-    return theft if isinstance(theft, Summary) else summarise(theft)
+def as_summary(theft: Profile | TheftSummary) -> TheftSummary:
+    return theft if isinstance(theft, TheftSummary) else summarise(theft)
 
 
-def by_name(summaries: Sequence[Summary]) -> list[Summary]:
+def by_name(summaries: Sequence[TheftSummary]) -> list[TheftSummary]:
     """In the order of their names, so that the order in which they came changes nothing."""
     ordered = sorted(summaries, key=lambda summary: summary.name)
     for first, second in pairwise(ordered):
@@ -130,20 +128,18 @@ def by_name(summaries: Sequence[Summary]) -> list[Summary]:
     return ordered
 
 
-def gathered_notices(summaries: Sequence[Summary], shown: int = 12) -> list[str]:
+def gathered_notices(summaries: Sequence[TheftSummary], shown: int = 12) -> list[Notice]:
     """Each notice once, after the names of the cases that have it."""
-    cases: dict[str, list[str]] = {}
+    cases: dict[Notice, list[str]] = {}
     for summary in summaries:
-        for text in summary.notices:
-            cases.setdefault(text, []).append(summary.name)
-    lines = [f"{listed(names)}: {text}" for text, names in cases.items()]
-    if len(lines) > shown:
-        lines[shown:] = [
-            f"{len(lines) - shown:,} more notices; `hacktrace profile` shows a case's."
-        ]
-    return lines
+        for notice in summary.notices:
+            cases.setdefault(notice, []).append(summary.name)
+    notices = [about("of_cases", names, 3, text=str(text)) for text, names in cases.items()]
+    if len(notices) > shown:
+        notices[shown:] = [Notice("more_notices", count=len(notices) - shown)]
+    return notices
 
 
-def listed(names: Sequence[str], shown: int = 3) -> str:
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more
+def about(code: str, cases: list[str], shown: int = 8, **fields: str) -> Notice:
+    """The sentence names the first few cases, and the field `cases` has them all."""
+    return Notice(code, cases=cases, names=listed(cases, shown), **fields)

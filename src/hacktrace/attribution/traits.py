@@ -21,10 +21,8 @@ class Samples:
         keys = np.random.default_rng(size).random((DRAWS, len(exits.days)))
         keys /= np.maximum(exits.weights, 1e-12)
         drawn = np.sort(np.argpartition(keys, size - 1, axis=1)[:, :size], axis=1)
-        self.days, self.values = (
-            exits.days[drawn],
-            (exits.values / exits.weights.clip(1e-12))[drawn],
-        )
+        self.days = exits.days[drawn]
+        self.values = (exits.values / exits.weights.clip(1e-12))[drawn]
         self.rest, self.hops, self.peels, self.merged = exits.routes.T[:, drawn]
         self.core = _without_strays(self.days)
         self.first, self.width = self.core[:, 0], np.ptp(self.core, axis=1)
@@ -116,7 +114,7 @@ def _hops(samples: Samples) -> Floats:
     return np.asarray(np.log(samples.hops).mean(axis=1))
 
 
-def peeling(samples: Samples) -> Floats:
+def _peeling(samples: Samples) -> Floats:
     return np.asarray((samples.peels >= 2).mean(axis=1))
 
 
@@ -162,7 +160,7 @@ TRAITS = (
     Trait("large_first", _large_first, 0.04, 0.1, 0.85, 0.2, 0.05),
     Trait("dwell", _dwell, 0.13, 0.3, 0.7, 0.3, 0.05),
     Trait("hops", _hops, 0.2, 0.5, 0.7, 0.3, 0.1),
-    Trait("peeling", peeling, 0.13, 0.45, 0.75, 0.1, 0.004, needs_exits=4),
+    Trait("peeling", _peeling, 0.13, 0.45, 0.75, 0.1, 0.004, needs_exits=4),
     Trait("merging", _merging, 0.13, 0.45, 0.8, 0.15, 0.02),
 )
 TRAIT_NAMES = tuple(trait.name for trait in TRAITS)

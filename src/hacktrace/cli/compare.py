@@ -94,7 +94,7 @@ def command(
 
 def show(comparison: "Comparison") -> None:
     from hacktrace.attribution.results import CAVEAT
-    from hacktrace.attribution.summary import listed
+    from hacktrace.wording import listed
 
     say(("Simulated thefts. " if comparison.simulated else "") + comparison.verdict)
     for at, group in enumerate(comparison.groups):
@@ -123,7 +123,7 @@ def show(comparison: "Comparison") -> None:
 
 
 def show_shared(shared: Sequence["SharedEvidence"]) -> None:
-    from hacktrace.attribution.summary import listed
+    from hacktrace.wording import listed
 
     for title, of_services in (
         ("In more than one case, which is harder evidence than timing", False),

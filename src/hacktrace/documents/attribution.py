@@ -13,10 +13,8 @@ def comparison_document(comparison: Comparison, *, matrices: bool = False) -> di
     document["paper"] = _fields(paper, "names", "distances")
     if matrices:
         document["distances"] = comparison.distances
-        document["paper"]["distances"] = paper.distances
-        document["paper"]["similarities"] = {
-            name: paper.similarity(name) for name in paper.distances
-        }
+        similarities = {name: paper.similarity(name) for name in paper.distances}
+        document["paper"] |= {"distances": paper.distances, "similarities": similarities}
     return document
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from hacktrace.attribution.results import Comparison, SharedEvidence, Verdict
+from hacktrace.attribution.results import Comparison, Consensus, SharedEvidence
 from hacktrace.report.groups import group_of_each
 from hacktrace.report.page.table import Column, Table
 
@@ -72,7 +72,7 @@ def _memberships(comparison: Comparison) -> Table:
 def _paper(comparison: Comparison) -> Table:
     paper = comparison.paper
 
-    def columns(title: str, verdict: Verdict) -> tuple[Column, ...]:
+    def columns(title: str, verdict: Consensus) -> tuple[Column, ...]:
         side = {name: f"Side {n}" for n, group in enumerate(verdict.groups, 1) for name in group}
         share = pl.col("name").replace_strict(verdict.p, default=None, return_dtype=pl.Float64)
         return (
