@@ -1,7 +1,8 @@
 import pytest
 
+from hacktrace import simulate_theft
 from hacktrace.simulate.styles import PAPER_STYLES
-from hacktrace.simulate.thefts import simulate_theft, write_transfers
+from hacktrace.simulate.thefts import write_transfers
 
 
 @pytest.fixture

@@ -3,20 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hacktrace.attribution.attribute import attribute_theft
-from hacktrace.attribution.evaluate import evaluate_library
-from hacktrace.attribution.library import build_library
-from hacktrace.errors import InputError
+from hacktrace import InputError, attribute_theft, build_library, evaluate_library
 from hacktrace.simulate.styles import TUNING_STYLES
-from tests.attribution.thefts import (
-    from_rows,
-    leak_days,
-    library_of,
-    payouts,
-    several,
-    simulated,
-    summary_of,
-)
+from tests.attribution import thefts
+from tests.attribution.thefts import fields_of, from_rows, library_of, payouts, several, summary_of
 
 INSIDE, OUTSIDE = TUNING_STYLES[:4], TUNING_STYLES[4:]
 
@@ -24,7 +14,7 @@ INSIDE, OUTSIDE = TUNING_STYLES[:4], TUNING_STYLES[4:]
 @pytest.mark.parametrize("examples", [2, 4])
 @pytest.mark.parametrize("style", INSIDE)
 def test_a_new_theft_gets_its_group(style, examples):
-    found = attribute_theft(simulated(style, 5), library_of(*INSIDE, examples=examples))
+    found = attribute_theft(thefts.simulated(style, 5), library_of(*INSIDE, examples=examples))
     assert found.group == found.nearest[0].group == next(iter(found.probabilities)) == style
     assert sum(found.probabilities.values()) + found.none_probability == pytest.approx(1)
     assert f"resembles {style}" in found.verdict and "100%" not in found.verdict
@@ -33,7 +23,7 @@ def test_a_new_theft_gets_its_group(style, examples):
 
 @pytest.mark.parametrize("style", OUTSIDE)
 def test_an_outsider_gets_none_and_the_reason_comes_first(style):
-    found = attribute_theft(simulated(style, 5), library_of(*INSIDE))
+    found = attribute_theft(thefts.simulated(style, 5), library_of(*INSIDE))
     assert found.group is None and found.none_probability > 0.8 and found.too_early is None
     assert "none of the groups" in found.verdict and not found.reasons[0].fits
 
@@ -54,11 +44,13 @@ def test_two_groups_that_behave_alike_share_the_probability():
 
 def test_an_unfolding_theft_is_compared_over_an_equal_window_or_is_too_early():
     def leaks(length):
-        rows = {f"{length}-{n}": payouts(f"{n}", leak_days(n, 300, length)) for n in range(3)}
+        rows = {
+            f"{length}-{n}": payouts(f"{n}", thefts.leak_days(n, 300, length)) for n in range(3)
+        }
         return [summary_of(from_rows(*item)) for item in rows.items()]
 
     # So far it has the very exits of a finished 40-day leak.
-    begun = summary_of(from_rows("new", payouts("new", leak_days(9, 60, 40), held_back=340)))
+    begun = summary_of(from_rows("new", payouts("new", thefts.leak_days(9, 60, 40), held_back=340)))
     found = attribute_theft(begun, build_library({"slow": leaks(260), "fast": leaks(40)}))
     assert found.group == "slow" and found.window_days == pytest.approx(40, abs=2)
     assert found.verdict.startswith("Over its first")
@@ -70,23 +62,24 @@ def test_an_unfolding_theft_is_compared_over_an_equal_window_or_is_too_early():
 def test_coins_that_stopped_within_hours_are_too_early_unless_they_reached_services():
     rows = payouts("a", np.random.default_rng(0).uniform(0, 0.2, 40))
     library = library_of("steady_leak")
-    assert "--services" in attribute_theft(summary_of(from_rows("a", rows)), library).too_early
+    assert attribute_theft(summary_of(from_rows("a", rows)), library).too_early.code == "parked"
     named = summary_of(from_rows("a", rows, services=[f"a {at}" for at in range(40)]))
     assert attribute_theft(named, library).none_probability > 0.9
 
 
 def test_a_theft_that_is_in_the_library_is_pointed_out():
-    found = attribute_theft(simulated("steady_leak", 0), library_of(*INSIDE))
+    found = attribute_theft(thefts.simulated("steady_leak", 0), library_of(*INSIDE))
     assert found.nearest[0].name == "steady_leak/steady_leak-0"
-    assert any("may be this same theft" in text for text in found.notices)
+    assert fields_of(found, "same_theft") == {"name": "steady_leak/steady_leak-0"}
     assert all("steady_leak-0" in shared.cases for shared in found.shared) and found.shared
 
 
 def test_unusable_examples_are_named():
     tiny = summary_of(from_rows("tiny", [(0, "victim", "thief", 5)]))
     library = build_library({"a": [tiny], "b": several("steady_leak", 1)})
-    said = " ".join(library.notices)
-    assert "tiny is not used" in said and "a has no usable" in said and "b has one example" in said
+    assert fields_of(library, "no_example")["name"] == "tiny"
+    assert fields_of(library, "group_without_example") == {"group": "a"}
+    assert fields_of(library, "group_of_one") == {"group": "b"}
     with pytest.raises(InputError, match="no case to compare with"):
         build_library({"a": [tiny]})
 

@@ -9,12 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hacktrace import Unit, build_subnetwork, simulate_theft
 from hacktrace.attribution.group_model import Cases
 from hacktrace.attribution.traits import TRAIT_NAMES
-from hacktrace.money.unit import Unit
 from hacktrace.simulate.styles import TUNING_STYLES
-from hacktrace.simulate.thefts import simulate_theft
-from hacktrace.subnetwork.build import build_subnetwork
 from tests.attribution.thefts import START, changed, from_rows, leak_days, payouts, summary_of
 
 
@@ -123,19 +121,19 @@ def test_few_exits_are_known_less_well():
 @pytest.mark.parametrize(
     ("rows", "roles", "why"),
     [
-        ([(0, "victim", "thief", 5)], {}, "needs 4 exits to show, and it has 1"),
-        (payouts("a", leak_days(0, 6), held_back=500), {}, "Under 10%"),
-        ([(0.1, "victim", f"holder {at}", 9) for at in range(7)], {}, "only been split"),
+        ([(0, "victim", "thief", 5)], {}, ("few_exits", {"needed": 4, "count": 1})),
+        (payouts("a", leak_days(0, 6), held_back=500), {}, ("barely_begun", {"share": 0.1})),
+        ([(0.1, "victim", f"holder {at}", 9) for at in range(7)], {}, ("only_split", {})),
         (
             [*payouts("a", leak_days(0), held_back=100), (1, "a thief", "lost", 100)],
             with_roles(abandoned=["lost"]),
-            "not followed",
+            ("mostly_not_followed", {}),
         ),
     ],
 )
 def test_it_is_too_early(rows, roles, why):
     summary = summary_of(from_rows("a", rows, **roles))
-    assert why in summary.too_early and summary.behaviour is None
+    assert (summary.too_early.code, summary.too_early.fields) == why and summary.behaviour is None
 
 
 def test_waiting_wallets_and_the_end_of_a_peel_chain_are_not_exits():

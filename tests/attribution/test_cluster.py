@@ -3,25 +3,18 @@
 import os
 import socket
 
-import orjson
-import pytest
-
+from hacktrace import compare_cases
 from hacktrace.attribution import wasserstein
-from hacktrace.case.comparison import compare_cases
-from hacktrace.documents.attribution import comparison_document
 from hacktrace.runtime.workers import connect
+from tests.attribution.thefts import as_json
 from tests.dask_cluster import dask_cluster
-
-
-def as_json(comparison):
-    document = comparison_document(comparison, matrices=True)
-    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(
     run, files, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hacktrace.case.cache.read", lambda key, kind: None)
     exchange = files[0].read_text().splitlines()[-1].split(",")[2]
     (tmp_path / "services.txt").write_text(exchange)
     relative = [file.relative_to(tmp_path) for file in files]
@@ -47,14 +40,9 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_is_killed(
         assert sum(worker.poll() is None for worker in cluster.workers) == 1
 
 
-@pytest.fixture
-def closed_port():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        yield unused.getsockname()[1]
-
-
-def test_an_unreachable_scheduler_is_a_clear_error(run, files, closed_port, monkeypatch):
+def test_an_unreachable_scheduler_is_a_clear_error(run, files, monkeypatch):
     monkeypatch.setattr("hacktrace.runtime.workers.CONNECT_SECONDS", 0.2)
-    outcome = run("compare", *files, "--scheduler", f"tcp://127.0.0.1:{closed_port}")
+    with socket.socket() as idle:
+        idle.bind(("127.0.0.1", 0))
+        outcome = run("compare", *files, "--scheduler", f"tcp://127.0.0.1:{idle.getsockname()[1]}")
     assert outcome.status == 1 and "Cannot reach a Dask scheduler" in outcome.err

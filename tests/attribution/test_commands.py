@@ -3,10 +3,11 @@ import shutil
 import numpy as np
 import pytest
 
-from hacktrace.attribution import stored
-from hacktrace.case import library
+from hacktrace import InputError, compare_cases, load_library
+from hacktrace.case import cache, summaries
+from hacktrace.runtime.workers import Threads
 from hacktrace.simulate.styles import PAPER_STYLES
-from tests.attribution.thefts import from_rows, simulated, summary_of
+from tests.attribution.thefts import as_json, fields_of, from_rows, simulated, summary_of
 
 GROUPS = [[f"{style}-{seed}" for seed in range(3)] for style in PAPER_STYLES]
 
@@ -77,7 +78,8 @@ def test_a_library_may_hold_case_folders_and_repeat_names(run, known, new):
     shutil.copy(new, known / "loose.csv")
     outcome = run("attribute", new, "--library", known, "--json")
     assert {f"{style}/first" for style in PAPER_STYLES} < set(outcome.json["library"])
-    assert "not in the library: loose.csv" in outcome.err
+    assert "loose.csv" in outcome.err
+    assert fields_of(load_library(known), "not_in_library")["cases"] == ["loose.csv"]
 
 
 def test_a_damaged_library_case_is_refused_even_when_cached(run, known, new):
@@ -95,32 +97,37 @@ def test_a_folder_that_is_no_library_is_explained(run, known, new, place):
 
 
 @pytest.fixture
-def profiled(monkeypatch):
-    paths, summarise = [], library.summarise_case
-
-    def counting(path, options):
-        paths.append(path)
-        return summarise(path, options)
-
-    monkeypatch.setattr(library, "summarise_case", counting)
+def profiled(home, monkeypatch):
+    paths, load = [], summaries.load_subnetwork
+    monkeypatch.setattr(summaries, "load_subnetwork", lambda *a: paths.append(a[0]) or load(*a))
     return paths
 
 
-def test_only_changed_cases_are_profiled_again(run, home, known, files, new, profiled):
-    command = ("attribute", new, "--library", known, "--json")
-    first = run(*command)
-    assert len(profiled) == 6
-    assert run(*command) == first and len(profiled) == 6
+def test_only_changed_cases_are_profiled_again(run, known, files, new, profiled):
+    first = run(*(command := ("attribute", new, "--library", known, "--json")))
+    assert sorted(profiled) == [*files, new]
+    assert run(*command) == first and profiled[7:] == [new]
     shutil.copy2(files[0], files[5])
-    assert run(*command).json != first.json and profiled[6:] == [files[5]]
+    assert run(*command).json != first.json and profiled[8:] == [new, files[5]]
     assert sorted(known.glob("*/*")) == files
 
 
-def test_a_damaged_or_unwritable_cache_costs_only_time(run, home, known, new):
-    command = ("attribute", new, "--library", known, "--json")
-    first = run(*command)
-    for at, file in enumerate(sorted(home.rglob("*.npz"))):
-        content = file.read_bytes()
+def test_a_comparison_is_kept_until_an_input_changes(run, files, tmp_path, profiled):
+    (services := tmp_path / "services.txt").write_text("nobody")
+    first = run(*(command := ("compare", *files, "--services", services, "--matrices")))
+    assert run(*command) == first != run(*command, "--order", 2) and len(profiled) == 6
+    assert run(*command, "--amount-in-play", "gross").status == 0 and len(profiled) == 12
+    services.write_text(files[0].read_text().splitlines()[-1].split(",")[2])
+    assert run(*command).json != first.json and len(profiled) == 18
+
+
+@pytest.mark.parametrize("limit", [cache.MAX_BYTES, 80_000])
+def test_a_damaged_full_or_unwritable_cache_costs_only_time(run, home, files, limit, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", limit)
+    first = run(*(command := ("compare", *files, "--matrices")))
+    kept = {file: file.read_bytes() for file in home.glob("cache/summaries/*")}
+    assert 0 < sum(map(len, kept.values())) <= limit
+    for at, (file, content) in enumerate(kept.items()):
         file.write_bytes((b"", content[:500], content[:900] + b"x" + content[901:])[at % 3])
     assert run(*command) == first
     shutil.rmtree(home / "cache")
@@ -128,9 +135,26 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(run, home, known, new):
     assert run(*command) == first
 
 
+def test_worker_processes_give_the_same_results_and_errors(files, profiled, monkeypatch):
+    expected = as_json(compare_cases(files))
+    monkeypatch.setattr(summaries, "_CASES_A_PROCESS", 1)
+    monkeypatch.setattr(cache, "read", lambda key, kind: None)
+    assert as_json(compare_cases(files, workers=Threads(2))) == expected and len(profiled) == 6
+    files[1].write_text("time,from,to,amount\n2020-01-01,a,b,lots\n")
+    with pytest.raises(InputError, match=f"{files[1].name}, row 2"):
+        compare_cases(files, workers=Threads(2))
+
+
+def test_a_case_that_changes_while_it_is_read_is_not_kept(home, files, monkeypatch):
+    load = summaries.load_subnetwork
+    monkeypatch.setattr(summaries, "load_subnetwork", lambda to, _: load(shutil.copy(files[1], to)))
+    assert compare_cases(files[:1]) and not list(home.glob("cache/*/*"))
+
+
 def test_a_stored_summary_comes_back_whole():
     tiny = summary_of(from_rows("tiny", [(0, "victim", "thief", 5)]))
     for summary in (simulated("steady_leak", 0), tiny):
-        back = stored.from_bytes(stored.to_bytes(summary))
-        assert back.nodes.equals(summary.nodes) and back.notices == summary.notices
-        assert stored.to_bytes(back) == stored.to_bytes(summary)
+        cache.write("key", summary)
+        back = cache.read("key", type(summary))
+        assert back.nodes.equals(summary.nodes) and as_json(back) == as_json(summary)
+        assert [n.stored() for n in back.notices] == [n.stored() for n in summary.notices]

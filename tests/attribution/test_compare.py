@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from hacktrace import InputError, compare_thefts, profile_theft
 from hacktrace.attribution.behaviour import Behaviour
-from hacktrace.attribution.compare import compare_thefts
 from hacktrace.attribution.group_model import Cases
 from hacktrace.attribution.grouping import find_groups
 from hacktrace.attribution.habits import duration
@@ -13,9 +13,8 @@ from hacktrace.attribution.partitions import adjusted_rand
 from hacktrace.attribution.shared import find_shared, touched_nodes
 from hacktrace.attribution.stability import share_kept_by_chance
 from hacktrace.attribution.traits import BETWEEN, WITHIN
-from hacktrace.errors import InputError
-from hacktrace.profile.build import profile_theft
 from hacktrace.simulate.styles import PAPER_STYLES, TUNING_STYLES
+from tests.attribution import thefts
 from tests.attribution.thefts import from_rows, leak_days, payouts, several, simulated, summary_of
 
 
@@ -64,7 +63,7 @@ def test_clear_groups_are_stable_and_a_borderline_case_is_flagged():
     found = compare_thefts(cases)
     place = found.memberships[cases[0].name]
     assert place.under_resampling == place.across_rho == 0
-    assert any("would move" in text and cases[0].name in text for text in found.notices)
+    assert cases[0].name in thefts.fields_of(found, "unstable")["cases"]
 
 
 def test_chance_is_one_in_ten_for_three_and_three_and_certain_for_one_group():
@@ -76,11 +75,7 @@ def test_known_labels_name_the_groups_and_score_each_method():
     known = {"steady_leak-0": "alpha", "steady_leak-1": "alpha", "wait_then_burst-2": "beta"}
     found = compare_thefts(two_groups(), known)
     assert found.group_labels == ("alpha", "beta") and list(map(len, found.groups)) == [3, 3]
-    assert found.scores["ours"].exact and set(found.scores) == {
-        "ours",
-        "paper.all",
-        "paper.temporal",
-    }
+    assert found.scores["ours"].exact and [*found.scores] == ["ours", "paper.all", "paper.temporal"]
 
 
 def test_labels_overrule_behaviour_but_not_its_score():
@@ -94,13 +89,13 @@ def test_labels_overrule_behaviour_but_not_its_score():
 def test_identical_cases_are_not_split():
     found = compare_thefts([replace(simulated("steady_leak", 0), name=name) for name in "abcd"])
     assert found.groups == found.paper.all.groups == found.paper.temporal.groups == (tuple("abcd"),)
-    assert "identically" in found.verdict and "makes no split" in found.notices[-1]
+    assert "identically" in found.verdict and found.notices[-1].code == "paper_finds_no_split"
 
 
 def test_too_few_cases_get_a_plain_answer():
     assert "One case cannot be compared" in compare_thefts(several("steady_leak", 1)).verdict
     pair = compare_thefts(two_groups()[2:4])
-    assert len(pair.paper.all.groups) == 1 and "needs three cases" in pair.notices[-1]
+    assert len(pair.paper.all.groups) == 1 and pair.notices[-1].code == "paper_needs_three"
 
 
 def test_a_one_transfer_case_is_left_undecided():
@@ -119,9 +114,10 @@ def test_an_unfolding_case_is_compared_over_its_own_window():
     begun = summary_of(from_rows("new", payouts("new", leak_days(9, 75, 50), held_back=225)))
     found = compare_thefts([*leaks, *several("immediate_rush", 3), begun])
     assert names([*leaks, begun]) in found.groups
-    assert any("Still unfolding" in text for text in found.notices)
+    assert thefts.fields_of(found, "windowed")["cases"] == ["new"]
     unlike = compare_thefts([*several("immediate_rush", 3), begun])
-    assert "still unfolding, with 25% cashed out" in unlike.undecided["new"]
+    why = unlike.undecided["new"]
+    assert (why.code, why.fields["share"]) == ("unfolding", pytest.approx(0.25))
 
 
 def test_shared_nodes_are_reported_by_kind_and_move_no_case():
@@ -133,11 +129,7 @@ def test_shared_nodes_are_reported_by_kind_and_move_no_case():
         return [(1, f"{name} thief", "relay", 1), (2, "relay", f"{name} end", 1)]
 
     late = 400 + leak_days(1, length=5)
-    cases = [
-        theft("a", leak_days(0), relay("a")),
-        theft("b", late, relay("b")),
-        theft("c", late, []),
-    ]
+    cases = theft("a", leak_days(0), relay("a")), theft("b", late, relay("b")), theft("c", late, [])
     found = compare_thefts(cases)
     assert [(s.kind, s.cases, s.nodes) for s in found.shared] == [
         ("wallet", ("a", "b"), ("relay",)),
@@ -154,11 +146,8 @@ def test_traced_cases_share_deposit_addresses_and_clusters():
         return touched_nodes(profile_theft(from_rows("a", rows, services=["exchange"])), table)
 
     shared = find_shared({"a": nodes("one address"), "b": nodes("another")})
-    assert [(s.kind, *s.nodes) for s in shared] == [
-        ("deposit", "deposit 7"),
-        ("wallet", "anchor"),
-        ("service", "exchange"),
-    ]
+    expected = [("deposit", "deposit 7"), ("wallet", "anchor"), ("service", "exchange")]
+    assert [(s.kind, *s.nodes) for s in shared] == expected
 
 
 def test_bad_requests_are_refused():

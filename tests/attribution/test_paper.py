@@ -6,13 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats import wasserstein_distance
 from sklearn.metrics import adjusted_rand_score
 
-from hacktrace.attribution.paper import (
-    compare_as_paper,
-    consensus,
-    cut_in_two,
-    dense_walktrap,
-    split,
-)
+from hacktrace.attribution import paper as method
+from hacktrace.attribution.paper import compare_as_paper, consensus, cut_in_two, split
 from hacktrace.attribution.partitions import adjusted_rand, named_groups, numbered, score
 from hacktrace.attribution.results import similarity
 from hacktrace.profile.model import FEATURES, TEMPORAL_FEATURES
@@ -52,19 +47,23 @@ def test_similarity_is_floored_and_has_no_self_loops():
 def test_greedy_modularity_gets_similarities_and_agrees_with_networkx(seed):
     points = np.random.default_rng(seed).normal(np.repeat([0, 5], [4, 5]))
     distances = np.abs(points[:, None] - points)
+    assert is_greedy_cut(cut_in_two(distances)["modularity"], distances)
+
+
+def is_greedy_cut(cut, distances):
     graph = nx.from_numpy_array(similarity(distances))
     expected = nx.community.greedy_modularity_communities(graph, "weight", cutoff=2, best_n=2)
-    cut = cut_in_two(distances)["modularity"]
-    assert {frozenset(np.flatnonzero(cut == side)) for side in (0, 1)} == set(expected)
+    return {frozenset(np.flatnonzero(cut == side)) for side in (0, 1)} == set(expected)
 
 
 @pytest.mark.parametrize("count", [3, 6, 25, 120])
-def test_the_dense_walktrap_equals_igraphs(count):
+def test_the_dense_algorithms_equal_igraphs_and_networkxs(count):
     for seed in range(10):
         points = np.random.default_rng(seed).lognormal(size=(count, 1, 3))
         distances = np.abs(points - points.swapaxes(0, 1)).sum(axis=2)
         expected = cut_in_two(distances)["walktrap"]
-        assert adjusted_rand(dense_walktrap(similarity(distances)), expected) == 1
+        assert adjusted_rand(method.dense_walktrap(similarity(distances)), expected) == 1
+        assert is_greedy_cut(method.dense_modularity(similarity(distances)), distances)
 
 
 @pytest.fixture(scope="module")

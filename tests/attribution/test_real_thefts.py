@@ -5,9 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hacktrace.attribution.attribute import attribute_theft
-from hacktrace.attribution.library import build_library
-from hacktrace.case.load import load_subnetwork
+from hacktrace import attribute_theft, build_library, load_subnetwork
 from hacktrace.subnetwork.model import Role
 from tests.attribution.thefts import changed, summary_of
 

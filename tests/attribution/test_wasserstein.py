@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import wasserstein_distance
 
+from hacktrace import InputError
 from hacktrace.attribution import wasserstein
 from hacktrace.attribution.wasserstein import distance_matrix
-from hacktrace.errors import InputError
 from hacktrace.runtime.workers import Threads
 
 values = st.one_of(st.floats(-5, 5), st.sampled_from([0.0, 1.0]))

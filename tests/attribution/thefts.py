@@ -5,14 +5,12 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 
 import numpy as np
+import orjson
 import polars as pl
 
-from hacktrace.attribution.library import build_library
+from hacktrace import build_library, build_subnetwork, profile_theft, simulate_theft
 from hacktrace.attribution.summary import summarise
 from hacktrace.money.unit import BITCOIN
-from hacktrace.profile.build import profile_theft
-from hacktrace.simulate.thefts import simulate_theft
-from hacktrace.subnetwork.build import build_subnetwork
 
 START = datetime(2021, 3, 1, 9, 30, tzinfo=UTC)
 COIN = 10**8
@@ -20,6 +18,15 @@ COIN = 10**8
 
 def summary_of(subnetwork):
     return summarise(profile_theft(subnetwork))
+
+
+def as_json(result):
+    return orjson.dumps(result, pl.DataFrame.rows, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def fields_of(result, code):
+    (notice,) = (notice for notice in result.notices if notice.code == code)
+    return notice.fields
 
 
 @cache

@@ -1,0 +1,54 @@
+"""Worker processes, for tasks that would keep threads waiting for the interpreter's lock.
+
+`multiprocessing` would run the caller's script again in each, or fork while polars has threads.
+"""
+
+import gc
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from queue import SimpleQueue
+from subprocess import DEVNULL, PIPE, Popen
+from typing import Any, TypeVar, cast
+
+from hacktrace.runtime.workers import Threads
+
+T = TypeVar("T")
+R = TypeVar("R")
+_START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.serve()"
+_ONE_THREAD = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def in_processes(count: int, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """What a process fails to do is done again here, so errors are raised as without it."""
+    idle: SimpleQueue[Any] = SimpleQueue()
+
+    def run(item: T) -> R:
+        worker = idle.get()
+        try:
+            pickle.dump((task, item), worker.stdin)
+            worker.stdin.flush()
+            return cast("R", pickle.load(worker.stdout))
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return task(item)
+        finally:
+            idle.put(worker)
+
+    command = [sys.executable, "-c", _START, *sys.path]
+    start = partial(Popen, command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    with suppress(BrokenPipeError), ExitStack() as stack:
+        for _ in range(count):
+            idle.put(stack.enter_context(start(env=os.environ | _ONE_THREAD)))
+        # More threads than processes, so that a long task holds up no other.
+        yield from Threads(8 * count).map(run, items)
+
+
+def serve() -> None:
+    gc.set_threshold(200_000)
+    while True:
+        task, item = pickle.load(sys.stdin.buffer)
+        pickle.dump(task(item), sys.stdout.buffer, 5)
+        sys.stdout.flush()
