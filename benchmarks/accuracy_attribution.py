@@ -13,9 +13,8 @@ import polars as pl
 
 from benchmarks import second_simulator
 from benchmarks.pools import held_out_thefts, print_table, summaries
-from hacktrace.attribution.attribute import attribute_theft
+from hacktrace import attribute_theft, build_library
 from hacktrace.attribution.compare import scores_against
-from hacktrace.attribution.library import build_library
 from hacktrace.attribution.paper import compare_as_paper
 from hacktrace.profile.model import TEMPORAL_FEATURES
 from hacktrace.simulate.styles import HELD_OUT_STYLES, STYLES, TUNING_STYLES

@@ -11,11 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from hacktrace import build_index, explain_file, open_index
 from hacktrace.bitcoin.change import likely_change
 from hacktrace.bitcoin.coinjoin import coinjoin_kinds
-from hacktrace.ledger.explain import explain_file
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
 
 
 def tally(kinds):

@@ -10,13 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.pools import FIRST_HELD_OUT_SEED, print_table
-from hacktrace.attribution.compare import compare_thefts
+from hacktrace import compare_thefts, profile_theft, simulate_theft
 from hacktrace.attribution.paper import ALGORITHMS, consensus
 from hacktrace.attribution.partitions import named_groups, score
-from hacktrace.profile.build import profile_theft
 from hacktrace.profile.model import FEATURES, STATIC_FEATURES, TEMPORAL_FEATURES
 from hacktrace.simulate.styles import PAPER_STYLES
-from hacktrace.simulate.thefts import simulate_theft
 
 
 def verdicts(seed, flaws):

@@ -11,15 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from hacktrace.case.tracing import trace_theft
-from hacktrace.labels import load_labels
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
-from hacktrace.ledger.memory import MemoryLedger
-from hacktrace.simulate.chain import simulate_chain
+from hacktrace import (
+    MemoryLedger,
+    Paths,
+    TraceSettings,
+    build_index,
+    load_labels,
+    open_index,
+    simulate_chain,
+    trace_theft,
+)
 from hacktrace.simulate.styles import STYLES
-from hacktrace.trace.paths import Paths
-from hacktrace.trace.settings import TraceSettings
 from hacktrace.trace.utxo.gather.remote import MAX_REMOTE_TRANSACTIONS
 
 

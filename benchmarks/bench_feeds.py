@@ -16,13 +16,13 @@ import msgspec
 import polars as pl
 
 from benchmarks.measure import Row, time_call, time_command
+from hacktrace import simulate_chain
 from hacktrace.bitcoin.networks import REGTEST
 from hacktrace.ledger.feeds.dumps import DumpFeed
 from hacktrace.ledger.feeds.protocol import FeedRequest
 from hacktrace.ledger.feeds.rpc import RpcFeed
 from hacktrace.runtime.progress import silent
 from hacktrace.runtime.workers import Threads
-from hacktrace.simulate.chain import simulate_chain
 from tests.esplora_server import raw_blocks
 from tests.remote.sources import FakeNode, verbose_blocks, write_dump
 

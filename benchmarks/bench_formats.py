@@ -6,14 +6,16 @@ from datetime import date
 import polars as pl
 
 from benchmarks.measure import Row, time_call, time_command, time_python
-from hacktrace.case.importing import import_case
-from hacktrace.case.prices import add_prices
-from hacktrace.case.store import create_case
-from hacktrace.handover.export import export_case
-from hacktrace.handover.requests import write_requests
+from hacktrace import (
+    add_prices,
+    export_case,
+    import_case,
+    save_case,
+    simulate_theft,
+    write_requests,
+)
 from hacktrace.money.unit import BITCOIN
-from hacktrace.simulate.thefts import plain_transfers, simulate_theft
-from hacktrace.subnetwork.files import to_files
+from hacktrace.simulate.thefts import plain_transfers
 
 # The peers do less: they keep amounts as floats, and neither check cells nor number the nodes.
 PANDAS_IN = """
@@ -54,7 +56,7 @@ def theft(size):
 def case_of(work, size):
     case = work / f"formats-case-{size}"
     if not case.exists():
-        create_case(case, to_files(theft(size)))
+        save_case(theft(size), case)
     return case
 
 

@@ -8,16 +8,14 @@ from importlib.util import find_spec
 import numpy as np
 
 from benchmarks.measure import Row, time_call, time_command, time_python
+from hacktrace import build_index, cluster_of, open_index, simulate_chain
 from hacktrace.bitcoin.columns import ranges
 from hacktrace.bitcoin.networks import REGTEST
 from hacktrace.ledger.feeds.records import DataFile, scan_file
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
-from hacktrace.ledger.index.cluster_view import cluster_of
 from hacktrace.ledger.index.clusters import ALONE
 from hacktrace.ledger.index.cospend import join_clusters
 from hacktrace.runtime.workers import connect
-from hacktrace.simulate.chain import read_truth, simulate_chain
+from hacktrace.simulate.chain import read_truth
 from tests.dask_cluster import dask_cluster
 
 SIZES = (1_500_000, 15_000_000)

@@ -7,12 +7,10 @@ from random import Random
 from unittest.mock import patch
 
 from benchmarks.measure import Row, time_call, time_command, time_python
+from hacktrace import add_label_set, explain_file, load_labels, simulate_chain
 from hacktrace.bitcoin.address_batches import owner_names
 from hacktrace.bitcoin.networks import MAINNET
 from hacktrace.bitcoin.scripts import p2pkh_script, witness_script
-from hacktrace.labels import add_label_set, load_labels
-from hacktrace.ledger.explain import explain_file
-from hacktrace.simulate.chain import simulate_chain
 
 PYYAML = "import sys, yaml; yaml.load(open(sys.argv[1]), yaml.CSafeLoader)"
 CHECKING_ROWS = """

@@ -1,11 +1,14 @@
 """Profiling one theft, and tracing through an account ledger."""
 
 from benchmarks.measure import Row, time_call, time_command, time_python
-from hacktrace.case.accounts import trace_accounts
-from hacktrace.case.load import load_subnetwork
-from hacktrace.profile.build import profile_theft
-from hacktrace.simulate.thefts import simulate_theft, write_transfers
-from hacktrace.trace.accounts.model import AccountSettings
+from hacktrace import (
+    AccountSettings,
+    load_subnetwork,
+    profile_theft,
+    simulate_theft,
+    trace_accounts,
+)
+from hacktrace.simulate.thefts import write_transfers
 
 NETWORKX = """
 import csv, sys, networkx

@@ -7,15 +7,18 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.bench_profile import transfers_file
 from benchmarks.measure import Cost, Row, time_call, time_command
-from hacktrace.case.load import load_subnetwork
-from hacktrace.case.tracing import trace_theft
-from hacktrace.labels import load_labels
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
-from hacktrace.profile.build import profile_theft
-from hacktrace.report.figures import theft_figures
-from hacktrace.report.write import report_cases, write_figures
-from hacktrace.simulate.chain import simulate_chain
+from hacktrace import (
+    build_index,
+    load_labels,
+    load_subnetwork,
+    open_index,
+    profile_theft,
+    report_cases,
+    simulate_chain,
+    theft_figures,
+    trace_theft,
+    write_figures,
+)
 
 LARGEST_PAGE = 10_000_000
 

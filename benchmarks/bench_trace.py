@@ -8,18 +8,23 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import Row, time_call, time_command, time_python
-from hacktrace.case.load import load_subnetwork
-from hacktrace.case.tracing import read_trace, trace_theft
-from hacktrace.case.verify import verify_case
-from hacktrace.labels import load_labels
-from hacktrace.ledger.esplora import EsploraLedger
+from hacktrace import (
+    EsploraLedger,
+    TraceSettings,
+    build_index,
+    load_labels,
+    load_subnetwork,
+    open_index,
+    read_trace,
+    simulate_chain,
+    trace_theft,
+    verify_case,
+)
 from hacktrace.ledger.graph import NOBODY
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
-from hacktrace.simulate.chain import read_truth, simulate_chain
-from hacktrace.trace.settings import POLICIES, TraceSettings
+from hacktrace.simulate.chain import read_truth
+from hacktrace.trace.settings import POLICIES
 from hacktrace.trace.utxo.engine import layout as col
-from hacktrace.trace.utxo.engine.run import flag_table, follow
+from hacktrace.trace.utxo.engine.run import flag_table, run_walk
 from tests.esplora_server import EsploraServer
 
 NO_LIMIT = 2**62
@@ -60,7 +65,7 @@ def engine(graph, budget):
     """Five policies and both bounds, with no floors and no stops but CoinJoins."""
     flags = col.Flags(*[flag_table({})] * 3)
     floors = col.Limits(0, 0.0, 0, budget, NO_LIMIT, needs_order=False, strangers=NO_LIMIT)
-    reach = follow(graph, early_outputs(graph), [], flags, floors)
+    reach = run_walk(graph, early_outputs(graph), [], flags, floors)
     return len(reach.fees), int(reach.fees[:, col.HAIRCUT].sum())
 
 

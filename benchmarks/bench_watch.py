@@ -3,13 +3,8 @@
 import shutil
 
 from benchmarks.measure import Row, time_call, time_command
+from hacktrace import build_index, load_labels, open_index, simulate_chain, trace_theft, watch_cases
 from hacktrace.case.sources import private_folder, remember_sources
-from hacktrace.case.tracing import trace_theft
-from hacktrace.labels import load_labels
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
-from hacktrace.simulate.chain import simulate_chain
-from hacktrace.watch.rounds import watch_cases
 
 
 def steps(work, exits):

@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from hacktrace import build_subnetwork, profile_theft, simulate_theft
 from hacktrace.attribution.summary import summarise
-from hacktrace.profile.build import profile_theft
-from hacktrace.simulate.thefts import simulate_theft
-from hacktrace.subnetwork.build import build_subnetwork
 
 FIRST_HELD_OUT_SEED = 100_000
 """No setting was chosen on a seed from here up."""

@@ -9,9 +9,9 @@ from itertools import count, pairwise
 import numpy as np
 import polars as pl
 
+from hacktrace import build_subnetwork
 from hacktrace.money.columns import TIME
 from hacktrace.money.unit import BITCOIN
-from hacktrace.subnetwork.build import build_subnetwork
 
 
 def _wait(rng, size):

@@ -23,7 +23,7 @@ import pytest
 from bitcoin.core import CBlock, b2lx
 from embit.script import address_to_scriptpubkey
 
-from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
+from hacktrace import BlockRef, Input, Outpoint, Output, Transaction
 from hacktrace.runtime import http
 from tests.loopback import LoopbackServer, Reply
 

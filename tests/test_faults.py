@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from hacktrace.case.store import is_case, read_case_files
+from tests.cases import files_of
 
 CASE, OTHER = "demo/cases/steady_leak-1", "demo/cases/steady_leak-2"
 SEEDS = "demo/chain/seeds/steady_leak-1.txt"
@@ -27,6 +27,9 @@ WITH_OUT = {
 IN_PLACE = {
     "prices": ["prices", CASE, "btc-usd.csv"],
     "decide": ["decide", CASE, "stop", "{seed}", "--reason", "why", "--index", "demo/index"],
+    "note": ["note", CASE, "case", "A note"],
+    "status": ["status", CASE, "Simulated Exchange 4", "requested"],
+    "refresh": ["refresh", CASE, "--policy", "fifo", "--index", "demo/index"],
     "labels": ["labels", "add", "demo/chain/labels.csv"],
 }
 KILLED_WHILE_WRITING = """
@@ -94,6 +97,8 @@ def test_a_kill_while_replacing_leaves_the_old_result(run, command, tmp_path):
     assert killed.returncode == -signal.SIGKILL
     assert contents(tmp_path) == before
     assert all(
-        read_case_files(path) for path in (tmp_path / CASE, tmp_path / "out") if is_case(path)
+        files_of(path)
+        for path in (tmp_path / CASE, tmp_path / "out")
+        if (path / "case.json").exists()
     )
     assert run(*command).status == 0

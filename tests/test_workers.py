@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from hacktrace.errors import SourceError
+from hacktrace import SourceError
 from hacktrace.runtime.workers import Threads, connect
 
 

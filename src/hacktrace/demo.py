@@ -5,7 +5,6 @@ from pathlib import Path
 
 from hacktrace.attribution.results import Comparison
 from hacktrace.case.comparison import compare_cases
-from hacktrace.case.sources import remember_sources
 from hacktrace.case.tracing import trace_theft
 from hacktrace.labels import load_labels
 from hacktrace.ledger.index import open_index
@@ -41,7 +40,6 @@ def run_demo(out: str | Path, *, overwrite: bool = False, progress: Progress = s
         traces[theft.name] = trace_theft(
             theft.seeds, index, case, labels=labels, simulated=True, overwrite=overwrite
         )
-        remember_sources(case, index.folder, [chain.labels_file])
     cases = [out / "cases" / name for name in traces]
     comparison = compare_cases(cases, progress=progress)
     report = out / "report.html"

@@ -50,6 +50,9 @@ CUTS = {
     "unknown inputs": "An input’s value is unknown",
     "decision": "The analyst’s decision",
     "rho": "Stopped by ρ",
+    "overdraft": "Repaid an overdraft",
+    "given up": "Tracing gave up",
+    "unseen": "Declared stolen, but in no transfer",
 }
 MAX_TEXT = 500
 MOMENT = "%Y-%m-%d %H:%M:%S"

@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from hacktrace.case.store import create_case, read_case_files
-from hacktrace.tables.parquet import parquet_bytes
+from hacktrace import verify_case
+from tests.cases import forge
 
 
 @pytest.fixture
@@ -29,8 +29,9 @@ def test_the_bank_ledger_traces_profiles_and_reports(run, data, tmp_path, traced
 def test_verify_names_a_changed_amount_even_under_a_matching_manifest(run, tmp_path, traced):
     case, name = tmp_path / "case", "account-holdings.parquet"
     assert run("verify", case).status == 0
-    changed = pl.read_parquet(case / name).with_columns(pl.col("stolen") * 2)
-    create_case(case, {**read_case_files(case).files, name: parquet_bytes(changed)}, overwrite=True)
+    forge(case, name, lambda table: table.with_columns(pl.col("stolen") * 2))
     outcome = run("verify", case)
     assert outcome.status == 1
-    assert f"{name}: row 1 has stolen" in outcome.out + outcome.err
+    (difference, *_) = verify_case(case).differences
+    assert (difference.code, difference.fields["file"]) == ("value_differs", name)
+    assert difference.fields["stored"].startswith("stolen ")

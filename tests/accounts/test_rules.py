@@ -8,14 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace.case.accounts import account_differences, trace_accounts
-from hacktrace.case.store import read_case_files
-from hacktrace.errors import InputError
-from hacktrace.profile.build import profile_theft
-from hacktrace.profile.leads import whereabouts
-from hacktrace.tables.options import ReadingOptions
-from hacktrace.trace.accounts.account_rules import RULES
-from hacktrace.trace.accounts.model import AccountSettings
+from hacktrace import (
+    AccountSettings,
+    InputError,
+    ReadingOptions,
+    profile_theft,
+    trace_accounts,
+    verify_case,
+    whereabouts,
+)
 
 # The mule holds 50 clean, then 30 stolen, then 20 clean, and pays out 25, 65 and 9.
 MIXED = [
@@ -25,6 +26,8 @@ MIXED = [
     ("mule", "second", 65),
     ("mule", "third", 9),
 ]
+
+RULES = ("haircut", "fifo", "lifo", "libr")
 
 
 def traced(folder, rows, seeds, opening=None, *, services=(), days=None, **settings):
@@ -106,7 +109,8 @@ def test_an_unknown_opening_balance_is_the_least_that_fits_and_says_so(tmp_path)
 @pytest.mark.parametrize("slip", ["Mule", "mule.", "mu le", "\uff4dule", "mule"])
 def test_a_name_typed_in_two_ways_is_pointed_out(tmp_path, slip):
     trace = traced(tmp_path, [("victim", "mule", 100), (slip, "next", 100)], ["victim"])
-    assert (repr(slip) in " ".join(trace.subnetwork.notices)) == (slip != "mule")
+    found = [each.fields for each in trace.notices if each.code == "look_alike_names"]
+    assert ["mule" in str(fields) for fields in found] == [True] * (slip != "mule")
 
 
 def test_the_trail_ends_at_a_service(tmp_path):
@@ -163,4 +167,4 @@ def test_every_rule_conserves_and_lies_within_the_bounds(tmp_path_factory, rows,
     assert (trace.transfers["upper"] <= trace.transfers["amount"]).all()
     places = whereabouts(profile_theft(trace.subnetwork))
     assert tuple(places.values()) == astuple(trace.balance)
-    assert account_differences(read_case_files(folder / "case")) == []
+    assert verify_case(folder / "case").differences == ()

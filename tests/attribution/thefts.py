@@ -5,10 +5,9 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 
 import numpy as np
-import orjson
 import polars as pl
 
-from hacktrace import build_library, build_subnetwork, profile_theft, simulate_theft
+from hacktrace import build_library, build_subnetwork, profile_theft, simulate_theft, to_json
 from hacktrace.attribution.summary import summarise
 from hacktrace.money.unit import BITCOIN
 
@@ -21,7 +20,7 @@ def summary_of(subnetwork):
 
 
 def as_json(result):
-    return orjson.dumps(result, pl.DataFrame.rows, orjson.OPT_SERIALIZE_NUMPY)
+    return to_json(result)
 
 
 def fields_of(result, code):

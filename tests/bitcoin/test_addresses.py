@@ -6,10 +6,10 @@ from bitcoin.wallet import CBitcoinAddress, CBitcoinAddressError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace import InputError
+from hacktrace import InputError, network_named
 from hacktrace.bitcoin.address_batches import owner_names, scripts_of
 from hacktrace.bitcoin.addresses import address_of, is_address, owner_name, script_of
-from hacktrace.bitcoin.networks import MAINNET, NETWORKS, REGTEST, network_named
+from hacktrace.bitcoin.networks import MAINNET, NETWORKS, REGTEST
 from hacktrace.bitcoin.scripts import (
     P2A_SCRIPT,
     ScriptKind,

@@ -1,26 +1,32 @@
+from dataclasses import replace
+
 import pytest
 
-from hacktrace.bitcoin.change import likely_change
-from hacktrace.bitcoin.coinjoin import CoinJoin
+from hacktrace import BlockRef, MemoryLedger, build_index, explain_txids, open_index, trace_theft
 from hacktrace.bitcoin.patterns import describe_pattern, message_in
 from tests.bitcoin.transactions import legacy, samples, segwit, transaction
+from tests.cases import codes
 
 OWN = segwit()
+
+
+def change_of(made):
+    ledger = MemoryLedger([replace(made, block=BlockRef(1, "11" * 32, 0))])
+    (explained,) = explain_txids([made.txid], ledger)
+    return [(output.vout, codes(output.change)) for output in explained.outputs if output.change]
 
 
 @pytest.mark.parametrize(
     ("inputs", "outputs", "vout", "reason"),
     [
-        ([(10**6, OWN)], [123_456, (500_000, OWN), 7_777], 1, "also funds"),
-        ([10**6], [(123_456, legacy()), 654_321], 1, "script type"),
-        ([10**6], [123_456, 500_000, (0, b"\x6a\x01x")], 0, "round"),
-        ([400_000, 600_000], [876_543, 120_001], 1, "one input"),
+        ([(10**6, OWN)], [123_456, (500_000, OWN), 7_777], 1, "change_same_address"),
+        ([10**6], [(123_456, legacy()), 654_321], 1, "change_script_type"),
+        ([10**6], [123_456, 500_000, (0, b"\x6a\x01x")], 0, "change_not_round"),
+        ([400_000, 600_000], [876_543, 120_001], 1, "change_below_every_input"),
     ],
 )
 def test_each_sign_points_at_the_change(inputs, outputs, vout, reason):
-    change = likely_change(transaction(inputs, outputs), None)
-    assert change.vout == vout
-    assert [reason in each for each in change.reasons] == [True]
+    assert change_of(transaction(inputs, outputs)) == [(vout, [reason])]
 
 
 @pytest.mark.parametrize(
@@ -35,11 +41,25 @@ def test_each_sign_points_at_the_change(inputs, outputs, vout, reason):
     ],
 )
 def test_no_change_is_named_in_doubt(inputs, outputs):
-    assert likely_change(transaction(inputs, outputs), None) is None
+    assert change_of(transaction(inputs, outputs)) == []
 
 
 def test_a_coinjoin_has_no_one_change():
-    assert likely_change(transaction([(10**6, OWN)], [1, (2, OWN)]), CoinJoin.WASABI1) is None
+    inputs = [(5_010_000, OWN), *[5_000_000] * 4]
+    assert change_of(transaction(inputs, [(5_000_000, OWN), *[5_000_000] * 4])) == []
+
+
+def test_a_trace_and_tx_name_the_same_change_on_real_blocks(data, tmp_path):
+    build_index(data / "blocks/831328-831335", tmp_path / "index")
+    index = open_index(tmp_path / "index")
+    outputs = trace_theft(index.txids(range(1, 3_000, 10)), index).outputs
+    explained = {
+        (each.txid, output.vout): ", and ".join(output.change) or None
+        for each in explain_txids(outputs["txid"].unique().to_list(), index)
+        for output in each.outputs
+    }
+    assert outputs["change"].count() > 100
+    assert [explained[place] for place in outputs["txid", "vout"].rows()] == list(outputs["change"])
 
 
 def test_a_tx0_is_called_one_and_other_samples_are_not(data):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hacktrace import Input
 from hacktrace.bitcoin.coinjoin import CoinJoin, coinjoin_kind, coinjoin_kinds
-from hacktrace.bitcoin.transaction import Input
 from tests.bitcoin.transactions import legacy, samples, segwit, transaction
 
 POOL = 1_000_000

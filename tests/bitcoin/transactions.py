@@ -5,9 +5,9 @@ import json
 from functools import cache
 from itertools import count
 
+from hacktrace import Input, Output, Transaction
 from hacktrace.bitcoin.esplora_json import parse_transaction
 from hacktrace.bitcoin.scripts import p2pkh_script, witness_script
-from hacktrace.bitcoin.transaction import Input, Output, Transaction
 
 _numbers = count()
 

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hacktrace.case.tracing import trace_theft
+from hacktrace import trace_theft
 from tests.trace.chains import BTC, REST, Chain, labels_of
 
 HOSTILE = '=HYPERLINK("x") <b>&amp;\' ../../etc/passwd\nFrom: forged'

@@ -14,14 +14,15 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from hacktrace.case.load import load_subnetwork
-from hacktrace.case.store import create_case
-from hacktrace.errors import InputError
-from hacktrace.handover.export import export_case
-from hacktrace.labels import load_labels
-from hacktrace.money.unit import Unit
-from hacktrace.subnetwork.build import build_subnetwork
-from hacktrace.subnetwork.files import to_files
+from hacktrace import (
+    InputError,
+    Unit,
+    build_subnetwork,
+    export_case,
+    load_labels,
+    load_subnetwork,
+    save_case,
+)
 from hacktrace.tables.spreadsheets import MAX_SHEET_ROWS, workbook_bytes
 from tests.trace.chains import address
 
@@ -39,7 +40,7 @@ def assert_same(case, file):
     before, after = load_subnetwork(case), load_subnetwork(file)
     assert after.nodes.rows() == before.nodes.rows()
     assert after.transfers.rows() == before.transfers.rows()
-    for field in fields(before)[4:]:
+    for field in fields(before)[4:-1]:  # the addresses behind a node stay with the evidence
         assert getattr(after, field.name) == getattr(before, field.name)
     assert after.unit == before.unit
 
@@ -80,7 +81,7 @@ def test_any_text_and_amount_survive(tmp_path_factory, kind, names, labels, amou
         "case", Unit("", places), pl.DataFrame(rows, schema, orient="row"), details=details
     )
     case = tmp_path_factory.mktemp("any") / "case"
-    create_case(case, to_files(replace(built, declared_amount=amount + 1, simulated=True)))
+    save_case(replace(built, declared_amount=amount + 1, simulated=True), case)
     assert_same(case, exported(case, kind))
 
 
@@ -154,10 +155,11 @@ def test_a_tagpack_states_events_and_makes_no_service(traced):
 def test_an_export_replaces_nothing_unasked_and_never_its_case(run, imported, tmp_path):
     arguments = ["export", imported.case, "--format", "csv", "--out"]
     assert "already exists" in run(*arguments, tmp_path / "flows.csv").err
-    assert "part of it" in run(*arguments, imported.case / "nodes.parquet", "--overwrite").err
+    assert "part of the case" in run(*arguments, imported.case / "nodes.parquet", "--overwrite").err
     bare = tmp_path / "flows.csv"
     assert (
-        "case itself" in run("export", bare, "--format", "gexf", "--out", bare, "--overwrite").err
+        "one of the inputs"
+        in run("export", bare, "--format", "gexf", "--out", bare, "--overwrite").err
     )
     assert "flows.csv already exists" in run(*arguments, tmp_path).err
-    assert "no table outputs" in run(*arguments, tmp_path / "x", "--table", "outputs").err
+    assert run(*arguments, tmp_path / "x", "--table", "outputs", "--json").json["rows"] == {"outputs": 4}

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from hacktrace.case.prices import read_prices
-from hacktrace.errors import InputError
-from hacktrace.money.unit import BITCOIN, Unit
+from hacktrace import InputError, Unit, read_prices
+from hacktrace.money.unit import BITCOIN
 from hacktrace.tables.prices import parse_prices
 from tests.loopback import LoopbackServer, Reply
 
@@ -90,7 +89,9 @@ def test_a_case_keeps_its_prices_and_still_verifies(run, traced, tmp_path):
     file.unlink()
     assert read_prices(traced.case).table["price"].to_list() == [35_000, 40_000]
     assert run("verify", traced.case).status == 0
-    assert "no fiat value: 2" in run("requests", traced.case, "--out", tmp_path / "out").err
+    assert run("requests", traced.case, "--out", tmp_path / "out", "--json").json[
+        "notice_codes"
+    ] == [{"code": "deposits_unpriced", "fields": {"count": 2}}]
 
 
 def test_a_server_is_asked_once_and_learns_no_times(run, traced):

@@ -1,9 +1,7 @@
 import csv
 from decimal import Decimal
 
-from hacktrace.case.prices import add_prices
-from hacktrace.case.tracing import trace_theft
-from hacktrace.handover.requests import write_requests
+from hacktrace import add_prices, trace_theft, write_requests
 from tests.trace.chains import BTC, REST, Chain, address, labels_of
 
 

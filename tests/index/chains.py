@@ -20,11 +20,10 @@ from bitcoin.core import (
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from hacktrace import open_index
+from hacktrace import BlockRef, Input, Outpoint, Output, Transaction, open_index
 from hacktrace.bitcoin.coinjoin import KINDS, coinjoin_kind
 from hacktrace.bitcoin.networks import REGTEST
 from hacktrace.bitcoin.scripts import P2A_SCRIPT, owner_script
-from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
 from hacktrace.ledger.index.manifest import COLUMNS, TABLES
 from hacktrace.ledger.index.store import open_store
 from hacktrace.ledger.index.tables import ROW, ROW_BITS

@@ -7,8 +7,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from hacktrace import Dialect, InputError, load_labels
-from hacktrace.labels import Kind
+from hacktrace import Dialect, InputError, Kind, load_labels
 
 LEGACY = "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa"
 SEGWIT = "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4"

@@ -3,8 +3,8 @@ import csv
 import pytest
 import yaml
 
-from hacktrace import InputError, load_labels
-from hacktrace.labels import Kind, cautions, labels_in
+from hacktrace import InputError, Kind, load_labels
+from hacktrace.labels import cautions, labels_in
 
 ADDRESS = "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa"
 PACK = f"label: Shop\ncategory: exchange\ntags:\n- address: {ADDRESS}\n"

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace import Labels
-from hacktrace.labels import Kind, Label, judge, label_table, labels_in
+from hacktrace import Kind, Label, Labels
+from hacktrace.labels import judge, label_table, labels_in
 
 
 def label(name, kind=Kind.SERVICE, level=50, *, defines=True, actor=None):

@@ -95,7 +95,7 @@ def record_chain(run):
     mix = next(stop["spent_by"] for stop in found["stops"] if stop["fate"] == "mixed")
     run("tx", mix, *INDEX)
     run("decide", "cases/traced", "claim", f"{mix}:0", "--reason", "It is spent with the change")
-    held = found["unspent"][0] if found["unspent"] else found["stops"][-1]
+    held = found["deposits"][-1]
     seizure = "--label", "Example Police", "--reason", "A warrant"
     run("decide", "cases/traced", "seized", f"{held['txid']}:{held['vout']}", *seizure)
     run("prices", "cases/traced", "btc-usd.csv")

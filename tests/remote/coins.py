@@ -2,7 +2,7 @@
 
 import hashlib
 
-from hacktrace.bitcoin.transaction import Input, Outpoint, Output, Transaction
+from hacktrace import Input, Outpoint, Output, Transaction
 
 
 def script(name):

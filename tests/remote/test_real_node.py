@@ -48,12 +48,16 @@ def node(tmp_path):
                 os.killpg(process.pid, signal.SIGKILL)  # any worker that it left
 
 
+def call(client, method, *arguments):
+    return client.batch(method, [arguments], object)[0]
+
+
 def wait_for(process, url, cookie):
     for _ in range(1200):
         assert process.poll() is None, "the node ended"
         with suppress(HacktraceError):
             client = RpcClient(url, cookie)
-            client.call("getblockcount")
+            call(client, "getblockcount")
             return client
         time.sleep(0.1)
     pytest.fail("the node did not answer")
@@ -63,13 +67,13 @@ def spend(client, txid, *values):
     witness = CTxWitness([CTxInWitness(CScriptWitness([b"\x51"]))])
     outputs = [CTxOut(value, CScript(ANYONE)) for value in values]
     transaction = CTransaction([CTxIn(COutPoint(lx(txid), 0))], outputs, witness=witness)
-    return client.call("sendrawtransaction", transaction.serialize().hex())
+    return call(client, "sendrawtransaction", transaction.serialize().hex())
 
 
 def nodes_transactions(client):
-    heights = range(client.call("getblockcount") + 1)
-    hashes = client.batch("getblockhash", [(height,) for height in heights])
-    raw = client.batch("getblock", [(each, 0) for each in hashes])
+    heights = range(call(client, "getblockcount") + 1)
+    hashes = client.batch("getblockhash", [(height,) for height in heights], str)
+    raw = client.batch("getblock", [(each, 0) for each in hashes], str)
     return list(parse_blocks(map(bytes.fromhex, raw), 0))
 
 
@@ -78,7 +82,7 @@ def test_index_trace_and_watch_follow_a_real_node_through_a_reorg(run, node, tmp
     whole, window, case = tmp_path / "whole", tmp_path / "window", tmp_path / "case"
 
     def mine(blocks, to=ANYONE):
-        return client.call("generatetoaddress", blocks, address_of(to, REGTEST))
+        return call(client, "generatetoaddress", blocks, address_of(to, REGTEST))
 
     def index_both():
         with_password = url.replace("://", f"://{cookie.read_text().strip()}@")
@@ -89,7 +93,7 @@ def test_index_trace_and_watch_follow_a_real_node_through_a_reorg(run, node, tmp
         assert all_transactions(open_index(whole)) == expected
         assert all_transactions(open_index(window)) == expected[100:]
 
-    coinbase = client.call("getblock", mine(101)[0])["tx"][0]
+    coinbase = call(client, "getblock", mine(101)[0])["tx"][0]
     theft = spend(client, coinbase, 2_900_000_001, 2_099_998_999)
     mine(1)
     index_both()
@@ -102,9 +106,9 @@ def test_index_trace_and_watch_follow_a_real_node_through_a_reorg(run, node, tmp
         moved
     ]
 
-    client.call("invalidateblock", stale)
+    call(client, "invalidateblock", stale)
     for _ in range(2):
-        client.call("generateblock", address_of(script("rival"), REGTEST), [])
+        call(client, "generateblock", address_of(script("rival"), REGTEST), [])
     index_both()
     (alert,) = run("watch", case, "--once", "--json").json["alerts"]
     assert (alert["kind"], alert["txid"]) == ("retracted", moved)

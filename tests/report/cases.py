@@ -6,15 +6,21 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
+from hacktrace import (
+    BlockRef,
+    Input,
+    MemoryLedger,
+    Outpoint,
+    Output,
+    Transaction,
+    Unit,
+    build_subnetwork,
+    load_labels,
+    profile_theft,
+    trace_theft,
+)
 from hacktrace.bitcoin.addresses import address_of
 from hacktrace.bitcoin.networks import MAINNET
-from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
-from hacktrace.case.tracing import trace_theft
-from hacktrace.labels import load_labels
-from hacktrace.ledger.memory import MemoryLedger
-from hacktrace.money.unit import Unit
-from hacktrace.profile.build import profile_theft
-from hacktrace.subnetwork.build import build_subnetwork
 
 START = datetime(2024, 3, 1, 12, tzinfo=UTC)
 COIN = 10**8

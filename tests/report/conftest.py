@@ -4,10 +4,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from hacktrace.attribution.compare import compare_thefts
-from hacktrace.profile.build import profile_theft
+from hacktrace import compare_thefts, profile_theft, simulate_theft
 from hacktrace.simulate.styles import PAPER_STYLES
-from hacktrace.simulate.thefts import simulate_theft
 
 
 @pytest.fixture(scope="session")

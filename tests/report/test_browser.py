@@ -6,16 +6,19 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from hacktrace.attribution.attribute import attribute_theft
-from hacktrace.attribution.compare import compare_thefts
-from hacktrace.attribution.library import build_library
-from hacktrace.case.decisions import decide
-from hacktrace.case.prices import add_prices
-from hacktrace.money.unit import Unit
-from hacktrace.profile.build import profile_theft
-from hacktrace.report.write import report_cases, write_report
-from hacktrace.simulate.thefts import simulate_theft
-from hacktrace.trace.settings import Decision
+from hacktrace import (
+    Decision,
+    Unit,
+    add_prices,
+    attribute_theft,
+    build_library,
+    compare_thefts,
+    decide,
+    profile_theft,
+    report_cases,
+    simulate_theft,
+    write_report,
+)
 from tests.report.cases import HOSTILE, address, profile_of, traced_case
 
 ETHER = 10**18

@@ -5,13 +5,16 @@ import sys
 
 import pytest
 
-from hacktrace.attribution.compare import compare_thefts
-from hacktrace.case.tracing import trace_theft
-from hacktrace.errors import InputError
-from hacktrace.ledger.memory import MemoryLedger
+from hacktrace import (
+    InputError,
+    MemoryLedger,
+    compare_thefts,
+    report_cases,
+    trace_theft,
+    write_report,
+)
 from hacktrace.report import write
 from hacktrace.report.page import libraries, sheets
-from hacktrace.report.write import report_cases, write_report
 from hacktrace.simulate.thefts import write_transfers
 from tests.report.cases import COIN, Chain, address, profile_of, traced_case
 
@@ -97,7 +100,7 @@ def test_the_same_case_gives_the_same_bytes_and_nothing_is_replaced_unasked(run,
     for out, options, cause in (
         (first, [], "--overwrite"),
         (tmp_path, ["--overwrite"], "is a folder"),
-        (tmp_path / "case" / "case.json", ["--overwrite"], "the case itself"),
+        (tmp_path / "case" / "case.json", ["--overwrite"], "part of the case"),
     ):
         refused = run("report", tmp_path / "case", "--out", out, *options)
         assert refused.status == 1

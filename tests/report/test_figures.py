@@ -7,11 +7,16 @@ import altair as alt
 import numpy as np
 import pytest
 
-from hacktrace.errors import InputError
-from hacktrace.profile.build import profile_theft
-from hacktrace.report.figures import comparison_figures, series, theft_figures
-from hacktrace.report.write import case_figures
-from hacktrace.simulate.thefts import simulate_theft, write_transfers
+from hacktrace import (
+    InputError,
+    case_figures,
+    comparison_figures,
+    profile_theft,
+    simulate_theft,
+    theft_figures,
+)
+from hacktrace.report.figures import series
+from hacktrace.simulate.thefts import write_transfers
 from tests.report.cases import HOSTILE, profile_of
 
 PAPERS_ELEVEN = [

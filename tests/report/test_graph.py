@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace.profile.build import profile_theft
+from hacktrace import Case, profile_theft, simulate_theft
 from hacktrace.report.graph.layout import OVERVIEW_ROWS, lay_out
 from hacktrace.report.graph.marks import CHAIN
-from hacktrace.report.graph.routes import find_routes, funding_transfers
-from hacktrace.simulate.thefts import simulate_theft
+from hacktrace.report.graph.routes import find_routes
 from tests.report.cases import profile_of
 
 NODES = st.sampled_from("Sabcdefgh")
@@ -22,7 +21,7 @@ TANGLES = st.lists(
 
 def funding_by_queue(profile):
     """Each node's receipts wait in a queue, and a payment takes from its front."""
-    rows = profile.transfers.select("time", "sender", "receiver", "amount").rows()
+    rows = Case.of(profile).trace.outputs.select("time", "sender", "receiver", "stolen").rows()
     spent, funding = defaultdict(int), []
     for row, (time, sender, _, amount) in enumerate(rows):
         spent[sender] += amount
@@ -32,13 +31,13 @@ def funding_by_queue(profile):
             if middle <= 0:
                 found = earlier if paid_at <= time else row
                 break
-        funding.append(row if profile.nodes["role"][sender] == "source" else found)
+        funding.append(row if sender == "S" else found)
     return funding
 
 
 @given(TANGLES)
 def test_funding_equals_its_obvious_twin_and_runs_forward_in_time(profile):
-    funding, transfers = funding_transfers(profile), profile.transfers
+    funding, transfers = Case.of(profile).trace.parents, Case.of(profile).trace.outputs
     assert funding.tolist() == funding_by_queue(profile)
     funded = funding != np.arange(len(funding))
     assert (transfers["receiver"][funding] == transfers["sender"]).to_numpy()[funded].all()
@@ -47,7 +46,7 @@ def test_funding_equals_its_obvious_twin_and_runs_forward_in_time(profile):
 
 def test_money_that_has_left_a_wallet_funds_nothing_later():
     rows = [(0, "S", "a", 100), (1, "a", "x", 100), (2, "S", "a", 5), (3, "a", "y", 5)]
-    assert funding_transfers(profile_of(rows)).tolist() == [0, 0, 2, 2]
+    assert Case.of(profile_of(rows)).trace.parents.tolist() == [0, 0, 2, 2]
 
 
 @given(TANGLES, st.integers(1, 8))

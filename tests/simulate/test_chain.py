@@ -9,11 +9,19 @@ import pytest
 from bitcoin.core import CBlock, CheckTransaction, b2lx
 from bitcoin.core.serialize import uint256_from_compact, uint256_from_str
 
-from hacktrace import InputError, load_labels, simulate_chain
+from hacktrace import (
+    BlockRef,
+    Input,
+    InputError,
+    Outpoint,
+    Output,
+    Transaction,
+    load_labels,
+    simulate_chain,
+)
 from hacktrace.bitcoin.addresses import owner_name, script_of
 from hacktrace.bitcoin.coinjoin import CoinJoin, coinjoin_kinds
 from hacktrace.bitcoin.networks import MAINNET
-from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
 from hacktrace.simulate.chain import demo_chain, mining, read_truth
 from hacktrace.simulate.styles import STYLES
 

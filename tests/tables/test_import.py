@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hacktrace import Dialect, InputError, ReadingOptions, load_subnetwork
-from hacktrace.case.load import case_names, list_cases, load_subnetworks
+from hacktrace.case.load import case_names, list_cases
+from hacktrace.case.model import open_cases
 from hacktrace.subnetwork.importers.accounts import read_ledger
 from hacktrace.tables.amounts import read_amounts
 from hacktrace.tables.columns import Column
@@ -123,12 +124,12 @@ def test_a_folder_is_not_read_through_links_or_as_half_a_case(run, save, tmp_pat
 def test_cases_with_one_name_are_told_apart(save):
     paths = [save(THEFT, name) for name in ("a/t.csv", "b/t.csv.gz", "b/u.csv", "v.csv", "v.tsv")]
     names = ["a/t", "b/t", "u", "v.csv", "v.tsv"]
-    assert [subnetwork.name for subnetwork in load_subnetworks(paths)] == names
+    assert [case.subnetwork.name for case in open_cases(paths)] == names
     assert case_names(paths[::-1]) == names[::-1]
     with pytest.raises(InputError, match="named 2 times"):
         case_names([paths[0], paths[0]])
     with pytest.raises(InputError, match="describe one theft"):
-        load_subnetworks(paths, ReadingOptions(declared_amount="5"))
+        open_cases(paths, ReadingOptions(declared_amount="5"))
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from hacktrace import InputError
-from hacktrace.notices import as_options
+from hacktrace import InputError, as_options
 from tests.tables.rows import notices_of, rows_of
 
 ROWS = [

@@ -13,18 +13,24 @@ from itertools import count
 import numpy as np
 import polars as pl
 
+from hacktrace import (
+    BlockRef,
+    Input,
+    MemoryLedger,
+    Outpoint,
+    Output,
+    Transaction,
+    build_index,
+    load_labels,
+    load_subnetwork,
+    open_index,
+    profile_theft,
+    whereabouts,
+)
 from hacktrace.bitcoin.addresses import address_of
 from hacktrace.bitcoin.columns import Blocks, Scripts, SpentOutputs, hashes_from_hex
 from hacktrace.bitcoin.networks import MAINNET
-from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
-from hacktrace.case.load import load_subnetwork
-from hacktrace.labels import load_labels
 from hacktrace.ledger.feeds.protocol import FeedPlan
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
-from hacktrace.ledger.memory import MemoryLedger
-from hacktrace.profile.build import profile_theft
-from hacktrace.profile.leads import whereabouts
 
 BTC = 10**8
 FEE = 1_000

@@ -2,9 +2,7 @@ from itertools import count
 
 import pytest
 
-from hacktrace.case.tracing import trace_theft
-from hacktrace.case.verify import verify_case
-from hacktrace.trace.settings import Seeds, TraceSettings
+from hacktrace import Seeds, TraceSettings, trace_theft, verify_case
 from tests.trace.chains import Chain, check_books, labels_of
 
 

@@ -3,11 +3,9 @@ from itertools import cycle, islice
 import pytest
 
 from benchmarks.accuracy_trace import measure
-from hacktrace.case.store import read_case_files
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
-from hacktrace.simulate.chain import simulate_chain
+from hacktrace import build_index, open_index, simulate_chain
 from hacktrace.simulate.styles import STYLES
+from tests.cases import files_of
 from tests.dask_cluster import dask_cluster
 from tests.trace.chains import BTC, REST, address, labels_file
 
@@ -82,7 +80,7 @@ def test_many_thefts_give_the_same_cases_here_and_on_a_cluster(run, theft, tmp_p
         found = run(*command, "--out", "dask", "--scheduler", cluster.address, "--json").json
     assert [case["stolen"] for case in found["cases"]] == [10 * BTC, 4 * BTC]
     for name in ("one", "two"):
-        here, there = (read_case_files(tmp_path / out / name).files for out in ("local", "dask"))
+        here, there = (files_of(tmp_path / out / name) for out in ("local", "dask"))
         assert here == there
 
 

@@ -1,12 +1,18 @@
+import shutil
+
 import pytest
 
-from hacktrace.case.decisions import decide, withdraw
-from hacktrace.case.store import read_case_files
-from hacktrace.case.tracing import read_trace
-from hacktrace.case.verify import verify_case
-from hacktrace.errors import InputError
-from hacktrace.trace.paths import Paths
-from hacktrace.trace.settings import Decision
+from hacktrace import (
+    Decision,
+    InputError,
+    LedgerNeeded,
+    Paths,
+    decide,
+    read_trace,
+    verify_case,
+    withdraw,
+)
+from tests.cases import files_of
 from tests.trace.chains import BTC, FEE, REST, address, check_books, outpoints
 
 KRAKEN = ("hot", "Kraken", "exchange")
@@ -32,7 +38,7 @@ def test_a_decision_ends_the_trace_and_can_be_withdrawn(chain, trace, loot, offl
     moved = chain.move(held)
     chain.spend([rest], ("hot", BTC), ("last", REST))
     trace(loot, labels=[KRAKEN])
-    before = read_case_files(trace.case).files
+    before = files_of(trace.case)
     for action, target, place, stolen in (
         ("stop", held, "not_followed", 4 * BTC),
         ("stop", moved.txid, "not_followed", 4 * BTC),
@@ -45,7 +51,7 @@ def test_a_decision_ends_the_trace_and_can_be_withdrawn(chain, trace, loot, offl
         assert "a reason" in " ".join(traced.ends["detail"].drop_nulls())
         if action != "returned" or offline:
             withdraw(trace.case, str(target), None if offline else trace.ledger())
-            assert read_case_files(trace.case).files == before
+            assert files_of(trace.case, but=["log.json"]) == before
 
 
 def test_follow_goes_through_a_label_a_sweep_and_a_coinjoin(chain, trace, loot):
@@ -79,8 +85,9 @@ def test_a_decision_that_cannot_be_carried_out_changes_nothing(chain, trace, loo
     paid, _ = chain.spend([loot], ("hot", BTC), ("rest", REST))
     chain.move(paid)
     trace(loot, labels=[KRAKEN])
-    before = read_case_files(trace.case).files
-    with pytest.raises(InputError, match="Give --index or --esplora"):
+    before = files_of(trace.case)
+    trace.case = shutil.copytree(trace.case, trace.case.with_name("from elsewhere"))
+    with pytest.raises(LedgerNeeded):
         decided(trace, "follow", paid, offline=True)
     with pytest.raises(InputError, match="does not reach"):
         decided(trace, "stop", address("nobody"))
@@ -88,4 +95,4 @@ def test_a_decision_that_cannot_be_carried_out_changes_nothing(chain, trace, loo
         withdraw(trace.case, str(paid))
     with pytest.raises(InputError, match="needs a reason"):
         Decision("stop", str(paid), " ")
-    assert read_case_files(trace.case).files == before
+    assert files_of(trace.case) == before

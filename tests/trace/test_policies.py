@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacktrace.case.tracing import trace_theft
-from hacktrace.errors import InputError
+from hacktrace import InputError, TraceSettings, trace_theft
 from hacktrace.trace.model import Part
-from hacktrace.trace.settings import CONSERVING, TraceSettings
+from hacktrace.trace.settings import CONSERVING
 from hacktrace.trace.utxo.engine import run
 from hacktrace.trace.utxo.policies import split
 from tests.trace import twin

@@ -1,10 +1,8 @@
 import polars as pl
 import pytest
 
+from hacktrace import build_index, load_labels, trace_theft
 from hacktrace.bitcoin.addresses import script_of
-from hacktrace.case.tracing import trace_theft
-from hacktrace.labels import load_labels
-from hacktrace.ledger.index.build import build_index
 from tests.esplora_server import EsploraServer, read_blocks
 from tests.trace.chains import BTC, REST
 

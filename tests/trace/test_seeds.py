@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from hacktrace import InputError
 from hacktrace.bitcoin.networks import MAINNET
-from hacktrace.errors import InputError
 from hacktrace.trace.utxo.seed_files import read_targets
 from tests.trace.chains import BTC, FEE, REST, START, address, digest
 
@@ -51,7 +51,8 @@ def test_seeds_that_name_nothing_say_so(chain, trace):
     ):
         with pytest.raises(InputError, match=words):
             trace(seed)
-    assert any(f"never paid: 1, such as {ADDRESS}" in text for text in trace(loot, ADDRESS).notices)
+    found = {notice.code: notice.fields for notice in trace(loot, ADDRESS).notices}
+    assert found["seeds_never_paid"] == {"count": 1, "address": ADDRESS}
     with pytest.raises(InputError, match="none of the outputs"):
         trace(loot, excluded=[ADDRESS])
     with pytest.raises(InputError, match="nothing to trace"):

@@ -1,8 +1,7 @@
 import pytest
 
-from hacktrace.case.tracing import trace_theft
-from hacktrace.ledger.esplora import EsploraLedger
-from hacktrace.trace.settings import TraceSettings
+from hacktrace import EsploraLedger, TraceSettings, WorseResult, trace_theft
+from tests.cases import codes
 from tests.esplora_server import EsploraServer, impatient  # noqa: F401
 from tests.trace.chains import BTC, REST, address, check_books, labels_of, outpoints
 
@@ -99,4 +98,6 @@ def test_a_hot_wallets_history_shows_a_deposit_forwarded_alone(chain, loot, tmp_
     with EsploraServer(chain.transactions, dialect=dialect) as server:
         assert outpoints(over(server, loot, tmp_path / "c").deposits) == [deposit]
         server.fail("/address/", "crash", times=None)
-        assert any("no history" in text for text in over(server, loot, tmp_path / "c").notices)
+        assert "no_history" in codes(over(server, loot, tmp_path / "d").notices)
+        with pytest.raises(WorseResult):
+            over(server, loot, tmp_path / "c")

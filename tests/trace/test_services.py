@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from hacktrace.case.load import load_subnetwork
+from hacktrace import load_subnetwork
 from tests.trace.chains import BTC, REST, address, outpoints
 
 KRAKEN = ("hot", "Kraken", "exchange")

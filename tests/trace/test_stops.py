@@ -1,8 +1,7 @@
 import polars as pl
 import pytest
 
-from hacktrace.case.load import load_subnetwork
-from hacktrace.trace.paths import Paths
+from hacktrace import Paths, load_subnetwork
 from tests.trace.chains import BTC, FEE, REST, START, address, outpoints
 
 
@@ -20,7 +19,9 @@ def test_a_long_peel_chain_is_followed_to_its_end_and_marked(chain, trace):
     assert outpoints(path) == spine
     assert path["hops"].to_list() == list(range(701))
     assert set(traced.spends["peel_chain"]) == {1}
-    assert outpoints(traced.outputs.drop_nulls("change")) == spine[1:]
+    # Each peel is round, so the rest is the change unless it happens to be round as well.
+    odd = [output for output in spine[1:] if chain.value(output) % 10_000]
+    assert outpoints(traced.outputs.drop_nulls("change")) == odd
 
 
 @pytest.mark.parametrize("budget", [{"max_hops": 4}, {"max_transactions": 4}])
@@ -88,7 +89,7 @@ def test_clusters_become_nodes_whose_edges_keep_their_txids(chain, trace):
         (address("a"), None, FEE, paid.txid),
     ]
     assert transfers["time"].is_sorted()
-    assert traced.outputs["change"].drop_nulls().to_list() == ["it stays in the sender's cluster"]
+    assert outpoints(traced.outputs.drop_nulls("change")) == [b, (paid.txid, 1)]
 
 
 def test_growth_can_stop_at_nodes_by_rho(chain, trace):

@@ -4,7 +4,7 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from math import floor
 
-from hacktrace.bitcoin.transaction import Outpoint
+from hacktrace import Outpoint
 
 
 def split(policy, inputs, outputs):

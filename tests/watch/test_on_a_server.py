@@ -3,13 +3,13 @@ import shutil
 
 import pytest
 
+from hacktrace import EsploraLedger, watch_cases
 from hacktrace.bitcoin.addresses import address_of
 from hacktrace.bitcoin.networks import MAINNET
+from hacktrace.case import store
 from hacktrace.case.sources import private_folder
-from hacktrace.case.store import read_case_files
-from hacktrace.ledger.esplora import EsploraLedger
 from hacktrace.watch import watched
-from hacktrace.watch.rounds import watch_cases
+from tests.cases import files_of
 from tests.esplora_server import EsploraServer, impatient  # noqa: F401
 from tests.loopback import LoopbackServer, Reply
 from tests.remote.coins import mint, pay, script
@@ -36,7 +36,7 @@ class Watch:
     def trace(self, out, *options, seed=THEFT.txid):
         source = ["--esplora", self.server.url, "--labels", self.labels]
         assert self.run("trace", seed, *source, "--out", out, *options).status == 0
-        return read_case_files(out).files
+        return files_of(out)
 
     def once(self, *options):
         return self.run("watch", self.case, "--esplora", self.server.url, "--once", *options)
@@ -136,7 +136,7 @@ def test_a_reorg_retracts_and_the_case_ends_as_a_fresh_trace(watch, server, tmp_
     assert {alert["retracts"] for alert in retractions} == {alert["id"] for alert in told}
     assert "a reorg replaced block 2" in retractions[0]["message"]
     assert moved["txid"] == RIVAL.txid
-    assert read_case_files(watch.case).files == watch.trace(tmp_path / "fresh/case")
+    assert files_of(watch.case) == watch.trace(tmp_path / "fresh/case")
 
 
 def test_a_reorg_retracts_what_the_first_trace_showed(watch, server):
@@ -204,14 +204,14 @@ def test_a_failing_server_retracts_nothing_and_spoils_no_case(watch, server, rou
     server.mine([SPLIT])
     server.broadcast(pay([(SPLIT, 1)], ("later", 39_000_000)))
     watch.once()
-    before = read_case_files(watch.case).files
+    before = files_of(watch.case)
     server.mine([DEPOSIT])
     server.fail(route, "ban page")
     outcome = watch.once("--json")
     assert (outcome.status, outcome.json["alerts"]) == (3, [])
     assert "Not up to date" in outcome.err
     assert "Nothing new" not in outcome.err
-    assert read_case_files(watch.case).files == before
+    assert files_of(watch.case) == before
     server.recover()
     assert [kind for kind, *_ in watch.news()] == ["moved", "deposit", "pace"]
 
@@ -247,7 +247,7 @@ def test_a_case_never_chooses_the_server(watch, server, run):
     before = len(server.requests)
     outcome = run("watch", watch.case, "--once")
     assert outcome.status == 1
-    assert "--esplora URL" in outcome.err
+    assert "with --index or --esplora" in outcome.err
     assert len(server.requests) == before
 
 
@@ -265,8 +265,8 @@ def test_a_kill_at_any_write_loses_no_alert(watch, server, tmp_path, monkeypatch
         return wrapped
 
     with monkeypatch.context() as patch:
-        for name in "save_state", "commit":
-            patch.setattr(watched, name, dying(getattr(watched, name)))
+        for module, name in ((watched, "save_state"), (store, "commit")):
+            patch.setattr(module, name, dying(getattr(module, name)))
         killed = watch.once("--jsonl", log)
     assert killed.status == 130
     after = watch.once("--jsonl", log)

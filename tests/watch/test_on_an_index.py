@@ -2,11 +2,8 @@ import shutil
 
 import pytest
 
-from hacktrace.case.store import read_case_files
-from hacktrace.ledger.index import open_index
-from hacktrace.ledger.index.build import build_index
-from hacktrace.simulate.chain import simulate_chain
-from hacktrace.watch.rounds import watch_cases
+from hacktrace import build_index, open_index, simulate_chain, watch_cases
+from tests.cases import files_of
 from tests.esplora_server import EsploraServer, raw_blocks
 from tests.remote.sources import FakeNode
 
@@ -52,7 +49,7 @@ def test_watching_two_cases_with_restarts_ends_as_fresh_traces(run, truth, tmp_p
     for theft, case in zip(truth.thefts, cases, strict=True):
         fresh = trace(run, truth, theft, index, tmp_path / "fresh" / case.name)
         deposits ^= {(deposit["txid"], deposit["vout"]) for deposit in fresh["deposits"]}
-        assert read_case_files(case).files == read_case_files(tmp_path / "fresh" / case.name).files
+        assert files_of(case) == files_of(tmp_path / "fresh" / case.name)
         assert run("verify", case).status == 0
     assert not deposits
 
@@ -78,7 +75,7 @@ def test_block_by_block_through_a_reorg_and_a_restart(run, data, tmp_path):
         grow(new)
         alerts += [alert for found in watch_cases([case], once=True) for alert in found.alerts]
     assert run("trace", seed, "--index", index, "--out", tmp_path / "fresh/case").status == 0
-    assert read_case_files(case).files == read_case_files(tmp_path / "fresh/case").files
+    assert files_of(case) == files_of(tmp_path / "fresh/case")
     retracted = {alert.retracts for alert in alerts} - {None}
     assert retracted == {a.id for a in alerts if a.block_hash not in node.hashes and not a.retracts}
     assert retracted
@@ -88,7 +85,7 @@ def test_a_case_from_elsewhere_needs_its_index_named_once(run, truth, tmp_path):
     build_index(truth.blocks_folder, tmp_path / "index")
     trace(run, truth, truth.thefts[0], tmp_path / "index", tmp_path / "case")
     received = shutil.copytree(tmp_path / "case", tmp_path / "received")
-    assert "--index DIR" in run("watch", received, "--once").err
+    assert "with --index or --esplora" in run("watch", received, "--once").err
     assert run("watch", received, "--once", "--index", tmp_path / "absent").status == 1
     assert (
         "labels that are not here"
@@ -100,11 +97,11 @@ def test_a_case_from_elsewhere_needs_its_index_named_once(run, truth, tmp_path):
 def test_a_large_case_is_not_cut_down_to_a_servers_budget(run, truth, tmp_path, monkeypatch):
     build_index(truth.blocks_folder, tmp_path / "index")
     trace(run, truth, truth.thefts[0], tmp_path / "index", tmp_path / "case")
-    monkeypatch.setattr("hacktrace.trace.utxo.gather.remote.MAX_REMOTE_TRANSACTIONS", 3)
+    monkeypatch.setattr("hacktrace.trace.utxo.engine_inputs.MAX_REMOTE_TRANSACTIONS", 3)
     with EsploraServer(network="regtest") as server:
         outcome = run("watch", tmp_path / "case", "--esplora", server.url)
     assert outcome.status == 1
-    assert "Watch it on an index" in outcome.err
+    assert "cut down to 3" in outcome.err
 
 
 def test_a_case_that_was_not_traced_is_refused(run, tmp_path):

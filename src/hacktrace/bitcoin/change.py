@@ -1,59 +1,66 @@
 """Which output of a transaction probably went back to its sender. It never merges clusters."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import polars as pl
 
-from hacktrace.bitcoin.coinjoin import CoinJoin
-from hacktrace.bitcoin.scripts import is_unspendable, owner_script, script_kind
-from hacktrace.bitcoin.transaction import Input, Output, Transaction
+from hacktrace.bitcoin.addresses import NO_ADDRESS
+from hacktrace.notices import Notice
 
 ROUND_SATOSHIS = 10_000
-_Sign = Callable[[tuple[Input, ...], dict[int, Output]], list[int]]
+IS_BURNT = pl.col("address").str.starts_with(NO_ADDRESS + "6a")
 
-
-class Change(NamedTuple):
-    vout: int
-    reasons: tuple[str, ...]
-
-
-def likely_change(transaction: Transaction, coinjoin: CoinJoin | None) -> Change | None:
-    """An output that pays an input's address; otherwise one on which the weaker signs agree."""
-    inputs = transaction.inputs
-    outputs = {
-        vout: output
-        for vout, output in enumerate(transaction.outputs)
-        if not is_unspendable(output.script)
-    }
-    if not inputs or len(outputs) < 2 or coinjoin:
-        return None
-    senders = {owner_script(spent.script) for spent in inputs if spent.script is not None}
-    if back := [vout for vout, paid in outputs.items() if owner_script(paid.script) in senders]:
-        return Change(max(back, key=lambda vout: outputs[vout].value), (_REUSE,))
-    # In a batch, some payment shows each of these signs by chance.
-    if len(outputs) > 2:
-        return None
-    pointed = {why: vouts[0] for why, sign in _SIGNS if len(vouts := sign(inputs, outputs)) == 1}
-    named = set(pointed.values())
-    return Change(named.pop(), tuple(pointed)) if len(named) == 1 else None
-
-
-def _of_the_inputs_type(inputs: tuple[Input, ...], outputs: dict[int, Output]) -> list[int]:
-    kinds = {None if spent.script is None else script_kind(spent.script) for spent in inputs}
-    return [vout for vout, output in outputs.items() if {script_kind(output.script)} == kinds]
-
-
-def _not_round(inputs: tuple[Input, ...], outputs: dict[int, Output]) -> list[int]:
-    return [vout for vout, output in outputs.items() if output.value % ROUND_SATOSHIS]
-
-
-def _below_every_input(inputs: tuple[Input, ...], outputs: dict[int, Output]) -> list[int]:
-    smallest = min(spent.value or 0 for spent in inputs) if len(inputs) > 1 else 0
-    return [vout for vout, output in outputs.items() if output.value < smallest]
-
-
-_REUSE = "it pays an address that also funds the transaction"
-_SIGNS: tuple[tuple[str, _Sign], ...] = (
-    ("only it has the inputs' script type", _of_the_inputs_type),
-    ("the other output is a round amount", _not_round),
-    ("had it been the payment, one input would have been enough", _below_every_input),
+_address, _value = pl.col("address"), pl.col("value")
+_SCRIPT_TYPE = (
+    pl.when(_address.str.starts_with(NO_ADDRESS))
+    .then(pl.lit("bare"))
+    .when(_address.str.contains("^(bc|tb|bcrt)1"))
+    .then(pl.format("{} {}", _address.str.extract("1(.)"), _address.str.len_bytes()))
+    .otherwise(_address.str.contains("^[23]").cast(pl.String))
 )
+_WEAKER_SIGNS = {
+    "change_script_type": pl.col("sent_type") == _SCRIPT_TYPE,
+    "change_not_round": _value % ROUND_SATOSHIS > 0,
+    "change_below_every_input": _value < pl.col("smallest"),
+}
+
+
+def likely_change(inputs: pl.DataFrame, outputs: pl.DataFrame) -> pl.DataFrame:
+    """`transaction`, `vout` and the codes of the `signs`, for transactions that are no CoinJoin.
+
+    Both tables have `transaction`, `value`, `address` and the address's `cluster`; the outputs also
+    have `vout`. The change is the largest output that pays a sender's address, or else a sender's
+    cluster; otherwise it is one on which the weaker signs agree.
+    """
+    paid = outputs.filter(~IS_BURNT).with_columns(count=pl.len().over("transaction"))
+    paid = paid.filter(pl.col("count") > 1).sort("value", descending=True, maintain_order=True)
+    found = [
+        paid.join(inputs, ["transaction", key], "semi", maintain_order="left").select(
+            "transaction", "vout", signs=pl.concat_list(pl.lit(f"change_same_{key}"))
+        )
+        for key in ("address", "cluster")
+    ]
+    senders = (
+        inputs.with_columns(type=_SCRIPT_TYPE, value=_value.fill_null(0))
+        .group_by("transaction")
+        .agg(types=pl.n_unique("type"), type=pl.first("type"), least=_value.min(), count=pl.len())
+        .select(
+            "transaction",
+            sent_type=pl.when(types=1).then("type"),
+            smallest=pl.when(pl.col("count") > 1).then("least"),
+        )
+    )
+    # In a batch, some payment shows each of these signs by chance.
+    pairs = paid.filter(count=2).join(senders, "transaction")
+    pairs = pairs.with_columns(**{code: s.fill_null(False) for code, s in _WEAKER_SIGNS.items()})
+    alone = (
+        pl.when(pl.col(code) & (pl.sum(code).over("transaction") == 1)).then(pl.lit(code))
+        for code in _WEAKER_SIGNS
+    )
+    pointed = pairs.select("transaction", "vout", signs=pl.concat_list(alone).list.drop_nulls())
+    agreed = pointed.filter(pl.col("signs").list.len() > 0).unique("transaction", keep="none")
+    return pl.concat([*found, agreed]).unique("transaction", keep="first")
+
+
+def change_in_words() -> pl.Expr:
+    codes = ("change_same_address", "change_same_cluster", *_WEAKER_SIGNS)
+    words = pl.element().replace({code: str(Notice(code)) for code in codes})
+    return pl.col("signs").list.eval(words).list.join(", and ")

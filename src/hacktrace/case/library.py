@@ -5,8 +5,7 @@ from pathlib import Path
 
 from hacktrace.attribution.library import Library, build_library
 from hacktrace.attribution.summary import TheftSummary, about
-from hacktrace.case.load import list_cases
-from hacktrace.case.store import is_case
+from hacktrace.case.load import is_case, list_cases
 from hacktrace.case.summaries import CaseSet
 from hacktrace.errors import InputError
 from hacktrace.notices import Notice

@@ -1,18 +1,25 @@
 """Opening a CASE: a case folder, a file of transfers, or a folder that holds such a file."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hacktrace.case.importing import assemble, read_subnetwork
-from hacktrace.case.store import MANIFEST, is_case, read_case_files
 from hacktrace.errors import InputError
-from hacktrace.subnetwork.files import DESCRIPTION, from_files
-from hacktrace.subnetwork.importers.transfers import transfers_of
+from hacktrace.runtime.atomic import MANIFEST
+from hacktrace.subnetwork.files import DESCRIPTION
+from hacktrace.subnetwork.importers.assemble import assemble, declared_date
+from hacktrace.subnetwork.importers.merging import merge_transfers
+from hacktrace.subnetwork.importers.transfers import read_transfers
 from hacktrace.subnetwork.model import Subnetwork
+from hacktrace.tables.names import look_alikes
 from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
 from hacktrace.tables.text import looks_like_a_file
+
+if TYPE_CHECKING:
+    from hacktrace.labels import Labels
 
 _LISTS = {"sources": "sources", "services": "services", "terminals": "services", "labels": "labels"}
 """Files that may lie beside a file of transfers, and the option that each stands for."""
@@ -22,25 +29,59 @@ _TRANSFER_FILES = ("transfers", "transactions")
 def load_subnetwork(path: str | Path, options: ReadingOptions = AS_WRITTEN) -> Subnetwork:
     """Roles, labels, an amount or a date in `options` change the result, never a stored case."""
     path = Path(path)
-    name = case_name(path)
-    if is_case(path) or (path / DESCRIPTION).exists():  # a damaged case is no file of transfers
-        stored = from_files(name, read_case_files(path).files)
-        return assemble(name, transfers_of(stored), options) if options.says_anything else stored
-    return read_subnetwork(name, *_files_and_options(path, options))
+    if is_stored(path):
+        from hacktrace.case.model import open_case
+
+        return open_case(path, options).subnetwork
+    files, options = files_and_options(path, options)
+    subnetwork = read_subnetwork(case_name(path), files, options)
+    return labelled(subnetwork, named_labels(options)) if options.labels else subnetwork
 
 
-def load_subnetworks(
-    paths: Sequence[Path], options: ReadingOptions = AS_WRITTEN
-) -> list[Subnetwork]:
-    if len(paths) > 1 and (options.declared_amount or options.declared_date):
-        raise InputError(
-            "--amount and --date describe one theft. Give each its own with `hacktrace import`."
-        )
-    named = zip(paths, case_names(paths), strict=True)
-    return [replace(load_subnetwork(path, options), name=name) for path, name in named]
+def is_case(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
 
 
-def _files_and_options(path: Path, options: ReadingOptions) -> tuple[list[Path], ReadingOptions]:
+def is_stored(path: Path) -> bool:
+    """A case that has lost its manifest is damaged, and no file of transfers."""
+    return is_case(path) or (path / DESCRIPTION).exists()
+
+
+def read_subnetwork(name: str, files: Sequence[Path], options: ReadingOptions) -> Subnetwork:
+    """Without labels. Rows that the files share count once."""
+    if not files:
+        raise InputError("Name at least one file of transfers.")
+    date = declared_date(options)
+    read = merge_transfers(
+        {path: read_transfers(path, options.dialect, date=date) for path in files}
+    )
+    subnetwork = assemble(name, read, options)
+    doubts = () if read.description else look_alikes(subnetwork.nodes["node"])
+    return replace(subnetwork, notices=subnetwork.notices + doubts) if doubts else subnetwork
+
+
+def named_labels(options: ReadingOptions, *, stored: bool = False) -> "Labels":
+    from hacktrace.labels import load_labels
+
+    return load_labels(options.labels, stored=stored, dialect=replace(options.dialect, columns={}))
+
+
+def labelled(subnetwork: Subnetwork, labels: "Labels") -> Subnetwork:
+    from hacktrace.trace.accounts.roles import label_notices, with_labels
+
+    if subnetwork.traced:  # its roles came from tracing
+        return subnetwork
+    notices = subnetwork.notices + label_notices(subnetwork, labels)
+    return replace(with_labels(subnetwork, labels), notices=notices)
+
+
+def input_files(options: ReadingOptions, *files: str | Path | None) -> tuple[Path, ...]:
+    """These, and the files that the options name."""
+    given = *files, *options.sources, *options.services, *options.labels
+    return tuple(Path(each) for each in given if each and os.path.exists(each))  # noqa: PTH110
+
+
+def files_and_options(path: Path, options: ReadingOptions) -> tuple[list[Path], ReadingOptions]:
     """For a folder its file of transfers, and its lists in place of options that were not given."""
     if not path.is_dir():
         return [path], options
@@ -58,7 +99,7 @@ def _files_and_options(path: Path, options: ReadingOptions) -> tuple[list[Path],
         lists = [file for file in files if _LISTS.get(case_name(file).lower()) == option]
         for file in lists:
             if file.resolve().parent != path.resolve():
-                raise InputError(f"{file} is a link out of its folder. Name it with --{option}.")
+                raise InputError(f"{file} is a link out of its folder. Name it with `{option}`.")
         return lists
 
     return chosen, replace(

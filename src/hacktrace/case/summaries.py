@@ -10,13 +10,13 @@ from typing import Any
 
 from hacktrace.attribution.summary import TheftSummary, summarise
 from hacktrace.case import cache
-from hacktrace.case.load import case_names, load_subnetwork
+from hacktrace.case.load import case_names, is_case, load_subnetwork
 from hacktrace.case.processes import in_processes
-from hacktrace.case.store import MANIFEST, is_case
 from hacktrace.errors import InputError
 from hacktrace.notices import Notice
 from hacktrace.profile.build import profile_theft
 from hacktrace.profile.model import DEFAULT_SETTINGS, ProfileSettings
+from hacktrace.runtime.atomic import MANIFEST
 from hacktrace.runtime.progress import Progress
 from hacktrace.runtime.workers import Threads, Workers
 from hacktrace.tables.options import AS_WRITTEN, ReadingOptions

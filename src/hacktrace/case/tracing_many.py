@@ -1,20 +1,22 @@
 """Tracing many thefts through one index, here or on a cluster."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from hacktrace.case.store import check_destination
-from hacktrace.case.tracing import normalise_seeds, trace_theft
+from hacktrace.case.sources import LabelsLike, Sources, recall, remember
+from hacktrace.case.tracing import check_destination, trace_theft
 from hacktrace.errors import HacktraceError, InputError
-from hacktrace.labels import NO_LABELS, Labels
 from hacktrace.ledger.index import open_index
 from hacktrace.runtime.progress import Progress, silent
 from hacktrace.runtime.workers import Threads, Workers
 from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.trace.model import Balance
 from hacktrace.trace.settings import Seeds, TraceSettings
+from hacktrace.trace.utxo.tracing import normalise_seeds
 
 _DEFAULTS = TraceSettings()
 
@@ -29,6 +31,7 @@ class Traced:
     balance: Balance | None = None
     cut_short: bool = False
     error: str | None = None
+    notices: tuple[str, ...] = ()
 
 
 def trace_thefts(
@@ -37,10 +40,11 @@ def trace_thefts(
     out: str | Path,
     *,
     settings: TraceSettings = _DEFAULTS,
-    labels: Labels | None = None,
+    labels: LabelsLike | None = None,
     dialect: Dialect = PLAIN,
     simulated: bool = False,
     overwrite: bool = False,
+    force: bool = False,
     workers: Workers | None = None,
     progress: Progress = silent,
 ) -> list[Traced]:
@@ -48,7 +52,8 @@ def trace_thefts(
 
     The workers need the index, `out` and the stored label sets at the same paths.
     """
-    index, out, labels = Path(index).resolve(), Path(out).resolve(), labels or NO_LABELS
+    index, out, sources = Path(index).resolve(), Path(out).resolve(), Sources(dialect=dialect)
+    labels = sources.open_labels(labels)
     ledger, workers = open_index(index), workers or Threads()
     tasks = []
     for name, seeds in thefts.items():
@@ -60,27 +65,34 @@ def trace_thefts(
     out.mkdir(parents=True, exist_ok=True)
     workers.require_shared(out)
     done = []
-    for traced in workers.map(partial(_trace_one, index, settings, labels, simulated), tasks):
+    how = {"settings": settings, "labels": labels, "simulated": simulated, "force": force}
+    for traced in workers.map(partial(_trace_one, index, how), tasks):
         done.append(traced)
+        if traced.balance:  # a cluster's workers have homes of their own
+            first_tip = recall(traced.case).first_tip or ledger.tip().height
+            used = sources.with_ledger(ledger).with_labels(labels)
+            remember(traced.case, replace(used, first_tip=first_tip))
         progress("Tracing thefts", len(done), len(tasks))
     return done
 
 
-def _trace_one(
-    index: Path, settings: TraceSettings, labels: Labels, simulated: bool, task: tuple[Path, Seeds]
-) -> Traced:
+def one_theft_each(seeds: Seeds) -> dict[str, Seeds]:
+    """Each seed or file of seeds as a theft of its own, named after it."""
+    names = [Path(seed).stem.replace(":", "-") for seed in seeds.given]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} thefts would have the name {name}. Rename their files.")
+    return {n: replace(seeds, given=(seed,)) for n, seed in zip(names, seeds.given, strict=True)}
+
+
+def _trace_one(index: Path, how: dict[str, Any], task: tuple[Path, Seeds]) -> Traced:
     case, seeds = task
     try:
         # The place was free at the start, so a case there now is this task's own earlier run.
-        trace = trace_theft(
-            seeds,
-            open_index(index),
-            case,
-            settings=settings,
-            labels=labels,
-            simulated=simulated,
-            overwrite=True,
-        )
+        trace = trace_theft(seeds, index, case, overwrite=True, **how)
     except HacktraceError as error:
         return Traced(case, error=str(error))
-    return Traced(case, trace.stolen, trace.transactions, trace.balance, trace.cut_short)
+    notices = (*trace.saving_notices, *trace.notices)
+    return Traced(
+        case, trace.stolen, trace.transactions, trace.balance, trace.cut_short, None, notices
+    )

@@ -9,6 +9,7 @@ from hacktrace.cli.compare import show_shared
 from hacktrace.cli.options import Case, Json, Overwrite, ReportFile
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
 from hacktrace.cli.reading import with_reading
+from hacktrace.notices import as_options
 from hacktrace.tables.options import ReadingOptions
 
 if TYPE_CHECKING:
@@ -33,13 +34,13 @@ def command(
       hacktrace attribute new-theft.csv --library known --out report.html
     """
     from hacktrace.attribution.attribute import attribute_theft
-    from hacktrace.case.comparison import summarise_case
     from hacktrace.case.library import load_library
+    from hacktrace.case.summaries import summarise_case
     from hacktrace.documents.attribution import attribution_document
     from hacktrace.runtime import atomic
 
     if out:
-        atomic.refuse_existing(out, overwrite=overwrite)
+        atomic.refuse_existing(out, overwrite=overwrite, inputs=[library])
     with showing_progress() as progress:
         found = attribute_theft(
             summarise_case(case, reading), load_library(library, reading, progress)
@@ -48,8 +49,7 @@ def command(
             from hacktrace.report.write import report_cases
 
             report_cases([case], out, reading=reading, attributions=[found], overwrite=overwrite)
-    for text in found.notices:
-        notice(text)
+    notice(*found.notices)
     if as_json:
         print_json(attribution_document(found))
         return
@@ -61,7 +61,7 @@ def _show(found: "Attribution") -> None:
     from hacktrace.attribution.attribute import stated
     from hacktrace.attribution.results import CAVEAT
 
-    say(("Simulated thefts. " if found.simulated else "") + found.verdict)
+    say(("Simulated thefts. " if found.simulated else "") + as_options(found.verdict))
     if found.none_probability is not None:
         chances = [*found.probabilities.items(), ("none of them", found.none_probability)]
         say()

@@ -7,6 +7,7 @@ import typer
 
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
+from hacktrace.documents.results import cluster_document
 
 if TYPE_CHECKING:
     from hacktrace.ledger.index.cluster_view import CoSpend
@@ -44,7 +45,7 @@ def command(
     cluster = cluster_of(opened, address)
     if as_json:
         chain = {} if to is None else {"chain": co_spends_between(opened, address, to)}
-        print_json({"size": len(cluster.addresses), **vars(cluster), **chain})
+        print_json(cluster_document(cluster, **chain))
         return
     say(f"Cluster {cluster.anchor}")
     _show_list("Addresses, oldest first", cluster.addresses, show_all)

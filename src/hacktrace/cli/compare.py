@@ -58,7 +58,7 @@ def command(
 
     page = out and out / "report.html"
     if page:
-        atomic.refuse_existing(page, overwrite=overwrite)
+        atomic.refuse_existing(page, overwrite=overwrite, inputs=[known] if known else ())
     labels = read_known_groups(known, reading.dialect.encoding) if known else None
     settings = ProfileSettings(outside_funds, amount_in_play)
     with connect(scheduler) as workers, showing_progress() as progress:
@@ -83,8 +83,7 @@ def command(
                 overwrite=overwrite,
                 progress=progress,
             )
-    for text in comparison.notices:
-        notice(text)
+    notice(*comparison.notices)
     if as_json or matrices:
         print_json(comparison_document(comparison, matrices=matrices))
         return

@@ -7,6 +7,7 @@ import typer
 
 from hacktrace.cli.options import Json, Overwrite
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
+from hacktrace.documents.results import demo_document
 
 
 def command(
@@ -26,10 +27,7 @@ def command(
 
         demo = run_demo(out, overwrite=overwrite, progress=progress)
     if as_json:
-        balances = {name: trace.balance for name, trace in demo.traces.items()}
-        print_json(
-            {"report": str(demo.report), "balances": balances, "groups": demo.comparison.groups}
-        )
+        print_json(demo_document(demo))
         return
     from hacktrace.money.unit import BITCOIN
     from hacktrace.wording import digits, percent

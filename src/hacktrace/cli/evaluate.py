@@ -43,8 +43,7 @@ def command(
     with showing_progress() as progress:
         known = load_library(place, ReadingOptions(dialect=dialect), progress)
         evaluation = evaluate_library(known, progress)
-    for text in evaluation.notices:
-        notice(text)
+    notice(*evaluation.notices)
     if as_json:
         print_json(evaluation_document(evaluation))
         return

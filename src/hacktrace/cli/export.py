@@ -8,6 +8,7 @@ import typer
 from hacktrace.cli.options import Case, Json, Overwrite
 from hacktrace.cli.output import notice, print_json, say
 from hacktrace.cli.reading import with_reading
+from hacktrace.documents.results import export_document
 from hacktrace.handover.choices import ExportFormat, ExportTable
 from hacktrace.tables.options import ReadingOptions
 
@@ -53,10 +54,9 @@ def command(
         reading=reading,
         overwrite=overwrite,
     )
-    for text in export.notices:
-        notice(text)
+    notice(*export.notices)
     if as_json:
-        print_json({"out": str(export.path), "format": kind, "rows": export.rows})
+        print_json(export_document(export, kind))
     else:
         counts = ", ".join(f"{name}: {count:,}" for name, count in export.rows.items())
         say(f"Wrote {export.path} ({counts}).")

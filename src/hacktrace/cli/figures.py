@@ -38,14 +38,15 @@ def command(
     Example:
       hacktrace figures cases/exchange-2024 --out figures --format svg --format pdf
     """
+    from hacktrace.case.model import open_cases
     from hacktrace.profile.model import ProfileSettings
-    from hacktrace.report.write import case_figures, profile_cases, write_figures
+    from hacktrace.report.write import case_figures, profiles_of, write_figures
     from hacktrace.runtime.atomic import refuse_existing
 
     refuse_existing(out, overwrite=overwrite)
     with showing_progress() as progress:
         settings = ProfileSettings(outside_funds, amount_in_play)
-        profiles = profile_cases(cases, reading, settings, progress)
+        profiles = profiles_of(open_cases(cases, reading, settings), progress)
         files = write_figures(
             out,
             case_figures(profiles, rho, progress),
@@ -57,6 +58,6 @@ def command(
         for text in profile.notices:
             notice(f"{profile.name}: {text}")
     if as_json:
-        print_json({"files": [str(file) for file in files]})
+        print_json({"files": files})
     else:
         say(f"Wrote {len(files):,} files to {out}")

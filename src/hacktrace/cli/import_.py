@@ -1,5 +1,6 @@
 """`hacktrace import`: a case folder from files of transfers."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -27,15 +28,15 @@ def command(
     Example:
       hacktrace import transfers.csv --sources sources.txt --services exchanges.txt --out theft
     """
-    from hacktrace.case.importing import import_case, import_document
+    from hacktrace.case.tracing import import_case
+    from hacktrace.documents.results import import_document
     from hacktrace.wording import counted, moment
 
     subnetwork = import_case(files, out, reading, overwrite=overwrite)
-    for text in subnetwork.notices:
-        notice(text)
-    found = import_document(subnetwork)
+    notice(*subnetwork.notices)
+    found = import_document(subnetwork, out)
     if as_json:
-        print_json({"case": str(out), **found})
+        print_json(found)
         return
     unit = f"in {found['unit']}" if found["unit"] else "in no stated unit (name it with --unit)"
     say(
@@ -44,6 +45,9 @@ def command(
     if found["fees"]:
         say(f"Also {counted(found['fees'], 'fee')}")
     if found["first_time"]:
-        say(f"From {moment(found['first_time'])} to {moment(found['last_time'])} UTC")
+        first, last = (
+            moment(datetime.fromisoformat(found[f"{e}_time"])) for e in ("first", "last")
+        )
+        say(f"From {first} to {last} UTC")
     say(f"{counted(found['sources'], 'source')} and {counted(found['services'], 'service')}")
     say(f"\nSaved as {out}. Next: hacktrace profile {out}")

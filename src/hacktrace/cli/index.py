@@ -8,6 +8,7 @@ import typer
 
 from hacktrace.cli.options import Json, Scheduler
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
+from hacktrace.documents.results import index_document
 
 if TYPE_CHECKING:
     from hacktrace.ledger.index.build import Built
@@ -48,8 +49,6 @@ def command(
     """
     budget = _bytes(memory)
 
-    from dataclasses import asdict
-
     from hacktrace.bitcoin.networks import network_named
     from hacktrace.ledger.index.build import build_index
     from hacktrace.runtime.workers import connect
@@ -66,11 +65,9 @@ def command(
             workers=workers,
             progress=progress,
         )
-    for text in built.notices:
-        notice(text)
+    notice(*built.notices)
     if as_json:
-        changes = {"added": built.added, "undone": built.undone, "notices": built.notices}
-        print_json(asdict(built.summary) | changes)
+        print_json(index_document(built))
     else:
         _show(built, index)
 

@@ -56,8 +56,7 @@ def add(
 
     dialect = Dialect(encoding, sheet, dict(choice.partition("=")[::2] for choice in column or ()))
     added = add_label_set(source, name, overwrite=overwrite, dialect=dialect, proxy=proxy)
-    for text in added.notices:
-        notice(text)
+    notice(*added.notices)
     if as_json:
         print_json(added)
     else:
@@ -102,8 +101,7 @@ def show(
     from hacktrace.labels import load_labels
 
     known = load_labels(labels or ())
-    for text in known.notices:
-        notice(text)
+    notice(*known.notices)
     findings = known.look_up(addresses)
     if as_json:
         print_json(findings)

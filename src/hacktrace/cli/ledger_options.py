@@ -1,13 +1,14 @@
 """The options that say where chain data comes from, and opening what they name."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hacktrace.cli.output import notice
+from hacktrace.errors import InputError
 
 if TYPE_CHECKING:
     from hacktrace.ledger.protocol import Ledger
@@ -23,6 +24,12 @@ Esplora = Annotated[
         metavar="URL",
         help="Ask this Esplora or mempool server, such as https://mempool.space/api. "
         "It sees what you look up.",
+    ),
+]
+LedgerPath = Annotated[
+    Path | None,
+    typer.Option(
+        "--ledger", metavar="FILE", help="Follow money through this file of account transfers."
     ),
 ]
 Proxy = Annotated[
@@ -58,3 +65,14 @@ def open_ledger(
             "Say where the chain data comes from: --index DIR for an index made by "
             "`hacktrace index`, or --esplora URL for a server such as https://mempool.space/api."
         )
+
+
+def named_ledger(
+    index: Path | None, esplora: str | None, proxy: str | None, file: Path | None = None
+) -> AbstractContextManager["Ledger | Path | None"]:
+    """For a command that can also do with the ledger that a case was traced with."""
+    if file and (index or esplora):
+        raise typer.BadParameter("Give only one of --ledger, --index and --esplora.")
+    if file and not file.is_file():
+        raise InputError(f"{file} is not a file of transfers.")
+    return open_ledger(index, esplora, proxy) if index or esplora else nullcontext(file)

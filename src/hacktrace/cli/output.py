@@ -6,14 +6,10 @@ import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hacktrace.notices import as_options
 from hacktrace.runtime.progress import Progress
-
-if TYPE_CHECKING:
-    import polars as pl
 
 CUT_SHORT = 3
 """The exit status of work that finished, but was cut short by a budget or a failing source."""
@@ -26,44 +22,31 @@ def say(text: str = "") -> None:
     print(_harmless(text))
 
 
-def notice(text: str) -> None:
-    print(_harmless(as_options(text)), file=sys.stderr)
+def notice(*texts: str) -> None:
+    for text in texts:
+        print(_harmless(as_options(text)), file=sys.stderr)
 
 
 def print_json(document: Any) -> None:
-    """One JSON document. Takes arrays, tables, dataclasses and times; decimals stay exact."""
-    import orjson
+    from hacktrace.documents.encoding import to_json
 
-    def exact(value: Any) -> Any:
-        if isinstance(value, Decimal):
-            return orjson.Fragment(f"{value:f}")
-        return orjson.Fragment(_rows_json(value)) if hasattr(value, "schema") else value.tolist()
-
-    print(orjson.dumps(document, default=exact, option=orjson.OPT_SERIALIZE_NUMPY).decode())
-
-
-def _rows_json(table: "pl.DataFrame") -> str:
-    """A list of objects. Left to itself, polars would quote the decimals."""
-    import polars as pl
-
-    decimals = [name for name, kind in table.schema.items() if kind.is_decimal()]
-    opening = pl.struct(pl.exclude(decimals)).struct.json_encode().str.strip_suffix("}")
-    numbers = [f',"{name}":' + pl.col(name).cast(pl.String).fill_null("null") for name in decimals]
-    rows = table.select(pl.concat_str(opening, *numbers, pl.lit("}")).str.join(","))
-    return f"[{rows.item()}]"
+    print(to_json(document))
 
 
 def say_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, right: Collection[int] = ()
 ) -> None:
     """Aligned columns that are never wrapped or shortened, so an address can be copied whole."""
-    lines = [list(header)]
-    lines += [["" if c is None else " ".join(str(c).split()) for c in row] for row in rows]
+    lines = [["" if c is None else " ".join(str(c).split()) for c in row] for row in rows]
+    # A column that no row fills is left out.
+    filled = [not lines or any(line[at] for line in lines) for at in range(len(header))]
+    lines.insert(0, list(header))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = (
             cell.rjust(width) if at in right else cell.ljust(width)
             for at, (cell, width) in enumerate(zip(line, widths, strict=True))
+            if filled[at]
         )
         say(("  " + "  ".join(cells)).rstrip())
 

@@ -1,24 +1,29 @@
 """`hacktrace path`"""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hacktrace.cli.options import Json
-from hacktrace.cli.output import print_json, say, say_table
-from hacktrace.cli.trace_summary import btc
+from hacktrace.cli.options import Case, Json
+from hacktrace.cli.output import notice, print_json, say, say_table
+from hacktrace.cli.reading import with_reading
+from hacktrace.cli.trace_summary import place_of
+from hacktrace.money.unit import Unit
+from hacktrace.tables.options import ReadingOptions
+from hacktrace.wording import digits, moment
 
 if TYPE_CHECKING:
     import polars as pl
 
 
+@with_reading
 def command(
-    case: Annotated[Path, typer.Argument(help="A case made by `hacktrace trace`.")],
+    case: Case,
+    reading: ReadingOptions,
     lead: Annotated[
         str | None,
         typer.Argument(
-            help="txid:vout, a txid, an address or a service's name. [the largest lead]"
+            help="txid:vout, a txid, an address, an account or a service. By default the largest."
         ),
     ] = None,
     most: Annotated[
@@ -26,31 +31,29 @@ def command(
     ] = 1,
     as_json: Json = False,
 ) -> None:
-    """Explain hop by hop how stolen coins got from the theft to a lead.
+    """Explain hop by hop how stolen money got from the theft to a lead.
 
     \b
     Example:
       hacktrace path theft TXID:1
       hacktrace path theft Binance --most 3
     """
-    from hacktrace.case.tracing import read_trace
-    from hacktrace.trace.paths import Paths, outputs_of_lead
+    from hacktrace.case.model import open_case
+    from hacktrace.documents.trace import path_document
 
-    trace = read_trace(case)
-    outputs, paths = outputs_of_lead(trace, lead), Paths(trace)
-    found = [paths.to(txid, vout) for txid, vout in outputs["txid", "vout"].head(most).rows()]
+    opened = open_case(case, reading)
+    found = path_document(opened, lead, most)
+    notice(*opened.label_notices)
     if as_json:
-        print_json({"outputs": outputs.height, "paths": found})
+        print_json(found)
         return
-    for path in found:
-        _explain(path)
-    if outputs.height > most:
-        say(f"The lead has {outputs.height:,} outputs. --most {outputs.height} explains them all.")
+    for path in found["paths"]:
+        _explain(path, Unit(found["unit"], found["decimals"]))
+    if (count := found["outputs"]) > most:
+        say(f"{count:,} payments reached the lead. --most {count} explains them all.")
 
 
-def _explain(path: "pl.DataFrame") -> None:
-    from hacktrace.wording import moment
-
+def _explain(path: "pl.DataFrame", unit: Unit) -> None:
     rows = []
     for hop, row in enumerate(path.to_dicts()):
         remarks = (
@@ -64,25 +67,21 @@ def _explain(path: "pl.DataFrame") -> None:
             hop,
             moment(row["time"]),
             row["height"],
-            f"{row['txid']}:{row['vout']}",
+            place_of(row),
+            row["sender"],
             row["address"],
         )
-        amounts = (btc(row[name]) for name in ("value", "stolen", "lower", "upper"))
-        rows.append([*place, *amounts, "; ".join(filter(None, remarks))])
-    header = (
-        "Hop",
-        "Time (UTC)",
-        "Block",
-        "Output",
-        "Address",
-        "Value",
-        "Stolen",
-        "At least",
-        "At most",
-    )
-    say_table([*header, ""], rows, right=(0, 2, 5, 6, 7, 8))
+        amounts = [row[name] for name in ("value", "stolen", "lower", "upper")]
+        shown = (None if amount is None else digits(amount, unit) for amount in amounts)
+        rows.append([*place, *shown, "; ".join(filter(None, remarks))])
+    header = "Hop", "Time (UTC)", "Block", "Paid in", "From", "To", "Value", "Stolen"
+    say_table([*header, "At least", "At most", ""], rows, right=(0, 2, 6, 7, 8, 9))
     end = path.row(-1, named=True)
-    onward = f"It moved on in {end['spent_by']}." if end["fate"] == "moved" else "It is unspent."
+    onward = (
+        f"It moved on in {end['spent_by']}."
+        if end["spent_by"]
+        else "It is unspent." * (end["fate"] == "unspent")
+    )
     say(" ".join(filter(None, [end["service"] and f"{end['service']}:", end["detail"] or onward])))
     if end["conflicts"]:
         say(f"Other labels say: {end['conflicts']}")

@@ -41,14 +41,15 @@ def command(
     Example:
       hacktrace prices theft btc-usd.csv
     """
-    from hacktrace.case.prices import add_prices
+    from hacktrace.case.shortcuts import add_prices
+    from hacktrace.documents.results import prices_document
     from hacktrace.wording import moment
 
     found = add_prices(
         case, source, currency=currency, dialect=dialect, proxy=proxy, overwrite=overwrite
     )
     if as_json:
-        print_json(found)
+        print_json(prices_document(found))
         return
     say(f"Prices in {found.currency} from {found.source} are now kept in {case}.\n")
     values = [

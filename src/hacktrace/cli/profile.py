@@ -36,21 +36,19 @@ def command(
     Example:
       hacktrace profile transfers.csv --sources sources.txt --services exchanges.txt
     """
-    from hacktrace.case.load import load_subnetwork
+    from hacktrace.case.model import open_case
     from hacktrace.documents.profile import profile_document
-    from hacktrace.profile.build import profile_theft
     from hacktrace.profile.leads import find_leads
     from hacktrace.profile.model import ProfileSettings
 
     settings = ProfileSettings(outside_funds, amount_in_play)
-    profile = profile_theft(load_subnetwork(case, reading), settings)
-    leads = find_leads(profile, rho)
-    for text in profile.notices:
-        notice(text)
+    opened = open_case(case, reading, settings)
+    profile, leads = opened.profile, find_leads(opened.profile, rho)
+    notice(*profile.notices, *opened.label_notices)
     if out is not None:
-        from hacktrace.report.write import write_report
+        from hacktrace.report.write import report_cases
 
-        write_report(out, profiles=[profile], overwrite=overwrite)
+        report_cases([opened], out, overwrite=overwrite)
     if as_json:
         print_json(profile_document(profile, leads))
         return

@@ -8,6 +8,8 @@ import typer
 from hacktrace.cli.options import AmountInPlay, Cases, Json, OutsideFunds, Overwrite
 from hacktrace.cli.output import notice, print_json, say, showing_progress
 from hacktrace.cli.reading import with_reading
+from hacktrace.documents.results import report_document
+from hacktrace.notices import as_options
 from hacktrace.tables.options import ReadingOptions
 
 
@@ -45,16 +47,15 @@ def command(
             overwrite=overwrite,
             progress=progress,
         )
-    profiles = [theft.profile for theft in report.thefts]
-    for profile in profiles:
-        for text in profile.notices:
-            notice(f"{profile.name}: {text}")
+    profiles = [case.profile for case in report.thefts]
+    for case in report.thefts:
+        notice(*(f"{case.name}: {text}" for text in case.profile.notices), *case.label_notices)
     if as_json:
-        print_json({"report": str(out), "cases": [profile.name for profile in profiles]})
+        print_json(report_document(report, out))
         return
     for profile in profiles:
         simulated = " (simulated)" * profile.subnetwork.simulated
         say(f"{profile.name}{simulated}: {exact(profile.stolen, profile.subnetwork.unit)} stolen")
     for finding in filter(None, (report.comparison, *report.attributions)):
-        say(finding.verdict)
+        say(as_options(finding.verdict))
     say(f"Report: {out}")

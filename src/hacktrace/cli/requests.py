@@ -1,14 +1,14 @@
 """`hacktrace requests`: draft freeze requests and a watch list."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hacktrace.cli.options import Case, Json, Overwrite
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_reading
+from hacktrace.documents.results import requests_document
 from hacktrace.tables.options import ReadingOptions
 
 if TYPE_CHECKING:
@@ -57,30 +57,11 @@ def command(
         reading=reading,
         overwrite=overwrite,
     )
-    for text in written.notices:
-        notice(text)
+    notice(*written.notices)
     if as_json:
-        print_json(_document(written))
+        print_json(requests_document(written))
     else:
         _summarise(written, out)
-
-
-def _document(written: "Requests") -> dict[str, Any]:
-    requests = [
-        asdict(request)
-        | {
-            "stolen": written.unit.decimal(request.stolen),
-            "letter": str(request.letter),
-            "table": str(request.table),
-        }
-        for request in written.requests
-    ]
-    return {
-        "unit": written.unit.name,
-        "requests": requests,
-        "watch_list": str(written.watch_list),
-        "watched": written.watched,
-    }
 
 
 def _summarise(written: "Requests", out: Path) -> None:

@@ -119,7 +119,7 @@ def thefts(
             progress=progress,
         )
     if as_json:
-        print_json({style: list(map(str, paths)) for style, paths in groups.items()})
+        print_json(groups)
     else:
         say(f"Simulated {count:,} in each of these styles: {', '.join(groups)}. Next:")
         say(f"  hacktrace compare {out}/*/*.csv")

@@ -1,18 +1,31 @@
 """`hacktrace trace`"""
 
+from dataclasses import astuple
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hacktrace.cli import trace_accounts, trace_each
-from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
-from hacktrace.cli.options import Json, Overwrite, Scheduler
-from hacktrace.cli.output import showing_progress
+from hacktrace.cli.ledger_options import Esplora, Index, LedgerPath, Proxy, open_ledger
+from hacktrace.cli.options import (
+    Force,
+    Json,
+    LabelPaths,
+    MaxHops,
+    MaxTransactions,
+    Overwrite,
+    Scheduler,
+)
+from hacktrace.cli.output import CUT_SHORT, notice, print_json, say_table, showing_progress
 from hacktrace.cli.reading import with_dialect
-from hacktrace.cli.trace_summary import LabelPaths, open_labels, present
-from hacktrace.tables.options import Dialect
-from hacktrace.trace.settings import Policy, Seeds, TraceSettings
+from hacktrace.cli.trace_summary import present
+from hacktrace.money.unit import BITCOIN
+from hacktrace.tables.options import Dialect, ReadingOptions
+from hacktrace.trace.settings import AccountSettings, Policy, Seeds, TraceSettings
+from hacktrace.wording import PLACES, digits
+
+if TYPE_CHECKING:
+    from hacktrace.case.tracing_many import Traced
 
 
 @with_dialect
@@ -30,10 +43,7 @@ def command(
     index: Index = None,
     esplora: Esplora = None,
     proxy: Proxy = None,
-    ledger: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Follow money through this file of account transfers."),
-    ] = None,
+    ledger: LedgerPath = None,
     labels: LabelPaths = None,
     policy: Annotated[
         Policy, typer.Option(help="How stolen coins are shared out where they meet clean ones.")
@@ -62,11 +72,8 @@ def command(
             "a ten-thousandth of the theft]",
         ),
     ] = None,
-    max_transactions: Annotated[
-        int | None,
-        typer.Option(min=0, metavar="N", help="[200,000 on an index, 5,000 on a server]"),
-    ] = None,
-    max_hops: Annotated[int | None, typer.Option(min=0, metavar="N", help="[no limit]")] = None,
+    max_transactions: MaxTransactions = None,
+    max_hops: MaxHops = None,
     stop_rho: Annotated[
         float | None,
         typer.Option(
@@ -90,6 +97,7 @@ def command(
     ] = False,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Follow a theft to its deposits, mixes and unspent coins, and save it as a case.
@@ -109,58 +117,56 @@ def command(
             "--each needs --index and takes no --exclude, and --scheduler needs --each: "
             "one theft is traced on one machine."
         )
-    if ledger is not None:
-        if index or esplora or proxy or exclude or settings != TraceSettings(policy):
-            raise typer.BadParameter(
-                "--ledger takes no --index, --esplora, --exclude, floors or budgets."
-            )
-        trace_accounts.run(
-            ledger,
-            seeds,
-            since=since,
-            opening_balances=opening_balances,
-            policy=policy,
-            out=out,
-            overwrite=overwrite,
-            as_json=as_json,
-            dialect=dialect,
-            services=services or [],
-            labels=labels or [],
+    if ledger and (index or esplora or proxy or exclude or settings != TraceSettings(policy)):
+        raise typer.BadParameter(
+            "--ledger takes no --index, --esplora, --exclude, floors or budgets."
         )
-        return
-    if opening_balances or services:
+    if not ledger and (opening_balances or services):
         raise typer.BadParameter(
             "--opening-balances and --services go with --ledger. Name Bitcoin services in --labels."
         )
-    from hacktrace.case.sources import remember_sources
-    from hacktrace.case.tracing import trace_theft
+
+    from hacktrace.case.tracing import trace_accounts, trace_theft
     from hacktrace.tables.times import parse_time
 
-    start = None if since is None else parse_time("--since", since, dialect)
+    start = None if since is None else parse_time("`since`", since, dialect)
     theft = Seeds(tuple(seeds), tuple(exclude or ()), start)
-    if each and index:
-        trace_each.run(
-            theft,
-            index,
-            out,
-            settings=settings,
-            labels=labels or (),
-            dialect=dialect,
-            scheduler=scheduler,
-            overwrite=overwrite,
-            as_json=as_json,
+    saving = {"overwrite": overwrite, "force": force}
+    how: dict[str, Any] = {"settings": settings, "labels": labels, "dialect": dialect, **saving}
+    if ledger:
+        reading = ReadingOptions(services=services or (), labels=labels or (), dialect=dialect)
+        accounts = AccountSettings(theft.given, start, policy)
+        found = trace_accounts(
+            ledger, accounts, out, opening_balances=opening_balances, reading=reading, **saving
         )
-        return
-    with open_ledger(index, esplora, proxy) as chain, showing_progress() as progress:
-        trace = trace_theft(
-            theft,
-            chain,
-            out,
-            settings=settings,
-            labels=open_labels(labels or (), dialect),
-            dialect=dialect,
-            overwrite=overwrite,
-            progress=progress,
-        )
-    remember_sources(out, index, labels or ())
-    present(trace, out, as_json=as_json)
+        present(found, out, as_json=as_json)
+    elif each and index:
+        from hacktrace.case.tracing_many import one_theft_each, trace_thefts
+        from hacktrace.runtime.workers import connect
+
+        with connect(scheduler) as workers, showing_progress() as progress:
+            results = trace_thefts(
+                one_theft_each(theft), index, out, workers=workers, progress=progress, **how
+            )
+        _present_each(results, as_json)
+    else:
+        with open_ledger(index, esplora, proxy) as chain, showing_progress() as progress:
+            trace = trace_theft(theft, chain, out, progress=progress, **how)
+        present(trace, out, as_json=as_json)
+
+
+def _present_each(results: list["Traced"], as_json: bool) -> None:
+    rows = [
+        [each.case.name, *(digits(held, BITCOIN) for held in (each.stolen, *astuple(each.balance)))]
+        for each in results
+        if each.balance
+    ]
+    notice(*dict.fromkeys(text for each in results for text in each.notices))
+    notice(*(f"Error: {each.case.name}: {each.error}" for each in results if each.error))
+    if as_json:
+        print_json({"cases": results})
+    else:
+        places = "unspent", "services", "mixed", "seized", "fees", "not_followed"
+        say_table(["Case", "Stolen", *(PLACES[place] for place in places)], rows, right=range(1, 8))
+    if len(rows) < len(results) or any(each.cut_short for each in results):
+        raise typer.Exit(1 if len(rows) < len(results) else CUT_SHORT)

@@ -1,125 +1,129 @@
-"""What `trace` and `decide` share: their labels, and how they show a trace."""
+"""How the commands show a trace, and what tracing again changed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from hacktrace.cli.output import CUT_SHORT, notice, print_json, say, say_table
-from hacktrace.tables.options import PLAIN, Dialect
+from hacktrace.wording import CUTS, PLACES, counted, digits, exact
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from hacktrace.labels import Labels
+    from hacktrace.case.changes import Changes
     from hacktrace.trace.model import Trace
 
 _SHOWN = 10
 
-LabelPaths = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--labels",
-        metavar="PATH",
-        help="A TagPack, a folder of them, or a CSV with address,label,category. Repeatable. "
-        "The sets from `hacktrace labels add` are always used.",
-    ),
-]
 
-
-def open_labels(paths: Iterable[Path], dialect: Dialect = PLAIN) -> "Labels":
-    from hacktrace.labels import load_labels
-
-    labels = load_labels(paths, dialect=dialect)
-    for text in labels.notices:
-        notice(text)
-    return labels
-
-
-def present(trace: "Trace", case: Path, *, as_json: bool) -> None:
+def present(trace: "Trace", case: Path, changes: "Changes | None" = None, *, as_json: bool) -> None:
     """Print the trace, and exit with the status that says whether it was cut short."""
-    from hacktrace.documents.trace import trace_document
-
     if as_json:
-        print_json(trace_document(trace))
+        from hacktrace.documents.trace import trace_document
+
+        print_json(trace_document(trace, changes))
     else:
-        _say_seeds(trace)
-        _say_balance(trace)
-        _say_ends("Deposits at services", trace.deposits, "service", "reason")
-        _say_ends("Unspent", trace.unspent, "label")
+        show = partial(digits, unit=trace.subnetwork.unit)
+        seeds = trace.seed_outputs.sort("value", "stolen", descending=True, maintain_order=True)
+        _say_rows(trace, "Taken as stolen", seeds, seeds.height, "stolen", "note")
+        _say_balance(trace, show)
+        for fate, title, *columns in (
+            ("services", "Deposits at services", "service", "reason"),
+            ("unspent", PLACES[trace.terms.at_rest], "label"),
+        ):
+            ends = trace.ends_in(fate, _SHOWN)
+            _say_rows(
+                trace, f"\n{title}", ends, trace.count_ends(fate), "stolen", "lower", *columns
+            )
+        if changes:
+            _say_changes(changes, show)
         say(f"\nSaved as {case}. Next: hacktrace report {case} --out report.html")
-    for text in trace.notices:
-        notice(text)
+    notice(*trace.saving_notices, *(changes.notices if changes else ()), *trace.notices)
     if trace.cut_short:
         raise typer.Exit(CUT_SHORT)
 
 
-def btc(satoshis: int) -> str:
-    from hacktrace.money.unit import BITCOIN
-
-    return f"{BITCOIN.decimal(satoshis):,f}"
-
-
-def _say_seeds(trace: "Trace") -> None:
-    seeds = trace.seed_outputs
-    say(f"Taken as stolen{_part_of(seeds)}:")
-    rows = [
-        [*_place(row), btc(row["stolen"]), row["note"]]
-        for row in seeds.sort("value", descending=True, maintain_order=True).head(_SHOWN).to_dicts()
-    ]
-    say_table(["Output", "Address", "BTC", ""], rows, right=[2])
+def place_of(row: dict[str, Any]) -> str | None:
+    """An output, or a transfer's id."""
+    return row["txid"] if row["vout"] is None else f"{row['txid']}:{row['vout']}"
 
 
-def _say_balance(trace: "Trace") -> None:
-    from hacktrace.wording import PLACES, counted
-
-    settings, bounds, touched = trace.settings, trace.bounds, trace.touched
+def _say_balance(trace: "Trace", show: Callable[[int], str]) -> None:
+    tip, touched = trace.origin.tip, trace.touched
+    followed = counted(trace.transactions, "transaction" if tip else "transfer")
     say(
-        f"\n{btc(trace.stolen)} BTC, followed through {counted(trace.transactions, 'transaction')} "
-        f"under {settings.policy}, as of block {trace.origin.tip.height:,}:"
+        f"\n{exact(trace.stolen, trace.subnetwork.unit)}, followed through {followed} under "
+        f"{trace.policy}" + (f", as of block {tip.height:,}:" if tip else ":")
     )
-    others = [policy for policy, balance in trace.policies.items() if balance != trace.balance]
-    balances = [asdict(trace.policies[policy]) for policy in (settings.accounting, *others)]
+    shown = [p for p, b in trace.policies.items() if b != trace.balance]
+    balances = [asdict(trace.policies[policy]) for policy in (trace.accounting, *shown)]
     rows = [
         [
-            PLACES[place],
-            *(btc(balance[place]) for balance in balances),
-            *map(btc, bounds[place]),
-            btc(touched[place]) if place in touched else "",
+            PLACES[trace.terms.at_rest if place == "unspent" else place],
+            *(show(balance[place]) for balance in balances),
+            *(map(show, trace.bounds[place]) if trace.bounds else (None, None)),
+            show(touched[place]) if place in touched else None,
         ]
-        for place in bounds
-        if bounds[place][1]
+        for place, held in balances[0].items()
+        if trace.bounds.get(place, (0, held))[1]
     ]
-    header = [
-        "Where it is",
-        settings.accounting,
-        *others,
-        "At least",
-        "At most",
-        "Touched (poison)",
-    ]
+    header = ["Where it is", trace.accounting, *shown, "At least", "At most", "Touched (poison)"]
     say_table(header, rows, right=range(1, len(header)))
     for cut, stolen in trace.not_followed.items():
-        say(f"  Not followed ({cut}): {btc(stolen)}")
+        say(f"  Not followed ({CUTS[cut].lower()}): {show(stolen)}")
 
 
-def _say_ends(title: str, ends: "pl.DataFrame", *columns: str) -> None:
-    if ends.height:
-        say(f"\n{title}{_part_of(ends)}:")
-        rows = [
-            [*_place(row), btc(row["stolen"]), btc(row["lower"]), *map(row.get, columns)]
-            for row in ends.head(_SHOWN).to_dicts()
+def _say_rows(trace: "Trace", title: str, table: "pl.DataFrame", count: int, *columns: str) -> None:
+    if not count:
+        return
+    say(
+        title
+        + (f", the largest {_SHOWN} of {count:,} (--json has all):" if count > _SHOWN else ":")
+    )
+    unit = trace.subnetwork.unit
+    rows = [
+        [
+            place_of(row),
+            row["address"],
+            *(digits(row[c], unit) if isinstance(row[c], int) else row[c] for c in columns),
         ]
-        header = ["Output", "Address", "Stolen", "At least", *map(str.capitalize, columns)]
-        say_table(header, rows, right=[2, 3])
+        for row in table.head(_SHOWN).to_dicts()
+    ]
+    names = [
+        trace.terms.step,
+        trace.terms.holder,
+        *("at least" if c == "lower" else c for c in columns),
+    ]
+    amounts = [at for at, name in enumerate(columns, 2) if name in ("stolen", "lower")]
+    say_table([name.capitalize() for name in names], rows, right=amounts)
 
 
-def _place(output: dict[str, Any]) -> tuple[str, str]:
-    return f"{output['txid']}:{output['vout']}", output["address"]
-
-
-def _part_of(table: "pl.DataFrame") -> str:
-    more = table.height > _SHOWN
-    return f", the largest {_SHOWN} of {table.height:,} (--json has all)" if more else ""
+def _say_changes(changes: "Changes", show: Callable[[int], str]) -> None:
+    before, after = changes.before, changes.after
+    then, now = asdict(before.balance), asdict(after.balance)
+    tips = [trace.origin.tip.height for trace in (before, after) if trace.origin.tip]
+    pairs = {
+        "The last block": tips or [0, 0],
+        "The policy": (before.policy, after.policy),
+        "The theft": (show(before.stolen), show(after.stolen)),
+        **{PLACES[p]: (show(then[p]), show(now[p])) for p in now},
+    }
+    lines = [
+        f"{name}: {old} before, {new} now." for name, (old, new) in pairs.items() if old != new
+    ]
+    if any(changes.labels):
+        lines.append("Labels in the case: {:,} added, {:,} removed.".format(*changes.labels))
+    for title, deposits in (
+        ("New", changes.new_deposits),
+        ("No longer a", changes.former_deposits),
+    ):
+        found = deposits["deposit", "service", "stolen"].head(_SHOWN).rows()
+        lines += [
+            f"{title} deposit at {name}: {show(held)} in {place}" for place, name, held in found
+        ]
+        lines += [f"and {deposits.height - _SHOWN:,} more"] * (deposits.height > _SHOWN)
+    say("\n  ".join(["\nWhat changed:", *lines]) if lines else "\nNothing changed in the result.")

@@ -9,7 +9,6 @@ import typer
 from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
-from hacktrace.errors import InputError
 
 if TYPE_CHECKING:
     from hacktrace.ledger.explain import ExplainedOutput, Explanation
@@ -44,15 +43,11 @@ def command(
     """
     from hacktrace.bitcoin.networks import network_named
     from hacktrace.labels import load_labels
-    from hacktrace.ledger.explain import TXID, explain_file, explain_txids
+    from hacktrace.ledger.explain import explain_file, explain_txids, split_txids
 
-    txids = [each for each in transactions if TXID.fullmatch(each) and not Path(each).is_file()]
-    files = [Path(each) for each in transactions if each not in txids]
-    if missing := [path for path in files if not path.exists()]:
-        raise InputError(f"{missing[0]} is neither a file nor a txid, which has 64 hex digits.")
+    txids, files = split_txids(transactions)
     known = load_labels(labels or ())
-    for text in known.notices:
-        notice(text)
+    notice(*known.notices)
     found = [each for path in files for each in explain_file(path, known, network_named(network))]
     if txids:
         with open_ledger(index, esplora, proxy) as ledger:

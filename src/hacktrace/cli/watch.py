@@ -3,14 +3,16 @@
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
+from hacktrace.cli.options import LabelPaths
 from hacktrace.cli.output import CUT_SHORT, notice, print_json, say
-from hacktrace.cli.trace_summary import LabelPaths, btc
+from hacktrace.documents.results import round_document
 from hacktrace.errors import InputError, SourceError
+from hacktrace.money.unit import BITCOIN
 
 if TYPE_CHECKING:
     from hacktrace.watch.rounds import Round
@@ -54,7 +56,7 @@ def command(
     """
     from hacktrace.watch.rounds import watch_cases
 
-    status, last_failures = 0, list[str]()
+    status, told = 0, list[str]()
     with open_ledger(index, esplora, proxy) if index or esplora else nullcontext() as ledger:
         rounds = watch_cases(
             cases,
@@ -72,15 +74,15 @@ def command(
                 if isinstance(failure, InputError):
                     raise failure  # later on, one case's trouble must not end the others' watch
             failures = list(dict.fromkeys(map(str, found.failures)))
-            if number == 0 or failures != last_failures:
+            if number == 0 or [*failures, *found.notices] != told:
                 _print_standing(found, failures, once)
-            status, last_failures = _status(found), failures
+            status, told = _status(found), [*failures, *found.notices]
     raise typer.Exit(status)
 
 
 def _print_alerts(found: "Round", as_json: bool, once: bool) -> None:
     if as_json and once:
-        print_json(_document(found))
+        print_json(round_document(found))
     elif as_json:
         for alert in found.alerts:
             print_json(alert)
@@ -91,33 +93,20 @@ def _print_alerts(found: "Round", as_json: bool, once: bool) -> None:
 
 
 def _print_standing(found: "Round", failures: list[str], once: bool) -> None:
-    for text in found.notices:
-        notice(text)
+    notice(*found.notices)
     for failure in failures:
         notice(f"Not up to date: {failure}")
     for folder, trace in found.traces.items():
-        unspent, height = btc(trace.balance.unspent), trace.origin.tip.height
+        unspent, height = BITCOIN.format(trace.balance.unspent), trace.source.tip.height
         short = " The trace is cut short." if trace.cut_short else ""
-        notice(f"{folder}: {unspent} BTC unspent at block {height}.{short}")
+        notice(f"{folder}: {unspent} unspent at block {height}.{short}")
     if not once:
         notice("Watching. Stop with Ctrl-C.")
     elif not found.alerts and not failures:
         notice("Nothing new.")
 
 
-def _document(found: "Round") -> dict[str, Any]:
-    return {
-        "alerts": found.alerts,
-        "cases": [
-            {"case": str(folder), "tip": trace.origin.tip, "balance": trace.balance}
-            for folder, trace in found.traces.items()
-        ],
-        "failures": list(map(str, found.failures)),
-    }
-
-
 def _status(found: "Round") -> int:
     if not all(isinstance(failure, SourceError) for failure in found.failures):
         return 1
-    cut_short = found.failures or any(trace.cut_short for trace in found.traces.values())
-    return CUT_SHORT if cut_short else 0
+    return CUT_SHORT if found.cut_short else 0

@@ -1,4 +1,4 @@
-"""Results as `--json` prints them."""
+"""Results of comparing and attributing."""
 
 from dataclasses import asdict
 from typing import Any

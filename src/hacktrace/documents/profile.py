@@ -1,4 +1,4 @@
-"""A profile as the document that `--json` prints."""
+"""A profile and its leads."""
 
 from typing import Any
 

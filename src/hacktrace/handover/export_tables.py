@@ -5,39 +5,39 @@ from typing import get_args
 
 import polars as pl
 
+from hacktrace.case.model import Case
 from hacktrace.errors import InputError
 from hacktrace.handover.choices import ExportTable
 from hacktrace.handover.leads import deposits_of, holdings_of
 from hacktrace.handover.request_tables import for_spreadsheet, with_values
-from hacktrace.handover.steps import Steps
 from hacktrace.money.columns import as_decimal
 from hacktrace.profile.model import Profile
-from hacktrace.report.findings import Theft
 from hacktrace.subnetwork.flat_table import flat_table
 from hacktrace.trace.settings import CONSERVING
 
 
-def tables_in(theft: Theft) -> list[ExportTable]:
-    return [name for name in get_args(ExportTable) if name != "outputs" or theft.trace]
+def tables_in(case: Case) -> list[ExportTable]:
+    """Off the chain `outputs` would repeat `transfers`, so a workbook leaves it out."""
+    return [name for name in get_args(ExportTable) if name != "outputs" or case.trace.origin.tip]
 
 
-def table_of(theft: Theft, name: ExportTable) -> pl.DataFrame:
-    profile = theft.profile
-    if name == "transfers":
-        return flat_table(profile.subnetwork)
+def table_of(case: Case, name: ExportTable, *, escaped: bool = False) -> pl.DataFrame:
+    if name == "transfers":  # the only table that needs no profile
+        return flat_table(case.subnetwork, escaped=escaped)
+    profile = case.profile
     if name == "nodes":
         return _nodes(profile)
     if name == "daily":
         return _daily(profile)
     if name == "deposits":
-        deposits = deposits_of(theft, Steps(theft))
-        return for_spreadsheet(with_values(deposits, theft, None), theft)
+        deposits = deposits_of(case.trace)
+        return for_spreadsheet(with_values(deposits, case, None), case)
     if name == "watch-list":
-        return for_spreadsheet(holdings_of(theft, Steps(theft)), theft)
-    if name == "outputs" and theft.trace:
+        return for_spreadsheet(holdings_of(case.trace), case)
+    if name == "outputs":
         amounts = pl.col("value", "stolen", "lower", "upper", *CONSERVING)
-        return theft.trace.outputs.with_columns(as_decimal(amounts, profile.subnetwork.unit))
-    raise InputError(f"{profile.name} has no table {name}, only {', '.join(tables_in(theft))}.")
+        return case.trace.outputs.with_columns(as_decimal(amounts, profile.subnetwork.unit))
+    raise InputError(f"{profile.name} has no table {name}, only {', '.join(tables_in(case))}.")
 
 
 def graph_of(profile: Profile) -> tuple[pl.DataFrame, pl.DataFrame, str]:

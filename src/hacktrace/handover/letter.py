@@ -4,13 +4,14 @@ import textwrap
 from dataclasses import dataclass
 from functools import cache, partial
 
+import numpy as np
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hacktrace import wording
-from hacktrace.handover.steps import Steps
-from hacktrace.report.findings import Theft
-from hacktrace.report.valuation import theft_time
+from hacktrace.case.model import Case
+from hacktrace.case.valuation import theft_time
+from hacktrace.trace.paths import Paths
 
 _WIDTH = 78
 _RULES = {
@@ -33,15 +34,15 @@ class Letterhead:
     """What happened, in a few sentences."""
 
 
-def draft_letter(
-    theft: Theft, deposits: pl.DataFrame, steps: Steps, head: Letterhead, attachment: str
-) -> str:
+def draft_letter(case: Case, deposits: pl.DataFrame, head: Letterhead, attachment: str) -> str:
     """`deposits` are those of one service, with their values."""
-    profile, prices, unit = theft.profile, theft.prices, theft.profile.subnetwork.unit
+    profile, prices, unit = case.profile, case.prices, case.profile.subnetwork.unit
     stolen_at = theft_time(profile)
     rows = deposits.rows(named=True)
-    policy = theft.trace.settings.accounting if theft.trace else None
-    policy = theft.accounts.settings.policy if theft.accounts else policy
+    trace = case.trace
+    stretches = Paths(trace).stretches(deposits["row"])
+    told = [row for stretch in stretches for row in stretch.rows]
+    steps = dict(zip(told, trace.rows(np.array(told)).iter_rows(named=True), strict=True))
     priced = not deposits["fiat_value"].has_nulls()
     bounded = not deposits["lower"].has_nulls()
     grounds = deposits.group_by("grounds", maintain_order=True).agg(
@@ -51,7 +52,8 @@ def draft_letter(
         _environment()
         .get_template("letter.txt")
         .render(
-            theft=theft,
+            case=case,
+            steps=steps,
             head=head,
             attachment=attachment,
             name=rows[0]["label"],
@@ -62,10 +64,10 @@ def draft_letter(
             lower=deposits["lower"].sum() if bounded else None,
             upper=min(int(deposits["upper"].sum()), profile.stolen) if bounded else None,
             value=deposits["fiat_value"].sum() if priced else None,
-            rule=policy and _RULES[policy],
+            rule=_RULES.get(trace.accounting),
             estimated=deposits["estimated"].any(),
             grounds=grounds.rows(),
-            deposits=list(zip(rows, steps.paths_to(deposits["row"].to_list()), strict=True)),
+            deposits=list(zip(rows, stretches, strict=True)),
         )
     )
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import polars as pl
 
-from hacktrace.case.theft import open_theft, refuse_inside
+from hacktrace.case.model import Case, open_cases
+from hacktrace.errors import InputError
 from hacktrace.handover.leads import deposits_of, holdings_of
 from hacktrace.handover.letter import Letterhead, draft_letter
 from hacktrace.handover.request_tables import for_spreadsheet, with_values
-from hacktrace.handover.steps import Steps
 from hacktrace.labels import Kind
 from hacktrace.labels.vocabulary import kind_of
 from hacktrace.money.unit import Unit
-from hacktrace.report.findings import Theft
+from hacktrace.notices import Notice
 from hacktrace.runtime import atomic
 from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
 from hacktrace.tables.spreadsheets import csv_bytes
@@ -47,7 +47,7 @@ class Requests:
 
 
 def write_requests(
-    case: str | Path,
+    case: Case | str | Path,
     out: str | Path,
     *,
     letterhead: Letterhead = _BLANK,
@@ -56,29 +56,28 @@ def write_requests(
     overwrite: bool = False,
 ) -> Requests:
     """A letter and a CSV file for each service, neither showing another service's leads."""
-    case, out = Path(case), Path(out)
-    refuse_inside(case, out)
+    (case,), out = open_cases([case], reading), Path(out)
+    if case.path and out.exists() and out.samefile(case.path):
+        raise InputError(f"{out} is the case itself. Choose another `out`.")
     atomic.refuse_existing(out, overwrite=overwrite)
-    theft = open_theft(case, reading)
-    steps = Steps(theft)
-    deposits = with_values(deposits_of(theft, steps), theft, explorer)
-    holdings = holdings_of(theft, steps)
-    files = {WATCH_LIST: csv_bytes(for_spreadsheet(holdings, theft))}
+    deposits = with_values(deposits_of(case.trace), case, explorer)
+    holdings = holdings_of(case.trace)
+    files = {WATCH_LIST: csv_bytes(for_spreadsheet(holdings, case))}
     requests, stems = [], set[str]()
     for theirs in deposits.partition_by("service"):
         service, label = theirs["service"][0], theirs["label"][0]
         stem = _free_stem(label or service, stems)
         letter, table = f"{stem}.txt", f"{stem}.csv"
-        files[letter] = draft_letter(theft, theirs, steps, letterhead, table).encode()
-        files[table] = csv_bytes(for_spreadsheet(theirs, theft))
+        files[letter] = draft_letter(case, theirs, letterhead, table).encode()
+        files[table] = csv_bytes(for_spreadsheet(theirs, case))
         stolen = int(theirs["stolen"].sum())
         requests.append(Request(service, label, theirs.height, stolen, out / letter, out / table))
-    atomic.write_folder(out, files)
-    notices = _notices(theft, deposits)
+    atomic.write_folder(out, files, case.inputs)
+    notices = _notices(case, deposits)
     if stale := sorted(p.name for p in out.glob(f"{_PREFIX}*.txt") if p.name not in files):
-        notices.append(f"Left over in {out}, and not from this case as it is: {', '.join(stale)}.")
+        notices.append(Notice("drafts_left_over", folder=str(out), files=", ".join(stale)))
     return Requests(
-        theft.profile.subnetwork.unit,
+        case.profile.subnetwork.unit,
         tuple(sorted(requests, key=lambda request: -request.stolen)),
         out / WATCH_LIST,
         holdings.height,
@@ -94,21 +93,15 @@ def _free_stem(name: str, taken: set[str]) -> str:
     return stem
 
 
-def _notices(theft: Theft, deposits: pl.DataFrame) -> list[str]:
-    notices = list(theft.profile.subnetwork.notices)
+def _notices(case: Case, deposits: pl.DataFrame) -> list[str]:
+    notices = [*case.subnetwork.notices, *case.label_notices]
     labels = deposits["label"].drop_nulls().unique(maintain_order=True)
     if suspect := [label for label in labels if kind_of(label) is Kind.THIEF]:
-        notices.append(
-            f"Services with a label that reads like a thief's own wallet: {len(suspect):,}, such "
-            f"as {suspect[0]!r}. Check whom you write to, since a request shows what you know."
-        )
+        notices.append(Notice("service_like_a_thief", count=len(suspect), label=suspect[0]))
     if deposits.is_empty():
-        notices.append(
-            "No stolen money has reached a known service, so there is nobody to write to. "
-            + ("Trace with --labels." if theft.trace else "Name them with --services or --labels.")
-        )
-    if theft.trace and theft.trace.cut_short:
-        notices.append("The trace was cut short, so deposits and unspent coins may be missing.")
-    if theft.prices and (unpriced := deposits["fiat_value"].null_count()):
-        notices.append(f"Deposits with no price, and so no fiat value: {unpriced:,}.")
+        notices.append(Notice("nobody_to_write_to"))
+    if case.trace.cut_short:
+        notices.append(Notice("trace_cut_short"))
+    if case.prices and (unpriced := deposits["fiat_value"].null_count()):
+        notices.append(Notice("deposits_unpriced", count=unpriced))
     return notices

@@ -9,13 +9,12 @@ from typing import Any
 import polars as pl
 
 from hacktrace.bitcoin.addresses import NO_ADDRESS, is_address
+from hacktrace.case.model import Case
 from hacktrace.errors import InputError
 from hacktrace.handover.leads import deposits_of, holdings_of
-from hacktrace.handover.steps import Steps
 from hacktrace.money.assets import COINS, coin_of
 from hacktrace.money.columns import as_decimal
-from hacktrace.report.findings import Theft
-from hacktrace.subnetwork.model import Role
+from hacktrace.notices import Notice
 from hacktrace.trace.model import Trace
 
 _FINDINGS = {
@@ -27,16 +26,17 @@ _FINDINGS = {
 _COLUMNS = ("address", "stolen", "lower", "service")
 
 
-def tags_of(theft: Theft) -> pl.DataFrame:
+def tags_of(case: Case) -> pl.DataFrame:
     """One row for each address and finding: `address`, `label`, `confidence`, and the amounts."""
-    profile, steps = theft.profile, Steps(theft)
+    profile, trace = case.profile, case.trace
+    # Without bounds nothing is certain, not even what a source brought in.
+    sources = trace.seed_outputs.filter(pl.col("stolen") > 0)
     found = {
-        "source": _sources(theft),
-        "deposit": deposits_of(theft, steps).with_columns(service="label"),
-        "holding": holdings_of(theft, steps),
+        "source": sources.with_columns(lower="stolen") if trace.bounds else sources,
+        "deposit": deposits_of(trace).with_columns(service="label"),
+        "holding": holdings_of(trace),
+        "passage": _passages(trace),
     }
-    if theft.trace:
-        found["passage"] = _passages(theft.trace)
     rows = pl.concat(
         [
             table.select(pl.selectors.by_name(_COLUMNS, require_all=False), finding=pl.lit(finding))
@@ -63,21 +63,21 @@ def tags_of(theft: Theft) -> pl.DataFrame:
 
 
 def pack_header(
-    theft: Theft, addresses: pl.Series, creator: str, network: str | None
+    case: Case, addresses: pl.Series, creator: str, network: str | None
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The fields that all tags share, and a notice if their network had to be assumed."""
-    subnetwork, trace = theft.profile.subnetwork, theft.trace
-    if trace:
-        basis = (
-            f"{trace.origin.network} to block {trace.origin.tip.height}, {trace.settings.policy}"
-        )
-    else:
-        basis = "a file of transfers"
+    subnetwork, trace = case.profile.subnetwork, case.trace
+    tip = trace.origin.tip
+    basis = (
+        f"{trace.origin.network} to block {tip.height}, {trace.policy}"
+        if tip
+        else trace.origin.description
+    )
     coin, notices = coin_of(subnetwork.unit.name).name, tuple[str, ...]()
     if network is None:
-        network = "BTC" if trace else _network(addresses, coin)
+        network = "BTC" if tip else _network(addresses, coin)
         if network != coin:
-            notices = (f"The tags are filed under the network {network}. Set it with --network.",)
+            notices = (Notice("network_assumed", network=network),)
     last = subnetwork.observed_until or subnetwork.transfers["time"].max() or subnetwork.theft_time
     header = {
         "title": subnetwork.name + " (simulated)" * subnetwork.simulated,
@@ -92,14 +92,6 @@ def pack_header(
         "is_public": False,
     }
     return header, notices
-
-
-def _sources(theft: Theft) -> pl.DataFrame:
-    if theft.trace:
-        return theft.trace.seed_outputs.filter(pl.col("stolen") > 0).with_columns(lower="stolen")
-    sources = theft.profile.nodes.filter(role=Role.SOURCE.value)
-    brought_in = (pl.col("sent") - pl.col("received")).clip(lower_bound=0)
-    return sources.select(address="node", stolen=brought_in)
 
 
 def _passages(trace: Trace) -> pl.DataFrame:

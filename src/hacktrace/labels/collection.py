@@ -24,7 +24,7 @@ _LOOK_ALIKE = pl.col("network").is_in(OTHER_CHAINS).fill_null(False) & pl.col(
 
 
 @dataclass(frozen=True)
-class Finding:
+class LabelLookup:
     subject: str
     verdict: Verdict | None
     labels: tuple[Label, ...]
@@ -40,6 +40,8 @@ class Labels:
     _rows: pl.DataFrame
     sets: tuple[LabelSet, ...] = ()
     notices: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+    """The files and folders that those in memory came from."""
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
@@ -57,10 +59,14 @@ class Labels:
         return self._rows.height + sum(stored.labels for stored in self.sets)
 
     @cached_property
-    def names(self) -> tuple[str, ...]:
-        """The files and the stored sets."""
-        files = self._rows["origin"].unique(maintain_order=True)
-        return *files, *(stored.name for stored in self.sets)
+    def origins(self) -> list[str]:
+        """The names of the files that they were read from."""
+        return self._select(pl.col("origin").is_first_distinct(), every=True)["origin"].to_list()
+
+    def on_transactions(self) -> pl.DataFrame:
+        """The labels of txids and of outputs, as a table with `LABEL_SCHEMA`."""
+        wanted = pl.col("subject").str.contains("^[0-9a-f]{64}(:|$)")
+        return self._select(wanted).drop("script").unique(maintain_order=True)
 
     def on(self, subjects: Iterable[str] | pl.Series) -> dict[str, list[Label]]:
         """The labels of each subject that has any."""
@@ -84,27 +90,27 @@ class Labels:
         judged = {subject: judge(labels) for subject, labels in self.on(subjects).items()}
         return {subject: verdict for subject, verdict in judged.items() if verdict}
 
-    def look_up(self, typed: Iterable[str]) -> list[Finding]:
+    def look_up(self, typed: Iterable[str]) -> list[LabelLookup]:
         """For subjects as a person wrote them. A mistyped Bitcoin address is an error."""
         subjects = node_names(pl.Series(values=list(typed), dtype=pl.String)).drop_nulls()
         found = self.on(subjects)
         for subject in subjects.filter(subjects.str.contains(MEANT_AS_BITCOIN)):
             if subject not in found:
                 script_of(subject)
-        return [Finding(s, judge(found.get(s, [])), tuple(found.get(s, []))) for s in subjects]
+        return [LabelLookup(s, judge(found.get(s, [])), tuple(found.get(s, []))) for s in subjects]
 
     def table(self, kinds: Iterable[Kind] | None = None, *, defining: bool = False) -> pl.DataFrame:
         """`LABEL_SCHEMA` and each Bitcoin address's `script`, to look up in an index in bulk."""
         wanted = pl.col("kind").is_in([kind.value for kind in (Kind if kinds is None else kinds)])
         return self._select(wanted & pl.col("defines_cluster") if defining else wanted)
 
-    def _select(self, wanted: pl.Expr) -> pl.DataFrame:
+    def _select(self, wanted: pl.Expr, *, every: bool = False) -> pl.DataFrame:
         parts = [self._rows.filter(wanted)]
         for stored in self.sets:
             with reading_set(stored.path):
                 scan = pl.scan_parquet(stored.path, schema=_WITH_SCRIPTS, glob=False)
                 parts.append(scan.filter(wanted).collect())
-        return pl.concat(parts).filter(~_LOOK_ALIKE)
+        return pl.concat(parts).filter(~_LOOK_ALIKE | every)
 
 
 NO_LABELS = Labels(pl.DataFrame(schema=_WITH_SCRIPTS))
@@ -116,7 +122,8 @@ def load_labels(
     """Read these files and folders, and open the sets that `add_label_set` stored."""
     # One dialect serves a command's transfers too, and the sheet that it names is theirs.
     dialect = replace(dialect, sheet=None)
-    paths = [paths] if isinstance(paths, str | Path) else paths
+    paths = [paths] if isinstance(paths, str | Path) else [*paths]
     parts = [part for path in paths for part in read_claims(Path(path), dialect)]
     rows, notices = interpret(parts) if parts else (pl.DataFrame(schema=_WITH_SCRIPTS), ())
-    return Labels(rows, tuple(label_sets()) if stored else (), notices)
+    files = tuple(Path(path).resolve() for path in paths)
+    return Labels(rows, tuple(label_sets()) if stored else (), notices, files)

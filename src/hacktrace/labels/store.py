@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -82,6 +82,7 @@ def add_label_set(
         row_group_size=_ROW_GROUP,
         metadata={_KEY: msgspec.json.encode(description).decode()},
     )
+    _note_removal(path)
     atomic.write_file(path, content.getvalue())
     return _describe(path)
 
@@ -96,14 +97,23 @@ def remove_label_set(name: str) -> None:
     if not path.is_file():
         names = ", ".join(path.stem for path in _stored_files()) or "none"
         raise InputError(f"There is no label set named {name}. Stored sets: {names}.")
+    _note_removal(path)
     with atomic.writing(path):
-        path.with_suffix(".removed").touch()
         path.unlink()
 
 
-def removed_sets() -> list[str]:
-    """A case drops the labels of these, but keeps those of a set that was never on this machine."""
-    return [path.stem for path in (home.data_folder() / "labels").glob("*.removed")]
+def removed_origins() -> list[str]:
+    """The files of sets that were removed or replaced. A case drops the labels that came from
+    these, but keeps those from a file that was never on this machine."""
+    notes = (home.data_folder() / "labels").glob("*.removed")
+    return [origin for note in notes for origin in note.read_text("utf-8").splitlines()]
+
+
+def _note_removal(path: Path) -> None:
+    with suppress(StoreError), reading_set(path):  # a damaged set can be removed all the same
+        origins = pl.scan_parquet(path, glob=False).select("origin").unique().collect().to_series()
+        with path.with_suffix(".removed").open("a", encoding="utf-8") as note:
+            note.writelines(f"{origin}\n" for origin in origins)
 
 
 @contextmanager

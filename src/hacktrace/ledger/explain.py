@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-import orjson
+import msgspec
+import polars as pl
 
 from hacktrace.bitcoin.address_batches import owner_names
 from hacktrace.bitcoin.addresses import NO_ADDRESS
-from hacktrace.bitcoin.change import Change, likely_change
+from hacktrace.bitcoin.change import likely_change
 from hacktrace.bitcoin.coinjoin import CoinJoin, coinjoin_kinds
 from hacktrace.bitcoin.esplora_json import parse_transaction
 from hacktrace.bitcoin.networks import MAINNET, Network
@@ -18,9 +19,13 @@ from hacktrace.bitcoin.patterns import describe_pattern, message_in
 from hacktrace.bitcoin.scripts import ScriptKind, script_kind
 from hacktrace.bitcoin.transaction import BlockRef, Transaction
 from hacktrace.errors import InputError
-from hacktrace.labels import NO_LABELS, Labels
+from hacktrace.labels import Labels, load_labels
 from hacktrace.ledger.protocol import Ledger
+from hacktrace.notices import Notice
 from hacktrace.tables.text import read_text
+
+if TYPE_CHECKING:
+    from hacktrace.ledger.index import Index
 
 TXID = re.compile(r"[0-9a-fA-F]{64}")
 
@@ -65,7 +70,7 @@ class Explanation:
 
 
 def explain_file(
-    path: str | Path, labels: Labels = NO_LABELS, network: Network = MAINNET
+    path: str | Path, labels: Labels | None = None, network: Network = MAINNET
 ) -> list[Explanation]:
     """The file holds one transaction as Esplora gives it, a list of them, or one a line."""
     transactions = []
@@ -77,8 +82,17 @@ def explain_file(
     return _explain(transactions, {}, labels, network)
 
 
+def split_txids(given: Sequence[str]) -> tuple[list[str], list[Path]]:
+    """Those that are txids, and those that are files."""
+    txids = [each for each in given if TXID.fullmatch(each) and not Path(each).is_file()]
+    files = [Path(each) for each in given if each not in txids]
+    if missing := [path for path in files if not path.exists()]:
+        raise InputError(f"{missing[0]} is neither a file nor a txid, which has 64 hex digits.")
+    return txids, files
+
+
 def explain_txids(
-    txids: Sequence[str], ledger: Ledger, labels: Labels = NO_LABELS
+    txids: Sequence[str], ledger: Ledger, labels: Labels | None = None
 ) -> list[Explanation]:
     transactions = []
     for txid in txids:
@@ -88,7 +102,13 @@ def explain_txids(
             raise InputError(f"The transaction {txid} is not in {ledger.describe()}.")
         transactions.append(transaction)
     spenders = {each.txid: ledger.spenders(each.txid) for each in transactions}
-    return _explain(transactions, spenders, labels, ledger.network)
+    return _explain(
+        transactions,
+        spenders,
+        labels,
+        ledger.network,
+        cast("Index", ledger) if hasattr(ledger, "clusters") else None,
+    )
 
 
 def _documents(path: Path) -> Iterator[tuple[str, Any]]:
@@ -100,11 +120,11 @@ def _documents(path: Path) -> Iterator[tuple[str, Any]]:
     one_a_line = bool(rest) and _is_json(first_line)
     for above, piece in enumerate(text.split("\n") if one_a_line else [text]):
         try:
-            document = orjson.loads(piece) if piece.strip() else []
-        except orjson.JSONDecodeError as error:
-            raise InputError(
-                f"{path}, line {above + error.lineno}: this is not valid JSON ({error.msg})."
-            ) from None
+            document = msgspec.json.decode(piece) if piece.strip() else []
+        except (msgspec.DecodeError, RecursionError) as error:
+            byte = re.search(r"\(byte (\d+)\)", str(error))
+            number = above + piece.encode()[: int(byte[1]) if byte else None].count(b"\n") + 1
+            raise InputError(f"{path}, line {number}: this is not valid JSON ({error}).") from None
         line = f", line {above + 1}" if one_a_line else ""
         if isinstance(document, list):
             yield from ((f"{line}, entry {at}", each) for at, each in enumerate(document, 1))
@@ -114,8 +134,8 @@ def _documents(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _is_json(text: str) -> bool:
     try:
-        orjson.loads(text)
-    except orjson.JSONDecodeError:
+        msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
         return False
     return True
 
@@ -123,10 +143,15 @@ def _is_json(text: str) -> bool:
 def _explain(
     transactions: Sequence[Transaction],
     spenders: Mapping[str, Sequence[str | None]],
-    labels: Labels,
+    labels: Labels | None,
     network: Network,
+    index: "Index | None" = None,
 ) -> list[Explanation]:
-    names = _Names(transactions, labels, network)
+    labels = load_labels() if labels is None else labels
+    names, kinds = _Names(transactions, labels, network), coinjoin_kinds(transactions)
+    change = _change(
+        [None if k else t for t, k in zip(transactions, kinds, strict=True)], names, index
+    )
     return [
         Explanation(
             transaction.txid,
@@ -137,16 +162,33 @@ def _explain(
             names.label(transaction.txid),
             tuple(_inputs(transaction, names)),
             tuple(
-                _outputs(
-                    transaction,
-                    names,
-                    likely_change(transaction, coinjoin),
-                    spenders.get(transaction.txid),
-                )
+                _outputs(transaction, names, change.get(number, {}), spenders.get(transaction.txid))
             ),
         )
-        for transaction, coinjoin in zip(transactions, coinjoin_kinds(transactions), strict=True)
+        for number, (transaction, coinjoin) in enumerate(zip(transactions, kinds, strict=True))
     ]
+
+
+def _change(
+    transactions: Sequence[Transaction | None], names: "_Names", index: "Index | None"
+) -> dict[int, dict[int, tuple[str, ...]]]:
+    """By transaction and output, why it is likely change. Only an index knows clusters."""
+    scripts = list(names.owner)
+    anchors = index.clusters.anchors(index.find_owners(scripts)).tolist() if index else []
+    clusters = dict(zip(scripts, anchors, strict=False))
+    schema = dict.fromkeys(("transaction", "vout", "value", "cluster"), pl.Int64) | {
+        "address": pl.String
+    }
+    sides = (
+        [
+            (number, at, each.value, clusters.get(each.script), names.owner.get(each.script))
+            for number, transaction in enumerate(transactions)
+            for at, each in enumerate(getattr(transaction, side, ()))
+        ]
+        for side in ("inputs", "outputs")
+    )
+    found = likely_change(*(pl.DataFrame(rows, schema, orient="row") for rows in sides))
+    return {number: {vout: tuple(map(Notice, signs))} for number, vout, signs in found.iter_rows()}
 
 
 class _Names:
@@ -157,8 +199,10 @@ class _Names:
     ) -> None:
         scripts = {output.script for each in transactions for output in each.outputs}
         scripts |= {spent.script for each in transactions for spent in each.inputs if spent.script}
-        named = zip(scripts, owner_names(list(scripts), network), strict=True)
-        self.address = {script: name for script, name in named if not name.startswith(NO_ADDRESS)}
+        self.owner = dict(zip(scripts, owner_names(list(scripts), network), strict=True))
+        self.address = {
+            script: name for script, name in self.owner.items() if not name.startswith(NO_ADDRESS)
+        }
         subjects = [*self.address.values()] if labels else []
         for each in transactions if labels else ():
             subjects += [each.txid, *(f"{each.txid}:{vout}" for vout in range(len(each.outputs)))]
@@ -182,7 +226,7 @@ def _inputs(transaction: Transaction, names: _Names) -> Iterator[ExplainedInput]
 def _outputs(
     transaction: Transaction,
     names: _Names,
-    change: Change | None,
+    change: Mapping[int, tuple[str, ...]],
     spenders: Sequence[str | None] | None,
 ) -> Iterator[ExplainedOutput]:
     for vout, output in enumerate(transaction.outputs):
@@ -193,7 +237,7 @@ def _outputs(
             script_kind(output.script),
             output.value,
             names.label(address, f"{transaction.txid}:{vout}"),
-            change.reasons if change and change.vout == vout else (),
+            change.get(vout, ()),
             None if address else message_in(output.script),
             spenders[vout] is not None if spenders else None,
             spenders[vout] if spenders else None,

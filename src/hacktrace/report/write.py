@@ -5,15 +5,13 @@ from pathlib import Path
 from typing import get_args
 
 from hacktrace.attribution.results import Attribution, Comparison
-from hacktrace.case.load import load_subnetworks
-from hacktrace.case.theft import refuse_inside, theft_of
+from hacktrace.case.model import Case, open_cases
 from hacktrace.errors import InputError
-from hacktrace.profile.build import profile_theft
 from hacktrace.profile.leads import DEFAULT_RHO
 from hacktrace.profile.model import Profile, ProfileSettings
 from hacktrace.report.figures import comparison_figures, theft_figures
 from hacktrace.report.figures.figure import Figure, FileFormat
-from hacktrace.report.findings import Report, Theft
+from hacktrace.report.findings import Report
 from hacktrace.report.page.libraries import warm_up
 from hacktrace.report.page.render import render_page
 from hacktrace.runtime import atomic
@@ -26,7 +24,7 @@ _DEFAULTS = ProfileSettings()
 
 
 def report_cases(
-    paths: Sequence[str | Path],
+    cases: Sequence[Case | str | Path],
     out: str | Path,
     *,
     reading: ReadingOptions = AS_WRITTEN,
@@ -42,13 +40,12 @@ def report_cases(
     Several cases are compared, unless `comparison` is given. With a `library`, which has one
     subfolder of cases for each known group, each case is also attributed.
     """
-    cases, page = [Path(path) for path in paths], Path(out)
-    _check(page, len(cases), overwrite=overwrite)
-    for case in cases:
-        refuse_inside(case, page)
+    thefts, page = open_cases(cases, reading, settings), Path(out)
+    inputs = [file for case in thefts for file in case.inputs]
+    inputs += [Path(library)] if library else []
+    _check(page, len(thefts), inputs, overwrite=overwrite)
     warm_up()
-    profiles = profile_cases(cases, reading, settings, progress)
-    thefts = [theft_of(case, profile) for case, profile in zip(cases, profiles, strict=True)]
+    profiles = profiles_of(thefts, progress)
     if comparison is None and len(profiles) > 1:
         comparison = _compare(profiles, progress)
     if library is not None:
@@ -66,18 +63,16 @@ def write_report(
     overwrite: bool = False,
 ) -> Report:
     """Write the same file from results in memory."""
-    _check(Path(out), len(profiles), overwrite=overwrite)
-    thefts = [Theft(profile) for profile in profiles]
+    _check(Path(out), len(profiles), (), overwrite=overwrite)
+    thefts = [Case.of(profile) for profile in profiles]
     return _write(Path(out), Report(thefts, comparison, attributions))
 
 
-def profile_cases(
-    paths: Sequence[Path], reading: ReadingOptions, settings: ProfileSettings, progress: Progress
-) -> list[Profile]:
+def profiles_of(cases: Sequence[Case], progress: Progress = silent) -> list[Profile]:
     profiles: list[Profile] = []
-    for subnetwork in load_subnetworks(paths, reading):
-        progress("Profiling", len(profiles), len(paths))
-        profiles.append(profile_theft(subnetwork, settings))
+    for case in cases:
+        progress("Profiling", len(profiles), len(cases))
+        profiles.append(case.profile)
     return profiles
 
 
@@ -115,14 +110,14 @@ def write_figures(
     return [folder / name for name in files]
 
 
-def _check(out: Path, thefts: int, *, overwrite: bool) -> None:
+def _check(out: Path, thefts: int, inputs: Sequence[Path], *, overwrite: bool) -> None:
     if out.is_dir():
         raise InputError(f"{out} is a folder. Name a file, such as {out / 'report.html'}.")
-    atomic.refuse_existing(out, overwrite=overwrite)
+    atomic.refuse_existing(out, overwrite=overwrite, inputs=inputs)
     if thefts > MAX_SHEETS:
         raise InputError(
             f"A report describes at most {MAX_SHEETS} thefts, not {thefts:,}. "
-            "`hacktrace compare --out` reports the grouping of any number."
+            "`hacktrace compare` reports the grouping of any number."
         )
 
 

@@ -3,36 +3,63 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from hacktrace.errors import InputError, StoreError
 
+MANIFEST = "case.json"
+DRAFT = ".hacktrace-draft-"
 
-def refuse_existing(path: Path, *, overwrite: bool) -> None:
-    """Fail before the work starts if its result could not be saved. An empty folder is free."""
-    taken = any(path.iterdir()) if path.is_dir() else path.exists()
-    if taken and not overwrite:
-        raise InputError(f"{path} already exists. Choose another --out, or add --overwrite.")
+
+def refuse_existing(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """The rule for every writer, applied before the work starts. An empty folder is free.
+
+    Not even `overwrite` lets a result replace what it is made from, or a file of any case.
+    """
+    if not path.exists():
+        return
+    place = path.resolve()
+    for given in inputs:
+        if given.exists() and (path.samefile(given) or given.resolve() in place.parents):
+            raise InputError(
+                f"{path} is one of the inputs, so it is not replaced. Choose another `out`."
+            )
+    for folder in place.parents[:4] if path.is_file() else ():
+        name = place.relative_to(folder).as_posix()
+        if (manifest := folder / MANIFEST).is_file() and (
+            name == MANIFEST or f'"{name}":'.encode() in manifest.read_bytes()
+        ):
+            raise InputError(f"{path} is a part of the case {folder}. Choose another `out`.")
+    if not overwrite and not is_empty(path):
+        raise InputError(f"{path} already exists. Choose another `out`, or add `overwrite`.")
+
+
+def is_empty(folder: Path) -> bool:
+    """What a killed command left behind does not count."""
+    own = (DRAFT, ".pending", ".lock")
+    return folder.is_dir() and all(path.name.startswith(own) for path in folder.iterdir())
 
 
 def write_file(path: Path, content: bytes) -> None:
     """Create or replace one file."""
     with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
         draft = _draft_in(path.parent)
         try:
-            _write_durably(draft, content)
+            write_durably(draft, content)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+def write_folder(folder: Path, files: Mapping[str, bytes], inputs: Collection[Path] = ()) -> None:
     """Put files into a folder, leaving its other files alone."""
+    for name in files:
+        refuse_existing(folder / name, overwrite=True, inputs=inputs)
     with filling(folder) as draft:
-        _write_all(draft, files)
+        for name, content in files.items():
+            write_durably(draft / name, content)
 
 
 @contextmanager
@@ -44,11 +71,10 @@ def filling(folder: Path) -> Iterator[Path]:
     with writing(folder):
         exists = folder.is_dir()
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with staged(folder if exists else folder.parent, {}) as draft:
+        with staged(folder if exists else folder.parent) as draft:
             yield draft
             if not exists:
                 draft.rename(folder)
-                return
             for path in sorted(filter(Path.is_file, draft.rglob("*"))):
                 place = folder / path.relative_to(draft)
                 place.parent.mkdir(parents=True, exist_ok=True)
@@ -56,15 +82,31 @@ def filling(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def staged(parent: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
-    """Write files to a hidden folder, and remove it afterwards unless it was renamed."""
+def staged(parent: Path) -> Iterator[Path]:
+    """A hidden folder, which is removed afterwards unless it was renamed."""
     draft = _draft_in(parent)
     draft.mkdir()
     try:
-        _write_all(draft, files)
         yield draft
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def locked(path: Path, busy: str) -> Iterator[None]:
+    """Be the only holder of this lock, or fail with the message `busy`."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, blocking=False, thread_local=False)
+    with writing(path.parent):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise StoreError(busy) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager
@@ -80,16 +122,11 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def _draft_in(parent: Path) -> Path:
-    return parent / f".hacktrace-draft-{secrets.token_hex(6)}"
+    return parent / f"{DRAFT}{secrets.token_hex(6)}"
 
 
-def _write_all(draft: Path, files: Mapping[str, bytes]) -> None:
-    for name, content in files.items():
-        (draft / name).parent.mkdir(parents=True, exist_ok=True)
-        _write_durably(draft / name, content)
-
-
-def _write_durably(path: Path, content: bytes) -> None:
+def write_durably(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
         file.write(content)
         file.flush()

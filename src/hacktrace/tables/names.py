@@ -15,8 +15,6 @@ from hacktrace.tables.table import Table, is_text, pick_columns, read_grid, tidy
 from hacktrace.tables.text import INVISIBLE, decode, looks_like_a_file, read_bytes, split_lines
 
 MAX_LIST_LINES = 5_000_000
-BY_LABEL = "labelled "
-"""Starts the reason of a node that has its role from a label."""
 NODE_NAMES = (
     "(node|address|account|acct|wallet)(id|name|number|no|address|e?s)?",
     "addr|iban|id|(source|service|terminal|seed)s?(address|node)?",

@@ -1,18 +1,42 @@
-"""What a trace found. Amounts are satoshis."""
+"""What a trace found, whether on a chain, through accounts or in imported transfers."""
 
-from dataclasses import dataclass, fields
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar, cast
 
 import polars as pl
 
+from hacktrace.bitcoin.columns import Numbers
 from hacktrace.bitcoin.transaction import BlockRef
+from hacktrace.errors import InputError, SourceError
+from hacktrace.labels import LABEL_SCHEMA, Labels
+from hacktrace.ledger.protocol import Ledger
 from hacktrace.money.columns import TIME
-from hacktrace.trace.settings import CONSERVING, Decision, Policy, Seeds, TraceSettings
+from hacktrace.notices import Notice
+from hacktrace.profile.build import profile_theft
+from hacktrace.profile.model import Profile, ProfileSettings
+from hacktrace.runtime.progress import Progress, silent
+from hacktrace.subnetwork.model import Subnetwork
+from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
+from hacktrace.trace.files import LABELS, Files, read_parquet, reading
+from hacktrace.trace.settings import CONSERVING, Decision
+
+T = TypeVar("T")
+lazy = cast("_Lazy", cached_property)
+"""`cached_property`, typed so that it can fill in an attribute that a base class declares."""
+
+
+class _Lazy(Protocol):
+    def __call__(self, method: Callable[[Any], T], /) -> T: ...
 
 
 class Cut(StrEnum):
-    """Why stolen coins were not followed."""
+    """Why stolen money was not followed."""
 
     DUST = "dust"
     DILUTED = "diluted"
@@ -21,8 +45,12 @@ class Cut(StrEnum):
     UNKNOWN_INPUTS = "unknown inputs"
     DECISION = "decision"
     RHO = "rho"
+    OVERDRAFT = "overdraft"
+    GIVEN_UP = "given up"
+    UNSEEN = "unseen"
 
 
+PARTS = (*CONSERVING, "lower", "upper")
 OUTPUT_SCHEMA = pl.Schema(
     {
         "txid": pl.String(),
@@ -31,10 +59,8 @@ OUTPUT_SCHEMA = pl.Schema(
         "node": pl.String(),  # in the subnetwork
         "cluster": pl.String(),  # the address that names its cluster in the index, if any
         "value": pl.Int64(),  # the whole amount, which is also what poison gives
-        "stolen": pl.Int64(),  # under `TraceSettings.accounting`; may be 0
-        "lower": pl.Int64(),
-        "upper": pl.Int64(),
-        **{str(policy): pl.Int64() for policy in CONSERVING},
+        "stolen": pl.Int64(),  # under `Trace.accounting`; may be 0
+        **dict.fromkeys(("lower", "upper", *CONSERVING), pl.Int64()),
         "estimated": pl.Boolean(),  # an input's value was unknown on the way here
         "height": pl.Int64(),
         "block_hash": pl.String(),
@@ -42,8 +68,8 @@ OUTPUT_SCHEMA = pl.Schema(
         "hops": pl.Int64(),  # the fewest spends since a seed
         "fate": pl.String(),  # "moved", or a field of `Balance` other than fees
         "reason": pl.String(),  # a `Cut`, a CoinJoin's kind, "seized", "returned", or for a
-        # service "label", "cluster label", "sweep", "behaviour" or "decision"
-        "detail": pl.String(),  # the reason in a sentence
+        # service "label", "cluster label", "sweep", "behaviour", "decision" or "listed"
+        "detail": pl.String(),  # the grounds in sentences
         "spent_by": pl.String(),
         "service": pl.String(),  # the same for all deposits to one service, labelled or not
         "label": pl.String(),  # for a deposit the service's, otherwise any label on the address
@@ -55,21 +81,11 @@ OUTPUT_SCHEMA = pl.Schema(
         "conflicts": pl.String(),  # what other labels say
         "change": pl.String(),  # why it is likely change
         "peel_chain": pl.Int64(),  # the number of the peel chain that made it, from 1
+        "sender": pl.String(),  # of a transfer
+        "detail_codes": pl.String(),  # the grounds as a JSON list of codes with fields
     }
 )
-SPEND_SCHEMA = pl.Schema(
-    {
-        "txid": pl.String(),
-        "height": pl.Int64(),
-        "block_hash": pl.String(),
-        "time": TIME,
-        "stolen": pl.Int64(),  # what came in
-        "fee": pl.Int64(),  # the stolen part of the fee
-        "whole_fee": pl.Int64(),  # null if estimated
-        "estimated": pl.Boolean(),  # the value of one of its inputs is unknown
-        "peel_chain": pl.Int64(),
-    }
-)
+"""A column that a kind of ledger cannot fill is null. Off the chain, amounts have 128 bits."""
 SEED_SCHEMA = pl.Schema(
     {
         "seed": pl.String(),  # as given
@@ -81,37 +97,38 @@ SEED_SCHEMA = pl.Schema(
         "note": pl.String(),  # why that is less than its value, or a doubt
     }
 )
-CLAIM_SCHEMA = pl.Schema(
-    {
-        "txid": pl.String(),  # the output after the mix
-        "vout": pl.Int64(),
-        "from_txid": pl.String(),  # an output that went into a mix
-        "from_vout": pl.Int64(),
-        "stolen": pl.Int64(),
-    }
-)
 
 
 @dataclass(frozen=True)
 class Balance:
     """Where the theft is now. The classes add up to it exactly."""
 
-    unspent: int
-    services: int
-    mixed: int
-    seized: int
-    fees: int
-    not_followed: int
+    unspent: int = 0
+    services: int = 0
+    mixed: int = 0
+    seized: int = 0
+    fees: int = 0
+    not_followed: int = 0
 
 
 @dataclass(frozen=True)
 class Origin:
-    """The ledger that was read."""
+    """The ledger that was read. Only a chain has a network and a tip."""
 
-    kind: Literal["index", "server", "memory"]
+    kind: Literal["index", "server", "memory", "accounts", "file", "export"]
     description: str
-    network: str
-    tip: BlockRef
+    network: str | None = None
+    tip: BlockRef | None = None
+    first_height: int = 0
+
+
+class Terms(NamedTuple):
+    """What a kind of ledger calls things."""
+
+    step: str
+    holder: str
+    holders: str
+    at_rest: Literal["unspent", "wallets"]
 
 
 class Part(NamedTuple):
@@ -129,101 +146,236 @@ class WorkedExample:
     fee: Part
 
 
-@dataclass(frozen=True, eq=False)
-class Trace:
-    seeds: Seeds
-    settings: TraceSettings
+@dataclass(frozen=True)
+class LedgerFile:
+    """A file of transfers between accounts, and how to read it."""
+
+    path: Path
+    opening_balances: Path | None = None
+    reading: ReadingOptions = AS_WRITTEN
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """What to trace again with. Without a ledger or labels, the evidence stands in for them."""
+
     decisions: tuple[Decision, ...]
+    ledger: Ledger | LedgerFile | None = None
+    labels: Labels | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Those that change, such as `policy`."""
+    progress: Progress = silent
+
+
+class LedgerNeeded(InputError):
+    """The trace would go past its evidence."""
+
+
+class WorseResult(SourceError):
+    """A ledger gave less than the case already shows, so the case stays as it was."""
+
+    def __init__(self, message: str, partial: "Trace | None" = None) -> None:
+        super().__init__(f"{message} The case was left as it was; `force` replaces it anyway.")
+        self.partial = partial
+
+
+class Trace(ABC):
+    """The result of one leg of a case: a pure function of its files and the analyst's decisions.
+
+    Amounts are integers of `subnetwork.unit`, which on Bitcoin are satoshis. Each table is worked
+    out when it is first used.
+    """
+
+    terms: ClassVar[Terms]
+    verified: ClassVar[tuple[str, ...]]
+    unverified: ClassVar[tuple[str, ...]]
+    """The codes of what `verify` checks, and of what it has to take on trust."""
+    has_ledger: ClassVar[bool] = True
+    saving_notices: tuple[str, ...] = ()
+    """What the call that made it has to say besides `notices`, and the case does not keep."""
+
+    def __init__(self, name: str, files: Files, decisions: tuple[Decision, ...] = ()) -> None:
+        self.name, self.stored, self.decisions = name, files, decisions
+        self.profile_settings = ProfileSettings()
+
+    subnetwork: Subnetwork
     origin: Origin
+    settings: Any
+    """`TraceSettings`, `AccountSettings` or, for imported transfers, `ProfileSettings`."""
+    accounting: str
+    """The policy behind every `stolen` amount."""
     stolen: int
-    policies: dict[Policy, Balance]
-    """The balance under each conserving policy. All of them follow the same transactions."""
+    transactions: int
+    """How many spends or transfers carried stolen money."""
+    policies: Mapping[str, Balance]
+    """The balance under each policy that adds up. All of them follow the same transactions."""
+    bounds: dict[str, tuple[int, int]]
+    """For each class, the least and the most that any rule could put there, if that is known."""
     not_followed: dict[Cut, int]
     """The parts of `balance.not_followed` that are above zero."""
-    seed_outputs: pl.DataFrame
-    """SEED_SCHEMA: each output that a seed names, taken as stolen or not."""
-    outputs: pl.DataFrame
-    """OUTPUT_SCHEMA: each output that could hold stolen coins, in chain order."""
-    spends: pl.DataFrame
-    """SPEND_SCHEMA: each transaction that was followed, in chain order."""
-    claims: pl.DataFrame
-    """CLAIM_SCHEMA: what the analyst's `claim` decisions took back out of `mixed`."""
-    labels: pl.DataFrame
-    """The labels on the addresses and clusters that the trace met, with the labels' columns."""
+    touched: dict[str, int]
+    """Poison's answer: by class, the whole value of the outputs at which the trace ends."""
+    cut_short: bool
+    """A budget or a failing ledger left money unfollowed."""
     labelled: bool
     """Whether any labels were there to consult."""
-    example: WorkedExample | None
     notices: tuple[str, ...]
+    since: datetime | None = None
+    """Nothing was stolen before this time, as the analyst said."""
+    seed_names: frozenset[str]
+    """Two traces that share one of these are of the same theft."""
+    seed_outputs: pl.DataFrame
+    """SEED_SCHEMA: each output that a seed names, taken as stolen or not; or else the sources."""
+    outputs: pl.DataFrame
+    """OUTPUT_SCHEMA: each output or transfer that could carry stolen money, oldest first."""
+    parents: Numbers
+    """For each row of `outputs`, the row that funded it. A row that starts a path is its own."""
+    holdings: pl.DataFrame
+    """`ends` by node: `node`, `role`, `label`, `reason` and the stolen parts, largest first."""
+    example: WorkedExample | None
+    estimated: bool
+    """The value of an input was unknown somewhere on the way."""
+
+    @property
+    def files(self) -> Files:
+        """What a case stores of it."""
+        return self.stored
+
+    @property
+    def policy(self) -> str:
+        return str(getattr(self.settings, "policy", self.accounting))
+
+    @property
+    def method(self) -> Notice:
+        """Where its facts come from, for a reader."""
+        origin = self.origin
+        if origin.tip:
+            return Notice("method_chain", network=origin.network, height=origin.tip.height)
+        return Notice(f"method_{origin.kind}")
+
+    @property
+    def as_of(self) -> datetime:
+        """How far the data reaches."""
+        if tip := self.origin.tip:
+            return datetime.fromtimestamp(tip.time, UTC)
+        subnetwork = self.subnetwork
+        return subnetwork.observed_until or subnetwork.transfers["time"].sort()[-1]
 
     @property
     def balance(self) -> Balance:
-        return self.policies[self.settings.accounting]
+        return self.policies[self.accounting]
 
-    @property
-    def transactions(self) -> int:
-        """How many spends carried stolen coins under the chosen policy."""
-        if self.settings.policy == "poison":
-            return self.spends.height
-        return self.spends.filter(pl.col("stolen") > 0).height
+    @cached_property
+    def profile(self) -> Profile:
+        """The paper's method, on `subnetwork` with `profile_settings`."""
+        return profile_theft(self.subnetwork, self.profile_settings)
 
-    @property
-    def bounds(self) -> dict[str, tuple[int, int]]:
-        """For each class, the least and the most that any conserving rule could put there."""
-        ends = self.outputs.filter(pl.col("fate") != "moved").group_by("fate")
-        sums = ends.agg(pl.col("lower", "upper").cast(pl.Int128).sum())
-        held = {fate: (lower, upper) for fate, lower, upper in sums.iter_rows()}
-        held["fees"] = 0, int(self.spends["whole_fee"].fill_null(self.stolen).cast(pl.Int128).sum())
-        if self.claims.height:
-            held["mixed"] = 0, held["mixed"][1]
-        if self.spends["estimated"].any():
-            held["not_followed"] = held.get("not_followed", (0, 0))[0], self.stolen
-        found = {field.name: held.get(field.name, (0, 0)) for field in fields(Balance)}
-        least, most = (sum(side) for side in zip(*found.values(), strict=True))
-        # What the other classes cannot hold is in this one, and what they must hold is not.
-        return {
-            name: (max(lower, self.stolen - most + upper), min(upper, self.stolen - least + lower))
-            for name, (lower, upper) in found.items()
-        }
+    @cached_property
+    def labels(self) -> pl.DataFrame:
+        """The labels on the addresses and clusters that the trace met."""
+        with reading(self.name):
+            return read_parquet(self.stored.get(LABELS, LABEL_SCHEMA.to_frame()), LABEL_SCHEMA)
 
-    @property
-    def touched(self) -> dict[str, int]:
-        """Poison's answer: by class, the whole value of the outputs at which the trace ends."""
-        ends = self.outputs.filter(pl.col("fate") != "moved").group_by("fate")
-        return dict(sorted(ends.agg(pl.col("value").cast(pl.Int128).sum()).iter_rows()))
+    @cached_property
+    def ends(self) -> pl.DataFrame:
+        """Where stolen money came to rest or was lost sight of, largest first."""
+        return self.ends_in(None)
 
-    @property
-    def cut_short(self) -> bool:
-        """A budget or a failing ledger left coins unfollowed."""
-        return self.ends["reason"].is_in([Cut.BUDGET.value, Cut.SOURCE_ERROR.value]).any()
+    @cached_property
+    def deposits(self) -> pl.DataFrame:
+        return self.ends_in("services")
+
+    @cached_property
+    def unspent(self) -> pl.DataFrame:
+        """The watch list: unspent outputs, or the stolen balances of accounts."""
+        return self.ends_in("unspent")
 
     def at(self, target: str) -> pl.DataFrame:
-        """The outputs that a `txid:vout`, a txid or an address names."""
-        txid, _, vout = target.partition(":")
-        if len(txid) == 64 and vout.isdecimal():
-            return self.outputs.filter(txid=txid, vout=int(vout))
-        return self.outputs.filter((pl.col("txid") == target) | (pl.col("address") == target))
+        """The rows of `outputs` that a target names."""
+        return self.rows(self.find(target))
 
     def meets(self, target: str) -> bool:
-        """Whether traced coins reach the target, or it spends some."""
-        return self.at(target).height > 0 or bool((self.outputs["spent_by"] == target).any())
+        """Whether traced money reaches the target, or it spends some."""
+        return len(self.find(target, spent=True)) > 0
 
-    @property
-    def ends(self) -> pl.DataFrame:
-        """The outputs at which stolen coins came to rest or were lost sight of, largest first."""
-        held = "value" if self.settings.policy == "poison" else "stolen"
-        ends = self.outputs.filter(pl.col("fate") != "moved", pl.col(held) > 0)
-        return ends.sort("stolen", descending=True, maintain_order=True)
+    def knows(self, name: str) -> bool:
+        try:
+            return bool(self.name_of(name))
+        except InputError:
+            return False
 
-    @property
-    def deposits(self) -> pl.DataFrame:
-        return self.ends.filter(pl.col("fate") == "services")
+    def name_of(self, name: str) -> str:
+        """A service or a target that the trace reaches, in its one spelling."""
+        services = self.deposits["service"]
+        if len(named := services.filter(services.str.to_lowercase() == name.strip().lower())):
+            return str(named[0])
+        try:
+            target = self.normalise(name)
+        except InputError as error:
+            raise InputError(f"No service in this trace has that name, and {error}") from None
+        if not self.meets(target):
+            raise InputError(f"The trace does not reach {target:.200}.")
+        return target
 
-    @property
-    def unspent(self) -> pl.DataFrame:
-        """The watch list, as of `origin.tip`."""
-        return self.ends.filter(pl.col("fate") == "unspent")
+    def has_claimed(self, target: str) -> bool:
+        return False
 
-    @property
-    def members(self) -> pl.DataFrame:
-        """Each `node` with each `address` at which stolen coins reached it."""
-        return self.outputs.select("node", "address", "cluster").unique(maintain_order=True)
+    @abstractmethod
+    def labels_met(self, labels: Labels) -> pl.DataFrame:
+        """What `labels` would be if it had been traced with these."""
+
+    def possible_ends(self) -> pl.DataFrame:
+        """`ends`, and those where only another policy puts stolen money."""
+        return self.outputs.filter(pl.col("fate") != "moved")
+
+    def count_ends(self, fate: str) -> int:
+        return self.ends_in(fate).height
+
+    def idle_decisions(self) -> Iterator[Notice]:
+        for decision in self.decisions:
+            if not self.meets(decision.target):
+                yield Notice("decision_idle", action=decision.action, target=decision.target)
+
+    @abstractmethod
+    def rows(self, numbers: Numbers) -> pl.DataFrame:
+        """These rows of `outputs`, without working out the others."""
+
+    @abstractmethod
+    def ends_in(self, fate: str | None, most: int | None = None) -> pl.DataFrame:
+        """The largest `ends` of one class. `row` is the row of `outputs` that leads there."""
+
+    @abstractmethod
+    def normalise(self, target: str) -> str:
+        """A target in its one spelling. Raises `InputError` if it cannot be one."""
+
+    @abstractmethod
+    def find(self, target: str, *, spent: bool = False) -> Numbers:
+        """The rows of `outputs` that a target names; with `spent`, failing that, that it spends."""
+
+    @abstractmethod
+    def again(self, rerun: Rerun) -> "Trace":
+        """The trace under today's rules. Raises `LedgerNeeded` if it has to have a ledger."""
+
+    def require_covered_by(self, rerun: Rerun) -> None:  # noqa: B027
+        """Raise, before any work, if that ledger could give only a part of this trace."""
+
+    def require_no_worse(self, before: "Trace") -> None:  # noqa: B027
+        """Raise if this has lost what an earlier trace of the same theft showed."""
+
+    @abstractmethod
+    def recomputed(self) -> dict[str, pl.DataFrame | dict[str, Any]]:
+        """By file, what the arithmetic gives from the evidence and the stored stops."""
+
+    def unsupported(self) -> Iterator[Notice]:
+        """Stored judgements that cite what the evidence does not hold."""
+        yield from ()
+
+    def judged_otherwise(self) -> Iterator[Notice]:
+        """Where today's rules would not stop as the stored trace did."""
+        yield from ()
+
+    def subject(self, row: Mapping[str, Any]) -> str:
+        """What a row of one of its files is about, for a message."""
+        if row.get("vout") is not None:
+            return f"output {row['txid']}:{row['vout']}"
+        return f"transaction {row['txid']}" if row.get("txid") else str(next(iter(row.values())))

@@ -10,6 +10,7 @@ Policy = Literal["haircut", "fifo", "lifo", "tiho", "libr", "poison"]
 POLICIES: tuple[Policy, ...] = get_args(Policy)
 CONSERVING = POLICIES[:-1]
 """Their stolen parts add up to the theft. Poison only says what was touched."""
+ACCOUNT_POLICIES: tuple[Policy, ...] = ("haircut", "fifo", "lifo", "libr")
 
 Action = Literal["stop", "follow", "claim", "service", "seized", "returned"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
@@ -26,6 +27,11 @@ class Seeds:
     since: datetime | None = None
     """What an address received before this time is not stolen."""
 
+    @property
+    def names(self) -> frozenset[str]:
+        """The addresses and txids."""
+        return frozenset(given.partition(":")[0] for given in self.given)
+
 
 @dataclass(frozen=True)
 class TraceSettings:
@@ -38,7 +44,7 @@ class TraceSettings:
     A floor that is None has its default, which never cuts a ten-thousandth of the theft or more.
     """
     max_transactions: int | None = None
-    """None is 200,000 on an index and 5,000 on a server."""
+    """None is 1,000,000 on an index and 5,000 on a server."""
     max_hops: int | None = None
     stop_rho: float | None = None
     """Do not follow what a node sends if it sent at most this share of what it received."""
@@ -62,6 +68,23 @@ class TraceSettings:
 
 
 @dataclass(frozen=True)
+class AccountSettings:
+    seeds: tuple[str, ...]
+    """Each is a flagged account, all of whose money is stolen; the id of a stolen transfer;
+    `SENDER:RECEIVER` for the payments from one account to another; or a file of these."""
+    since: datetime | None = None
+    """Nothing is stolen before this time."""
+    policy: Policy = "haircut"
+
+    def __post_init__(self) -> None:
+        if self.policy not in ACCOUNT_POLICIES:
+            raise InputError(
+                f"The policy {self.policy} has no meaning for an account. "
+                "Choose haircut (pro rata), fifo, lifo or libr."
+            )
+
+
+@dataclass(frozen=True)
 class Decision:
     """The analyst overrules the trace.
 
@@ -72,10 +95,13 @@ class Decision:
 
     action: Action
     target: str
-    """`txid:vout`, an address, or a txid."""
+    """`txid:vout`, an address or a txid; off the chain, an account or a transfer's id."""
     reason: str
     label: str | None = None
     """Who holds the coins."""
+    author: str | None = None
+    time: datetime | None = None
+    """The case fills in these two when it records the decision."""
 
     def __post_init__(self) -> None:
         if self.action not in ACTIONS:
@@ -85,7 +111,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TracePlan:
     """All that the analyst chose, with each target in its one spelling."""
 
     seeds: Seeds

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-import orjson
+import msgspec
 
 from hacktrace.errors import SourceError
-from hacktrace.runtime.atomic import writing
+from hacktrace.runtime.atomic import refuse_existing, writing
 from hacktrace.runtime.http import HttpResponse, Patience, Server, is_local
 from hacktrace.watch.alerts import Alert
 
@@ -24,12 +24,13 @@ class Destination(Protocol):
 
 
 class JsonLines:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
+        refuse_existing(path, overwrite=True, inputs=inputs)
         self._path = path
         self._append(b"")  # a path that cannot be written fails now, not at the first alert
 
     def deliver(self, alerts: Sequence[Alert]) -> Iterator[Alert]:
-        self._append(b"".join(orjson.dumps(alert) + b"\n" for alert in alerts))
+        self._append(b"".join(msgspec.json.encode(alert) + b"\n" for alert in alerts))
         yield from alerts
 
     def _append(self, lines: bytes) -> None:
@@ -52,7 +53,7 @@ class Webhook:
 
     def deliver(self, alerts: Sequence[Alert]) -> Iterator[Alert]:
         for alert in alerts:
-            self._server.ask("", self._accept, post=orjson.dumps(alert), limit=1 << 20)
+            self._server.ask("", self._accept, post=msgspec.json.encode(alert), limit=1 << 20)
             yield alert
 
     def _accept(self, answer: HttpResponse) -> None:

@@ -10,7 +10,7 @@ import polars as pl
 
 from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.ledger.protocol import Ledger
-from hacktrace.trace.model import Trace
+from hacktrace.trace.utxo.result import ChainTrace
 from hacktrace.watch.alerts import Alert, describe
 from hacktrace.watch.state import WatchState
 
@@ -18,7 +18,7 @@ Fact = Mapping[str, Any]
 
 
 def tell_news(
-    state: WatchState, facts: pl.DataFrame, trace: Trace, ledger: Ledger, *, sure: pl.Expr
+    state: WatchState, facts: pl.DataFrame, trace: ChainTrace, ledger: Ledger, *, sure: pl.Expr
 ) -> tuple[WatchState, list[Alert]]:
     """The state with these facts told, and the alerts that tell them, retractions first.
 
@@ -70,7 +70,7 @@ def _is_confirmed(ledger: Ledger, txid: str) -> bool:
     return bool(transaction and transaction.block)
 
 
-def _with_destinations(facts: pl.DataFrame, trace: Trace) -> pl.DataFrame:
+def _with_destinations(facts: pl.DataFrame, trace: ChainTrace) -> pl.DataFrame:
     moves = facts.filter(kind="moved", confirmed=True).select("key", "txid")
     paid = (
         trace.outputs.filter((pl.col("stolen") > 0) | (trace.settings.policy == "poison"))

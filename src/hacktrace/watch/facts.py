@@ -11,7 +11,8 @@ from hacktrace.errors import SourceError
 from hacktrace.labels import Kind, Labels
 from hacktrace.ledger.protocol import RemoteLedger
 from hacktrace.money.columns import TIME
-from hacktrace.trace.model import Cut, Part, Trace
+from hacktrace.trace.model import Cut, Part
+from hacktrace.trace.utxo.result import ChainTrace
 from hacktrace.watch.pace import pace_changes
 
 FACT_SCHEMA = pl.Schema(
@@ -45,7 +46,7 @@ _CRUMB = 1e-4
 _PLACE = "txid", "stolen", "height", "block_hash", "time"
 
 
-def confirmed_facts(trace: Trace) -> pl.DataFrame:
+def confirmed_facts(trace: ChainTrace) -> pl.DataFrame:
     seeds = trace.seed_outputs.filter(pl.col("stolen") > 0).select("txid", "vout", "stolen")
     stolen = seeds.join(trace.outputs.drop("stolen"), on=["txid", "vout"], maintain_order="left")
     moves = trace.spends.filter((pl.col("stolen") > 0) | (trace.settings.policy == "poison"))
@@ -71,7 +72,21 @@ def confirmed_facts(trace: Trace) -> pl.DataFrame:
     )
 
 
-def unconfirmed_facts(trace: Trace, ledger: RemoteLedger, labels: Labels) -> pl.DataFrame:
+def facts_known_by(trace: ChainTrace, height: int) -> pl.DataFrame:
+    """Those that a trace up to that block could already have shown."""
+    facts, blocks = confirmed_facts(trace), trace.evidence.transactions
+    if height >= trace.source.tip.height:
+        return facts
+    by_spend = pl.col("reason").is_in(["sweep", "behaviour"]) | (pl.col("fate") == "mixed")
+    by_spend |= pl.col("reason").is_in([Cut.DILUTED.value, Cut.UNKNOWN_INPUTS.value])
+    spent_at = pl.lit(blocks["height"]).gather("spender")
+    later = trace.tables.stopped.filter(by_spend, spent_at > height).select("txid", "vout")
+    then = blocks.filter(pl.col("height") <= height)["time"].max()
+    is_old = pl.coalesce(pl.col("height") <= height, pl.col("time") <= pl.lit(then, TIME), False)
+    return facts.filter(is_old).join(later, ["txid", "vout"], "anti", maintain_order="left")
+
+
+def unconfirmed_facts(trace: ChainTrace, ledger: RemoteLedger, labels: Labels) -> pl.DataFrame:
     """The spends of unspent outputs that the server has seen since the trace's tip."""
     held = {Outpoint(*row[:2]): row[2] for row in trace.unspent["txid", "vout", "stolen"].rows()}
     parents = list(dict.fromkeys(outpoint.txid for outpoint in held))
@@ -93,7 +108,11 @@ def unconfirmed_facts(trace: Trace, ledger: RemoteLedger, labels: Labels) -> pl.
 
 
 def _deposits(
-    trace: Trace, waiting: Transaction, to: list[str], held: dict[Outpoint, int], labels: Labels
+    trace: ChainTrace,
+    waiting: Transaction,
+    to: list[str],
+    held: dict[Outpoint, int],
+    labels: Labels,
 ) -> list[dict[str, Any]]:
     """Only a label on the address itself can show a deposit this early."""
     services = {a: v.name for a, v in labels.verdicts(to).items() if v.kind is Kind.SERVICE}

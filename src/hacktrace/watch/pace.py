@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from hacktrace.money.columns import TIME
-from hacktrace.trace.model import Trace
+from hacktrace.trace.utxo.result import ChainTrace
 
 DAY = 86_400
 WEEK = 7 * DAY
@@ -16,13 +16,13 @@ _CLOCK_SLACK = 2 * 3600
 """A block can be stamped this much earlier than one before it."""
 
 
-def pace_changes(trace: Trace) -> pl.DataFrame:
+def pace_changes(trace: ChainTrace) -> pl.DataFrame:
     """The `time` of each change, `faster` or `slower` as its `reason`, the day's `stolen` amount
     and the `usual` one. They follow from the deposits alone, however often a case is watched."""
     deposits = trace.deposits.sort("time")
     began = trace.outputs["time"].dt.epoch("s").head(1).sum()
     times, amounts = deposits["time"].dt.epoch("s").to_list(), deposits["stolen"].to_list()
-    changes = find_changes(times, amounts, int(began), trace.origin.tip.time, trace.stolen)
+    changes = find_changes(times, amounts, int(began), trace.source.tip.time, trace.stolen)
     schema = {"time": pl.Int64, "reason": pl.String, "stolen": pl.Int64, "usual": pl.Int64}
     table = pl.DataFrame(changes, schema, orient="row")
     return table.with_columns(time=pl.from_epoch("time").dt.replace_time_zone("UTC").cast(TIME))

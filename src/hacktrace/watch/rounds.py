@@ -3,18 +3,16 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hacktrace.case.sources import recall_sources, remember_sources
-from hacktrace.case.tracing import read_trace
+from hacktrace.case.sources import recall, remember
 from hacktrace.errors import HacktraceError, InputError
-from hacktrace.labels import load_labels
 from hacktrace.ledger.index import Index, open_index
 from hacktrace.ledger.protocol import Ledger, RemoteLedger
+from hacktrace.notices import Notice
 from hacktrace.runtime.progress import Progress, silent
-from hacktrace.trace.model import Trace
+from hacktrace.trace.utxo.result import ChainTrace
 from hacktrace.watch.alerts import Alert
 from hacktrace.watch.destinations import Destination, JsonLines, Webhook
 from hacktrace.watch.state import sole_watcher
@@ -28,11 +26,15 @@ _CALLER = "caller"
 @dataclass(frozen=True)
 class Round:
     alerts: tuple[Alert, ...]
-    traces: dict[Path, Trace]
+    traces: dict[Path, ChainTrace]
     """Each case as it is stored now."""
     failures: tuple[HacktraceError, ...]
     """What could not be done this time. The next round tries it again."""
     notices: tuple[str, ...]
+
+    @property
+    def cut_short(self) -> bool:
+        return bool(self.failures) or any(trace.cut_short for trace in self.traces.values())
 
 
 def watch_cases(
@@ -60,17 +62,18 @@ def watch_cases(
         if webhook:
             destinations["webhook"] = stack.enter_context(closing(Webhook(webhook, proxy)))
         if jsonl:
-            destinations = {"file": JsonLines(Path(jsonl)), **destinations}
+            destinations = {"file": JsonLines(Path(jsonl), [*map(Path, labels)]), **destinations}
         named = Path(ledger) if isinstance(ledger, str) else ledger
         watched = _begin(map(Path, cases), named, tuple(map(Path, labels)), stack)
-        notices = _notices(watched, [_CALLER, *destinations])
         while True:
             failures = _step_all(watched, [_CALLER, *destinations], progress)
             failures += _deliver_all(watched, destinations)
             due = {case: case.state.outbox.get(_CALLER, []) for case in watched}
             alerts = tuple(alert for each in due.values() for alert in each)
             traces = {case.folder: case.trace for case in watched}
-            yield Round(alerts, traces, tuple(failures), notices)
+            yield Round(
+                alerts, traces, tuple(failures), _notices(watched, [_CALLER, *destinations])
+            )
             for case, each in due.items():
                 case.mark_delivered(_CALLER, len(each))
             if once:
@@ -84,30 +87,34 @@ def _begin(
 ) -> dict[WatchedCase, Ledger | Path]:
     # An open index is a snapshot, so it is opened afresh for each round.
     named = ledger.folder if isinstance(ledger, Index) else ledger
-    load, watched = cache(load_labels), {}
+    watched = {}
     for folder in {case.resolve(): case for case in cases}.values():
-        trace, remembered = read_trace(folder), recall_sources(folder)
-        source = named or remembered.index
+        stack.enter_context(sole_watcher(folder))
+        case, remembered = WatchedCase(folder, labels), recall(folder)
+        source = named or (Path(remembered.index) if remembered.index else None)
         if source is None:
             raise InputError(
                 f"{folder} was not traced on an index on this machine. "
-                "Say where to watch it, with --index DIR or --esplora URL."
+                "Say where to watch it, with `index` or `esplora`."
             )
-        stack.enter_context(sole_watcher(folder))
-        paths = labels or remembered.labels
-        watched[WatchedCase(folder, trace, load(paths))] = source
-        if isinstance(source, Path):
-            open_index(source)  # a mistyped folder is no passing failure
-        remember_sources(folder, source if isinstance(source, Path) else remembered.index, paths)
+        watched[case] = source
+        if isinstance(source, Path):  # a mistyped folder is no passing failure
+            index = open_index(source)
+            if not (remembered.index and Path(remembered.index).exists()):
+                remembered = remembered.with_ledger(index)
+        files = map(str, remembered.open_labels(labels).files)
+        remember(
+            folder, replace(remembered, labels=tuple(dict.fromkeys([*remembered.labels, *files])))
+        )
     return watched
 
 
 def _notices(watched: Iterable[WatchedCase], outboxes: list[str]) -> tuple[str, ...]:
-    notices = []
+    notices: list[str] = []
     for case in watched:
         notices += case.notices
         notices += [
-            f"Alerts of {case.folder} still wait for a {kind}. They go to the next that you name."
+            Notice("alerts_waiting", case=str(case.folder), destination=kind)
             for kind, due in case.state.outbox.items()
             if due and kind not in outboxes
         ]

@@ -6,23 +6,22 @@ It is kept outside the case, which therefore stays the same as a fresh trace.
 import hashlib
 import io
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
-from filelock import FileLock, Timeout
 
-from hacktrace.case.sources import private_folder
+from hacktrace.case.sources import private_folder, recall
 from hacktrace.errors import StoreError
-from hacktrace.runtime.atomic import write_file, writing
-from hacktrace.trace.model import Trace
+from hacktrace.runtime.atomic import locked, write_file, writing
+from hacktrace.trace.utxo.result import ChainTrace
 from hacktrace.watch.alerts import Alert
-from hacktrace.watch.facts import FACT_SCHEMA, confirmed_facts
+from hacktrace.watch.facts import FACT_SCHEMA, facts_known_by
 
 FORMAT_VERSION = 1
 _FILE = "told.parquet"
+_DECIDED = ("action", "target", "reason", "label")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,36 +40,33 @@ class WatchState:
     """For each kind of destination, the alerts that have not reached it."""
 
 
-def state_for(case: Path, trace: Trace, stored: WatchState | None) -> WatchState:
+def state_for(case: Path, trace: ChainTrace, stored: WatchState | None) -> WatchState:
     """The stored state, adjusted for whatever else has changed the case since."""
-    name, height = case.resolve().name, trace.origin.tip.height
-    theft, choices = _digest(trace.seeds), _digest(trace.settings, trace.decisions)
+    name, height = case.resolve().name, trace.source.tip.height
+    decisions = [{n: getattr(each, n) for n in _DECIDED} for each in trace.decisions]
+    theft, choices = _digest(trace.seeds), _digest(trace.settings, decisions)
     if stored is None or stored.theft != theft or stored.height > height:
-        outbox = stored.outbox if stored else {}
-        return WatchState(name, theft, choices, height, confirmed_facts(trace), outbox=outbox)
+        seen = stored.height if stored else recall(case).first_tip
+        seen, outbox = (
+            min(height, height if seen is None else seen),
+            stored.outbox if stored else {},
+        )
+        return WatchState(name, theft, choices, seen, facts_known_by(trace, seen), outbox=outbox)
     if stored.choices == choices:
         return stored
     # The analyst knows what a decision did to the past, but not the blocks that came with it.
-    past = confirmed_facts(trace).filter((pl.col("height") <= stored.height).fill_null(True))
+    kept = stored.told.filter(~pl.col("confirmed") | (stored.height < height))
+    told = pl.concat([kept, facts_known_by(trace, stored.height)])
     return replace(
-        stored, choices=choices, told=pl.concat([past, stored.told.filter(~pl.col("confirmed"))])
+        stored, choices=choices, told=told.unique("key", keep="first", maintain_order=True)
     )
 
 
-@contextmanager
-def sole_watcher(case: Path) -> Iterator[None]:
+def sole_watcher(case: Path) -> AbstractContextManager[None]:
     folder = private_folder(case)
-    lock = FileLock(folder / "lock", blocking=False, thread_local=False)
     with writing(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise StoreError(f"Another hacktrace command is already watching {case}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+    return locked(folder / "lock", f"Another hacktrace command is already watching {case}.")
 
 
 def load_state(case: Path) -> WatchState | None:

@@ -1,20 +1,21 @@
 """One step of watching one case."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from hacktrace.bitcoin.transaction import BlockRef
-from hacktrace.case.store import changing, commit, read_case_files
-from hacktrace.case.tracing import retrace
+from hacktrace.case.model import Case, open_case
+from hacktrace.case.sources import recall
 from hacktrace.errors import InputError, SourceError
-from hacktrace.labels import Labels
 from hacktrace.ledger.protocol import Ledger, RemoteLedger
+from hacktrace.notices import Notice
 from hacktrace.runtime.progress import Progress
-from hacktrace.trace.files import trace_from_files
-from hacktrace.trace.model import Cut, Trace
+from hacktrace.trace.model import Trace, WorseResult
+from hacktrace.trace.utxo.coverage import source_failure
+from hacktrace.trace.utxo.result import ChainTrace
 from hacktrace.watch.destinations import Destination
 from hacktrace.watch.diff import tell_news
 from hacktrace.watch.facts import confirmed_facts, unconfirmed_facts
@@ -24,16 +25,18 @@ from hacktrace.watch.state import WatchState, load_state, save_state, state_for
 class WatchedCase:
     """The state is saved before the case changes and again after, so a kill loses no alert."""
 
-    def __init__(self, folder: Path, trace: Trace, labels: Labels) -> None:
-        self.folder, self.trace, self._labels = folder, trace, labels
-        self.state = state_for(folder, trace, load_state(folder))
+    def __init__(self, folder: Path, labels: Sequence[Path]) -> None:
+        self.folder, self._label_files = folder, labels
+        self.trace = _on_a_chain(open_case(folder).trace)
+        self.state = state_for(folder, self.trace, load_state(folder))
         self._done_at: BlockRef | None = None
-        self.notices = list(labels.notices)
-        if trace.labelled and not labels:
-            self.notices.append(
-                f"{folder} was traced with labels that are not here, so a deposit to a service "
-                "that it has not met yet can go unnamed. Give them with --labels."
-            )
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        sources = recall(self.folder)
+        outdated = sources.are_labels_outdated(self.trace)
+        notices = sources.todays_labels(self.trace, self._label_files).notices
+        return *notices, *[Notice("labels_outdated", case=self.trace.name)] * outdated
 
     def step(
         self, ledger: Ledger, tip: BlockRef, outboxes: Iterable[str], progress: Progress
@@ -42,20 +45,28 @@ class WatchedCase:
         remote = isinstance(ledger, RemoteLedger)
         if tip == self._done_at and not remote:
             return
-        self._check(ledger, tip)
-        trace = self._extend(ledger, tip, progress)
-        failure = _source_failure(trace)
+        case = open_case(self.folder)
+        self.trace = stored = _on_a_chain(case.trace)
+        self.state = state = state_for(self.folder, stored, self.state)
+        trace = self._extend(case, ledger, tip, progress)
+        cause = source_failure(trace)
+        failure = SourceError(cause) if cause else None
         facts, has_mempool = confirmed_facts(trace), False
         if isinstance(ledger, RemoteLedger) and not failure:
             try:
-                facts = pl.concat([facts, unconfirmed_facts(trace, ledger, self._labels)])
+                labels = recall(self.folder).todays_labels(trace, self._label_files)
+                facts = pl.concat([facts, unconfirmed_facts(trace, ledger, labels)])
                 has_mempool = True
             except SourceError as error:
                 failure = error
         sure = (pl.col("confirmed") | has_mempool) & (failure is None)
-        state, alerts = tell_news(self.state, facts, trace, ledger, sure=sure)
+        if state.height < stored.source.tip.height:
+            # Another command showed these, so they too are retracted if they no longer hold.
+            shown = confirmed_facts(stored).join(pl.concat([facts, state.told]), "key", "anti")
+            state = replace(state, told=pl.concat([state.told, shown.sort("key")]))
+        state, alerts = tell_news(state, facts, trace, ledger, sure=sure)
         outbox = state.outbox | {kind: state.outbox.get(kind, []) + alerts for kind in outboxes}
-        self._save(replace(state, height=self.trace.origin.tip.height, outbox=outbox))
+        self._save(replace(state, height=self.trace.source.tip.height, outbox=outbox))
         if failure:
             raise failure
         self._done_at = tip
@@ -73,58 +84,28 @@ class WatchedCase:
             outbox = self.state.outbox | {kind: self.state.outbox[kind][count:]}
             self._save(replace(self.state, outbox=outbox))
 
-    def _check(self, ledger: Ledger, tip: BlockRef) -> None:
-        origin = self.trace.origin
-        if ledger.network.name != origin.network:
-            raise InputError(
-                f"{self.folder} was traced on {origin.network}, "
-                f"but {ledger.describe()} has {ledger.network}."
-            )
-        if origin.kind == "index" and isinstance(ledger, RemoteLedger):
-            self._check_size()
-        # A chain does not end up shorter, so this ledger is catching up and would undo real moves.
-        if tip.height < origin.tip.height:
-            raise SourceError(
-                f"{self.folder} is traced to block {origin.tip.height}, "
-                f"and {ledger.describe()} has only reached block {tip.height}."
-            )
-
-    def _check_size(self) -> None:
-        from hacktrace.trace.utxo.gather.remote import MAX_REMOTE_TRANSACTIONS
-
-        if self.trace.spends.height > (
-            self.trace.settings.max_transactions or MAX_REMOTE_TRANSACTIONS
-        ):
-            raise InputError(
-                f"{self.folder} has {self.trace.spends.height:,} transactions, and on a server "
-                f"it would be cut down to {MAX_REMOTE_TRANSACTIONS:,}. Watch it on an index."
-            )
-
-    def _extend(self, ledger: Ledger, tip: BlockRef, progress: Progress) -> Trace:
-        with changing(self.folder):
-            files = read_case_files(self.folder)
-            self.trace = stored = trace_from_files(self.state.name, files.files)
-            self.state = state_for(self.folder, stored, self.state)
-            if stored.origin.tip == tip and not _unanswered(stored):
-                return stored
-            self._save(self.state)
-            trace, new = retrace(files, ledger, labels=self._labels, progress=progress)
-            self._check(ledger, trace.origin.tip)
-            # A failing server must not take from the case what it already shows.
-            if _unanswered(trace) <= _unanswered(stored):
-                commit(self.folder, {**files.files, **new})
-                self.trace = trace
-            return trace
+    def _extend(self, case: Case, ledger: Ledger, tip: BlockRef, progress: Progress) -> ChainTrace:
+        if self.trace.source.tip == tip and not source_failure(self.trace):
+            return self.trace
+        self._save(self.state)
+        try:
+            changes = case.refresh(ledger, labels=self._label_files, progress=progress)
+        except WorseResult as error:
+            if error.partial is None:
+                raise
+            return _on_a_chain(error.partial)  # what it does show is news all the same
+        self.trace = _on_a_chain(changes.after)
+        return self.trace
 
     def _save(self, state: WatchState) -> None:
         save_state(self.folder, state)
         self.state = state
 
 
-def _unanswered(trace: Trace) -> int:
-    return trace.not_followed.get(Cut.SOURCE_ERROR, 0)
-
-
-def _source_failure(trace: Trace) -> SourceError | None:
-    failed = trace.outputs.filter(reason=Cut.SOURCE_ERROR.value)
-    return SourceError(failed["detail"][0]) if failed.height else None
+def _on_a_chain(trace: Trace) -> ChainTrace:
+    if not isinstance(trace, ChainTrace):
+        raise InputError(
+            f"{trace.name} holds no trace of Bitcoin transactions, so there are no blocks to "
+            "watch. `hacktrace refresh` reads a file of transfers again."
+        )
+    return trace

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hacktrace.bitcoin.address_batches import owner_names
+from hacktrace.bitcoin.addresses import script_of
 from hacktrace.bitcoin.columns import Numbers, hashes_from_hex, hashes_to_hex, ranges
 from hacktrace.bitcoin.networks import Network, network_named
 from hacktrace.bitcoin.scripts import owner_script
@@ -145,6 +146,9 @@ class Index:
 
     def find_owners(self, scripts: Sequence[bytes]) -> Numbers:
         return tables.find_scripts(self._store, [owner_script(script) for script in scripts])
+
+    def find_addresses(self, addresses: Sequence[str]) -> Numbers:
+        return self.find_owners([script_of(address, self.network) for address in addresses])
 
     def owner_scripts(self, owners: ArrayLike) -> list[bytes]:
         scripts = self._store.scripts(_numbers(owners))

@@ -18,14 +18,15 @@ from hacktrace.report.graph.routes import find_routes
 __all__ = ["Figure", "attribution_figures", "comparison_figures", "theft_figures"]
 
 
-def theft_figures(
-    profile: Profile, rho: float = DEFAULT_RHO, *, layout: Layout | None = None
-) -> dict[str, Figure]:
+def theft_figures(profile: Profile, rho: float = DEFAULT_RHO) -> dict[str, Figure]:
     """The paper's figures 1 to 9, the graph by time, and the flow to the services, by name."""
+    return figures_on(lay_out(profile, find_routes(profile)), profile, rho)
+
+
+def figures_on(layout: Layout, profile: Profile, rho: float = DEFAULT_RHO) -> dict[str, Figure]:
     if rho not in RHO:
         raise InputError(f"The figures are drawn at ρ = 0.02, 0.04, … 0.98, not at {rho}.")
     step = RHO.index(rho)
-    layout = layout or lay_out(profile, find_routes(profile))
     figures = [
         subnetwork(layout, step),
         series.amount_in_play(profile, step),

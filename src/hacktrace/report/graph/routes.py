@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from hacktrace.profile.model import Counts, Profile
-from hacktrace.report.graph.forest import depths, in_rings, without_rings
 from hacktrace.subnetwork.model import Role
+from hacktrace.trace.forest import depths, in_rings, without_rings
 
 _TRIES_AT_RINGS = 8
 
@@ -57,27 +57,6 @@ def _main_payers(links: pl.DataFrame, size: int) -> Counts:
         rings = in_rings(parent)
         parent[rings] = earliest[rings]
     return without_rings(earliest if len(in_rings(parent)) else parent)
-
-
-def funding_transfers(profile: Profile) -> Counts:
-    """For each transfer, the one that brought its sender the middle of it, first in, first out.
-
-    So a path runs forward in time. A transfer of newly stolen or outside funds is its own parent.
-    """
-    amount = pl.col("amount")
-    transfers = profile.transfers.with_row_index("row")
-    receipts = transfers.select(
-        "time", funding="row", node="receiver", total=amount.cum_sum().over("receiver")
-    )
-    payments = transfers.filter(~_is_source(profile, "sender")).select(
-        "row", "time", node="sender", total=amount.cum_sum().over("sender") - amount // 2
-    )
-    funded = payments.join_asof(
-        receipts, on="total", by="node", strategy="forward", check_sortedness=False
-    ).filter(pl.col("time_right") <= pl.col("time"))
-    parent = np.arange(transfers.height)
-    parent[funded["row"].to_numpy()] = funded["funding"].to_numpy()
-    return without_rings(parent)
 
 
 def _is_source(profile: Profile, side: str) -> pl.Expr:

@@ -1,7 +1,6 @@
 """What the graph needs to search for a place and to show the path from the theft to it.
 
-A path runs over *stops*: the outputs of a theft traced on the chain, and otherwise its
-sources and transfers.
+A path runs over *stops*: the outputs or transfers of a trace, after the senders that start one.
 """
 
 from collections.abc import Sequence
@@ -10,23 +9,19 @@ import numpy as np
 import polars as pl
 
 from hacktrace.money.columns import as_decimal
-from hacktrace.profile.model import Profile
-from hacktrace.report.findings import Theft
-from hacktrace.report.graph.forest import depths, nearest_marked
 from hacktrace.report.graph.layout import Layout
-from hacktrace.report.graph.routes import funding_transfers
 from hacktrace.report.page.lead_tables import role_names
 from hacktrace.report.page.table import outpoint
+from hacktrace.trace.forest import nearest_marked
 from hacktrace.trace.model import Trace
-from hacktrace.trace.paths import Paths
 
 
 def explorer_tables(
-    theft: Theft, layouts: Sequence[Layout], limit: int
+    trace: Trace, layouts: Sequence[Layout], limit: int
 ) -> tuple[dict[str, pl.DataFrame], int]:
     """At most `limit` stops, largest first, and their nodes; and how many stops are left out."""
-    profile, unit = theft.profile, theft.profile.subnetwork.unit
-    stops = _outputs(theft.trace, profile) if theft.trace else _transfers(profile)
+    profile, unit = trace.profile, trace.subnetwork.unit
+    stops = _stops(trace)
     kept = _largest(stops, limit)
     rows = kept["node"].drop_nulls().unique().sort()
     nodes = profile.nodes[rows].select(
@@ -45,36 +40,30 @@ def explorer_tables(
     return {"nodes": nodes, "stops": kept}, stops.height - kept.height
 
 
-def _transfers(profile: Profile) -> pl.DataFrame:
-    transfers, nodes, funding = profile.transfers, profile.nodes, funding_transfers(profile)
-    is_first = funding == np.arange(len(funding))
-    starts = transfers.filter(is_first).group_by(node="sender").agg(pl.sum("amount")).sort("node")
-    start_of = starts["node"].search_sorted(transfers["sender"]).to_numpy()
-    parent = np.append(
-        np.arange(starts.height), np.where(is_first, start_of, funding + len(starts))
+def _stops(trace: Trace) -> pl.DataFrame:
+    outputs, parents = trace.outputs, trace.parents
+    opens = pl.Series(parents == np.arange(len(parents))) & outputs["sender"].is_not_null()
+    starts = outputs.filter(opens).group_by(node="sender").agg(pl.sum("stolen")).sort("node")
+    start_of = starts["node"].search_sorted(outputs["sender"]).to_numpy()
+    ends = trace.ends.group_by("row").agg(pl.sum("stolen"))
+    rests = pl.repeat(None, outputs.height, dtype=outputs["stolen"].dtype, eager=True)
+    stops = pl.concat(
+        [
+            starts.with_columns(address="node", hops=pl.lit(0, pl.Int64)),
+            outputs.with_columns(rests=rests.scatter(ends["row"], ends["stolen"])),
+        ],
+        how="diagonal",
     )
-    payments = transfers.select("time", "amount", node="receiver", reference="txid")
-    largest = pl.col("amount").rank("ordinal", descending=True).over("node") == 1
-    return pl.concat([starts, payments], how="diagonal").with_columns(
-        name=pl.lit(nodes["node"]).gather("node"),
-        parent=parent,
-        hops=depths(parent),
-        rests=pl.when(largest).then(pl.lit(nodes["balance"]).gather("node")),
-    )
-
-
-def _outputs(trace: Trace, profile: Profile) -> pl.DataFrame:
-    rows = profile.nodes.select("node").with_row_index("row")
-    return trace.outputs.join(rows, on="node", how="left", maintain_order="left").select(
-        "hops",
-        "time",
-        "detail",
+    rows = trace.profile.nodes.select("node").with_row_index("row")
+    return stops.join(rows, on="node", how="left", maintain_order="left").select(
+        *("hops", "time", "detail", "rests"),
         name="address",
         node="row",
-        parent=Paths(trace).parent,
+        parent=np.append(
+            np.arange(starts.height), np.where(opens, start_of, parents + starts.height)
+        ),
         amount="stolen",
         reference=outpoint(),
-        rests=pl.when(pl.col("fate") != "moved").then("stolen"),
     )
 
 

@@ -5,29 +5,27 @@ import polars as pl
 from hacktrace import wording
 from hacktrace.profile.leads import find_leads
 from hacktrace.profile.model import Profile
-from hacktrace.report.page.table import Column, Table, amount_column
-from hacktrace.subnetwork.model import Role
+from hacktrace.report.page.table import PageColumn, PageTable, amount_column
 
 _LABEL = pl.when(pl.col("label") != pl.col("node")).then("label")
-_NODE = Column("Node", "place", "node"), Column("Label", "text", _LABEL, below="")
-_WHY = Column("Why it is listed", "text", "reason", below="")
-_PAID = Column("Last paid, UTC", "time", "last_received")
+_NODE = PageColumn("Node", "place", "node"), PageColumn("Label", "text", _LABEL, below="")
+_WHY = PageColumn("Why it is listed", "text", "reason", below="")
+_PAID = PageColumn("Last paid, UTC", "time", "last_received")
 
 
-def lead_tables(profile: Profile) -> dict[str, Table]:
+def lead_tables(profile: Profile) -> dict[str, PageTable]:
     leads, unit = find_leads(profile), profile.subnetwork.unit
     share = pl.col("balance").cast(pl.Float64) / float(profile.stolen)
-    of_theft = Column("Of the theft", "share", share, below="")
+    of_theft = PageColumn("Of the theft", "share", share, below="")
     received = amount_column("Received", "balance", unit), of_theft
-    abandoned = profile.nodes.filter(pl.col("role") == Role.ABANDONED.value, pl.col("balance") > 0)
     return {
-        "services": Table(
+        "services": PageTable(
             "Services to contact",
             "Exchanges and other off-ramps. They are terminal at every ρ.",
             leads.services,
-            (*_NODE, _WHY, *received, Column("Payments", "number", "deposits"), _PAID),
+            (*_NODE, _WHY, *received, PageColumn("Payments", "number", "deposits"), _PAID),
         ),
-        "wallets": Table(
+        "wallets": PageTable(
             "Wallets to watch",
             "Terminal at the chosen ρ: the thief’s own, or a service that nobody has named.",
             leads.wallets,
@@ -35,47 +33,31 @@ def lead_tables(profile: Profile) -> dict[str, Table]:
                 *_NODE,
                 amount_column("Stolen balance", "balance", unit),
                 of_theft,
-                Column("ρ", "number", pl.col("rho").round(3).cast(pl.Decimal(38, 3))),
+                PageColumn("ρ", "number", pl.col("rho").round(3).cast(pl.Decimal(38, 3))),
                 _PAID,
-                Column("step", "hidden", "terminal_from"),
+                PageColumn("step", "hidden", "terminal_from"),
             ),
         ),
-        "other": Table(
+        "other": PageTable(
             "Mixers and seizures",
             "Out of play, with nobody to send a freeze request to.",
             leads.other,
-            (*_NODE, _WHY, *received, Column("Kind", "text", role_names()), _PAID),
-        ),
-        "abandoned": Table(
-            "Not followed",
-            "Tracing gave up here. The money may have moved on.",
-            abandoned.sort("balance", "node", descending=[True, False]),
-            (*_NODE, _WHY, *received),
+            (*_NODE, _WHY, *received, PageColumn("Kind", "text", role_names()), _PAID),
         ),
     }
 
 
-def sources_table(profile: Profile) -> Table:
-    sources = profile.nodes.filter(pl.col("role") == Role.SOURCE.value)
-    return Table(
-        "Sources",
-        "Where the stolen money enters.",
-        sources.sort("sent", "node", descending=[True, False]),
-        (*_NODE, _WHY, amount_column("Sent", "sent", profile.subnetwork.unit)),
-    )
-
-
-def transfers_table(profile: Profile) -> Table:
+def transfers_table(profile: Profile) -> PageTable:
     names = pl.lit(profile.nodes["node"])
-    return Table(
+    return PageTable(
         "Transfers",
         "Each transfer that carried stolen money, with the stolen part as its amount.",
         profile.transfers.sort("amount", descending=True, maintain_order=True),
         (
-            Column("Time, UTC", "time", "time"),
-            Column("From", "code", names.gather("sender")),
-            Column("To", "code", names.gather("receiver"), below="to"),
-            Column("Transaction", "code", "txid", below="in"),
+            PageColumn("Time, UTC", "time", "time"),
+            PageColumn("From", "code", names.gather("sender")),
+            PageColumn("To", "code", names.gather("receiver"), below="to"),
+            PageColumn("Transaction", "code", "txid", below="in"),
             amount_column("Stolen", "amount", profile.subnetwork.unit),
         ),
     )

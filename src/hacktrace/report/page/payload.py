@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import orjson
+import msgspec
 import polars as pl
 
 from hacktrace import wording
 from hacktrace.report.figures.figure import Figure, Rows
 from hacktrace.report.page.sheets import Sheet
-from hacktrace.report.page.table import Column, Table
+from hacktrace.report.page.table import PageColumn, PageTable
 
 
 def sheet_json(sheet: Sheet) -> str:
@@ -35,7 +35,7 @@ def drawings_json(sheets: list[Sheet]) -> str:
 
 def embedded(document: Any) -> str:
     """JSON that nothing in it can lead out of a script element."""
-    return orjson.dumps(document).replace(b"<", b"\\u003c").decode()
+    return msgspec.json.encode(document, enc_hook=str).replace(b"<", b"\\u003c").decode()
 
 
 class _Packer:
@@ -57,7 +57,7 @@ class _Packer:
             "datasets": {name: self._positions[id(rows)] for name, rows in figure.datasets.items()},
         }
 
-    def table(self, table: Table, limit: int) -> dict[str, Any]:
+    def table(self, table: PageTable, limit: int) -> dict[str, Any]:
         columns = [
             {"title": column.title, "kind": column.kind, "below": column.below}
             | self.cells(_clipped(column, cells))
@@ -77,7 +77,7 @@ class _Packer:
         return {"texts": [known.setdefault(text, len(known)) for text in texts.to_list()]}
 
 
-def _clipped(column: Column, cells: pl.Series) -> pl.Series:
+def _clipped(column: PageColumn, cells: pl.Series) -> pl.Series:
     if column.kind != "text":
         return cells
     long = pl.lit(cells).str.len_chars() > wording.MAX_TEXT

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from hacktrace import wording
 from hacktrace.attribution.attribute import stated
 from hacktrace.attribution.results import CAVEAT
+from hacktrace.notices import Notice, as_options
 from hacktrace.profile.model import RHO
 from hacktrace.report import groups
 from hacktrace.report.figures.style import PLACE_COLOURS
@@ -56,13 +57,18 @@ def _joined(folder: str, names: tuple[str, ...], suffix: str) -> str:
     return "\n".join((place / f"{name}.{suffix}").read_text("utf-8") for name in names)
 
 
+def _shown(value: object) -> object:
+    value = as_options(value) if isinstance(value, Notice) else value
+    return wording.visible(value) if type(value) is str else value
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=lambda value: wording.visible(value) if type(value) is str else value,
+        finalize=_shown,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -75,6 +81,7 @@ def _environment() -> Environment:
         "percent": wording.percent,
         "rounded": wording.rounded,
         "stated": stated,
+        "as_options": as_options,
         "grouped": "{:,}".format,
     }
     environment.globals |= {

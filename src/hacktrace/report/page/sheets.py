@@ -6,19 +6,21 @@ from typing import Any
 import polars as pl
 
 from hacktrace.attribution.results import Attribution
+from hacktrace.case.model import Case
+from hacktrace.notices import Notice
 from hacktrace.profile.statistics import table_one
-from hacktrace.report.figures import Figure, attribution_figures, comparison_figures, theft_figures
+from hacktrace.report.figures import Figure, attribution_figures, comparison_figures, figures_on
 from hacktrace.report.figures.flow import flow
 from hacktrace.report.figures.subnetwork import subnetwork
-from hacktrace.report.findings import Report, Theft
+from hacktrace.report.findings import Report
 from hacktrace.report.graph.layout import DETAIL_ROWS, lay_out
 from hacktrace.report.graph.routes import find_routes
-from hacktrace.report.page.answer import answer
+from hacktrace.report.page.answer import overview_of
 from hacktrace.report.page.explorer import explorer_tables
 from hacktrace.report.page.group_tables import comparison_tables, shared_table
-from hacktrace.report.page.lead_tables import lead_tables, sources_table, transfers_table
-from hacktrace.report.page.table import MAX_ROWS, Table
-from hacktrace.report.page.trace_tables import account_tables, trace_tables
+from hacktrace.report.page.lead_tables import lead_tables, transfers_table
+from hacktrace.report.page.table import MAX_ROWS, PageTable
+from hacktrace.report.page.trace_tables import trace_tables
 
 _ROWS_A_REPORT = 2 * MAX_ROWS
 
@@ -31,7 +33,7 @@ class Sheet:
     context: dict[str, Any]
     """For the template."""
     figures: dict[str, Figure]
-    tables: dict[str, Table]
+    tables: dict[str, PageTable]
     row_limit: int = MAX_ROWS
     frames: dict[str, pl.DataFrame] = field(default_factory=dict)
     """Further tables for the scripts."""
@@ -54,8 +56,9 @@ def sheets_of(report: Report) -> list[Sheet]:
 def _overview(report: Report, thefts: list[Sheet]) -> Sheet:
     comparison = report.comparison
     # A notice about one theft stands on that theft's sheet.
-    told = tuple(notice for theft in report.thefts for notice in theft.profile.notices)
-    notices = [n for n in comparison.notices if not n.endswith(told)] if comparison else []
+    told = {notice for theft in report.thefts for notice in theft.profile.notices}
+    found = map(Notice.from_stored, comparison.notices if comparison else ())
+    notices = [n for n in found if n.code != "of_cases" or n.fields["text"] not in told]
     return Sheet(
         "overview",
         "Overview",
@@ -77,9 +80,10 @@ def _attribution_sheet(number: int, attribution: Attribution) -> Sheet:
     )
 
 
-def _theft_sheet(sheet_id: str, theft: Theft, attribution: Attribution | None, limit: int) -> Sheet:
-    profile, answered = theft.profile, answer(theft)
-    tables = _tables(theft)
+def _theft_sheet(sheet_id: str, theft: Case, attribution: Attribution | None, limit: int) -> Sheet:
+    profile, answered = theft.profile, overview_of(theft)
+    tables = lead_tables(profile) | {"transfers": transfers_table(profile)}
+    tables |= trace_tables(theft.trace, theft.prices)
     figures, frames, values = _drawn(theft, limit) if profile.transfers.height else ({}, {}, {})
     figures["flow"] = flow(profile, answered.places)
     if attribution:
@@ -96,29 +100,20 @@ def _theft_sheet(sheet_id: str, theft: Theft, attribution: Attribution | None, l
     )
 
 
-def _tables(theft: Theft) -> dict[str, Table]:
-    profile = theft.profile
-    tables = lead_tables(profile) | {"transfers": transfers_table(profile)}
-    if theft.trace:
-        return tables | trace_tables(theft.trace, theft.prices)
-    tables["sources"] = sources_table(profile)
-    return tables | (account_tables(theft.accounts, theft.prices) if theft.accounts else {})
-
-
 def _drawn(
-    theft: Theft, limit: int
+    theft: Case, limit: int
 ) -> tuple[dict[str, Figure], dict[str, pl.DataFrame], dict[str, Any]]:
     """The figures, and the frames and values that the graph and the slider work with."""
     profile = theft.profile
     routes = find_routes(profile)
     layouts = [lay_out(profile, routes)]
-    figures = theft_figures(profile, layout=layouts[0])
+    figures = figures_on(layouts[0], profile)
     if len(layouts[0].marks) < profile.nodes.height:
         layouts.append(lay_out(profile, routes, DETAIL_ROWS))
         for name, by_time in (("subnetwork", False), ("subnetwork_by_time", True)):
             unfolded = subnetwork(layouts[1], figures[name].params["step"], by_time=by_time)
             figures[f"{name}_unfolded"] = unfolded
-    frames, left_out = explorer_tables(theft, layouts, limit)
+    frames, left_out = explorer_tables(theft.trace, layouts, limit)
     values = {
         "unit": profile.subnetwork.unit.name,
         "inPlay": profile.series.aip[:, -1].tolist(),

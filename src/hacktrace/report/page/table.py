@@ -15,7 +15,7 @@ MAX_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class PageColumn:
     title: str
     kind: Kind
     values: pl.Expr | str
@@ -24,16 +24,16 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class PageTable:
     title: str
     note: str
     rows: pl.DataFrame
     """Those that matter most come first, since a page holds only so many."""
-    columns: tuple[Column, ...]
+    columns: tuple[PageColumn, ...]
     path_by: str = ""
     """The title of the column that the graph finds a row by, if not its `place`."""
 
-    def cells(self, limit: int) -> list[tuple[Column, pl.Series]]:
+    def cells(self, limit: int) -> list[tuple[PageColumn, pl.Series]]:
         """The first rows of each column that has anything in it."""
         values = self.rows.head(limit).select(
             (pl.col(c.values) if isinstance(c.values, str) else c.values).alias(str(position))
@@ -43,10 +43,11 @@ class Table:
         return [(column, cells) for column, cells in pairs if cells.null_count() < len(cells)]
 
 
-def amount_column(title: str, values: str, unit: Unit, below: str | None = None) -> Column:
+def amount_column(title: str, values: str, unit: Unit, below: str | None = None) -> PageColumn:
     title += f", {unit.name}" if unit.name and below is None else ""
-    return Column(title, "number", as_decimal(pl.col(values), unit), below)
+    return PageColumn(title, "number", as_decimal(pl.col(values), unit), below)
 
 
-def outpoint(txid: str = "txid", vout: str = "vout") -> pl.Expr:
-    return pl.format("{}:{}", txid, vout)
+def outpoint() -> pl.Expr:
+    """Or the id of a transfer."""
+    return pl.coalesce(pl.format("{}:{}", "txid", "vout"), "txid")

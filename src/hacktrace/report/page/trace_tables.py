@@ -1,102 +1,80 @@
-"""The tables of a theft that hacktrace traced, on the chain or through accounts."""
+"""The tables of a trace. A column that its ledger cannot fill is left out."""
 
 import polars as pl
 
 from hacktrace import wording
 from hacktrace.money.prices import Prices
-from hacktrace.money.unit import BITCOIN, Unit
-from hacktrace.report.page.table import Column, Table, amount_column, outpoint
-from hacktrace.trace.accounts.model import AccountTrace
+from hacktrace.money.unit import Unit
+from hacktrace.report.page.table import PageColumn, PageTable, amount_column, outpoint
 from hacktrace.trace.model import Trace
 
-_OUTPUT = Column("Address", "place", "address"), Column("Output", "code", outpoint(), below="")
-_TIME = Column("Time, UTC", "time", "time")
-_BLOCK = Column("Block", "number", "height", below="block")
-_HOPS = Column("Hops", "number", "hops")
-_WHY = Column("Why", "text", pl.coalesce("detail", "reason"), below="")
+_ADDRESS = PageColumn("Address", "place", "address")
+_TIME = PageColumn("Time, UTC", "time", "time")
+_BLOCK = PageColumn("Block", "number", "height", below="block")
+_HOPS = PageColumn("Hops", "number", "hops")
+_WHY = PageColumn("Why", "text", pl.coalesce("detail", "reason"), below="")
 _KNOWN_BY = {
     "label": "by its label",
     "cluster label": "by a label in its cluster",
     "sweep": "swept to its wallet",
     "behaviour": "by behaviour alone",
     "decision": "by the analyst",
+    "listed": "named as a service",
 }
 _BOUNDS = "“At least” and “at most” hold under every policy."
 
 
-def trace_tables(trace: Trace, prices: Prices | None) -> dict[str, Table]:
-    ends, fate = trace.ends, pl.col("fate")
-    stolen = _stolen_columns("value", BITCOIN)
+def trace_tables(trace: Trace, prices: Prices | None) -> dict[str, PageTable]:
+    unit, step, tip = trace.subnetwork.unit, trace.terms.step.capitalize(), trace.origin.tip
+    place = _ADDRESS, PageColumn(step, "code", outpoint(), below="")
+    by, bounds = step if tip else "", _BOUNDS if trace.bounds else ""
+    stolen = _stolen_columns("value", unit)
     service = (
-        Column("Service", "text", pl.coalesce("label", "service")),
+        PageColumn("From", "code", "sender", below="from"),
+        PageColumn("Service", "text", pl.coalesce("label", "service")),
         _below("Known by", pl.col("reason").replace(_KNOWN_BY)),
     )
-    deposits, fiat = _valued(trace.deposits, BITCOIN, prices)
+    deposits, fiat = _valued(trace.deposits, unit, prices)
     return {
-        "deposits": Table(
+        "deposits": PageTable(
             "Deposits to freeze",
-            f"A service can match each address to a customer’s account. {_BOUNDS}",
+            f"A service can match each to a customer’s account. {bounds}",
             deposits,
-            (*_OUTPUT, *service, *stolen, *fiat, _TIME, _BLOCK),
-            path_by="Output",
+            (*place, *service, *stolen, *fiat, _TIME, _BLOCK),
+            by,
         ),
-        "unspent": Table(
-            "Unspent outputs",
-            f"The watch list, as of block {trace.origin.tip.height:,}. {_BOUNDS}",
+        "unspent": PageTable(
+            wording.PLACES[trace.terms.at_rest],
+            f"The watch list, as of {wording.moment(trace.as_of)} UTC. {bounds}",
             trace.unspent,
-            (*_OUTPUT, _below("Note", _note()), *stolen, _HOPS, _TIME, _BLOCK),
-            path_by="Output",
+            (*place, _below("Note", _note()), *stolen, _HOPS, _TIME, _BLOCK),
+            by,
         ),
-        "abandoned": Table(
+        "abandoned": PageTable(
             "Not followed",
-            "Tracing gave up at these outputs. The coins may have moved on.",
-            ends.filter(fate == "not_followed"),
-            (*_OUTPUT, _WHY, *stolen),
-            path_by="Output",
+            "Tracing gave up here. The money may have moved on.",
+            trace.ends.filter(fate="not_followed"),
+            (*place, _WHY, *stolen),
+            by,
         ),
-        "disputed": _disputed(
-            trace.outputs.filter(fate != "moved"), _OUTPUT, list(trace.policies), BITCOIN, "Output"
-        ),
-        "seeds": Table(
+        "disputed": _disputed(trace, place, by),
+        "seeds": PageTable(
             "What was taken as stolen",
-            "Each output that the seeds name.",
+            "Where the stolen money enters.",
             trace.seed_outputs,
             (
-                Column("Address", "code", "address"),
-                _OUTPUT[1],
-                amount_column("Stolen", "stolen", BITCOIN),
-                amount_column("Whole", "value", BITCOIN),
-                Column("Note", "text", "note"),
+                PageColumn("Address", "code", "address"),
+                place[1],
+                amount_column("Stolen", "stolen", unit),
+                amount_column("Whole", "value", unit),
+                PageColumn("Note", "text", "note"),
             ),
         ),
         "labels": _labels(trace),
     }
 
 
-def account_tables(accounts: AccountTrace, prices: Prices | None) -> dict[str, Table]:
-    unit = accounts.subnetwork.unit
-    deposits, fiat = _valued(accounts.deposits, unit, prices)
-    account = (Column("Account", "place", "node"),)
-    return {
-        "deposits": Table(
-            "Deposits to freeze",
-            f"Each transfer that took stolen money to a service. {_BOUNDS}",
-            deposits,
-            (
-                Column("To", "place", "receiver"),
-                Column("From", "code", "sender", below="from"),
-                Column("Transfer", "code", "txid", below="in"),
-                Column("Service", "text", "label"),
-                *_stolen_columns("amount", unit),
-                *fiat,
-                _TIME,
-            ),
-        ),
-        "disputed": _disputed(accounts.holdings, account, list(accounts.policies), unit),
-    }
-
-
-def _stolen_columns(whole: str, unit: Unit) -> tuple[Column, ...]:
+def _stolen_columns(whole: str, unit: Unit) -> tuple[PageColumn, ...]:
     return (
         amount_column("Stolen", "stolen", unit),
         amount_column("Whole", whole, unit, below="of"),
@@ -107,21 +85,21 @@ def _stolen_columns(whole: str, unit: Unit) -> tuple[Column, ...]:
 
 def _valued(
     deposits: pl.DataFrame, unit: Unit, prices: Prices | None
-) -> tuple[pl.DataFrame, tuple[Column, ...]]:
+) -> tuple[pl.DataFrame, tuple[PageColumn, ...]]:
     if prices is None:
         return deposits, ()
     fiat = prices.values(deposits["stolen"], unit, deposits["time"])
-    column = Column(f"Stolen, {prices.currency} then", "number", "fiat")
+    column = PageColumn(f"Stolen, {prices.currency} then", "number", "fiat")
     return deposits.with_columns(fiat=fiat), (column,)
 
 
-def _disputed(
-    rows: pl.DataFrame, place: tuple[Column, ...], policies: list[str], unit: Unit, by: str = ""
-) -> Table:
+def _disputed(trace: Trace, place: tuple[PageColumn, ...], by: str) -> PageTable:
+    policies = [policy for policy in trace.policies if policy in wording.POLICIES] or ["haircut"]
+    rows, unit = trace.possible_ends(), trace.subnetwork.unit
     spread = pl.max_horizontal(policies) - pl.min_horizontal(policies)
     titles = {"lower": "At least", **{p: wording.POLICIES[p] for p in policies}, "upper": "At most"}
     bare = Unit("", unit.decimals)
-    return Table(
+    return PageTable(
         "Where the policies disagree",
         f"The stolen part of each, widest difference first, in {unit.name or 'the ledger’s unit'}.",
         rows.filter(spread > 0).sort(spread, descending=True, maintain_order=True),
@@ -130,20 +108,20 @@ def _disputed(
     )
 
 
-def _labels(trace: Trace) -> Table:
+def _labels(trace: Trace) -> PageTable:
     claims = ["label_address", "label", "category", "label_source", "label_date"]
-    return Table(
+    return PageTable(
         "Labels that the trace met",
         "These are other people’s claims, and can be wrong.",
-        trace.outputs.drop_nulls("label").unique(claims, maintain_order=True),
+        trace.outputs.drop_nulls("label_source").unique(claims, maintain_order=True),
         (
-            Column("Labelled address", "code", "label_address"),
+            PageColumn("Labelled address", "code", "label_address"),
             _below("Source", "label_source"),
-            Column("Label", "text", "label"),
+            PageColumn("Label", "text", "label"),
             _below("Category", "category"),
-            Column("Confidence", "text", "label_confidence"),
+            PageColumn("Confidence", "text", "label_confidence"),
             _below("Dated", "label_date"),
-            Column("Conflicts", "text", "conflicts"),
+            PageColumn("Conflicts", "text", "conflicts"),
         ),
     )
 
@@ -161,5 +139,5 @@ def _note() -> pl.Expr:
     return pl.when(note != "").then(note)
 
 
-def _below(title: str, values: pl.Expr | str) -> Column:
-    return Column(title, "text", values, below="")
+def _below(title: str, values: pl.Expr | str) -> PageColumn:
+    return PageColumn(title, "text", values, below="")

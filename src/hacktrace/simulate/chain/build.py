@@ -83,7 +83,7 @@ def simulate_chain(
     size = max(transactions, _TRANSACTIONS_AN_EXIT * sum(len(plan.exit_times) for plan in plans))
     with atomic.writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
-        with atomic.staged(out if out.is_dir() else out.parent, {}) as draft:
+        with atomic.staged(out if out.is_dir() else out.parent) as draft:
             miner = Miner(draft / truth.BLOCKS, network, random)
             economy = _populate(World(miner, random, _START), rng, size, services)
             thieves = [Thief(economy.world, p, economy.services, economy.mixers) for p in plans]
@@ -130,7 +130,7 @@ def _require(name: str, value: float, least: int, most: int) -> None:
 
 def _check_destination(out: Path, overwrite: bool) -> None:
     """Only a simulated chain is ever replaced: `blocks` could be a real node's."""
-    if out.exists() and (out.is_file() or any(out.iterdir())) and not truth.is_simulated(out):
+    if out.exists() and not atomic.is_empty(out) and not truth.is_simulated(out):
         raise InputError(
             f"{out} already exists and is not a simulated chain. Choose another `out`."
         )

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Protocol
 
-from hacktrace.trace.settings import Policy
+from hacktrace.trace.settings import ACCOUNT_POLICIES
 
 
 class AccountRule(Protocol):
@@ -93,9 +93,8 @@ class LastInFirstOut(FirstInFirstOut):
         self._lots.appendleft((amount, stolen))
 
 
-RULES: tuple[Policy, ...] = ("haircut", "fifo", "lifo", "libr")
-PARTS = (*RULES, "lower", "upper")
-"""What the purses of `start_rules` count, in their order."""
+PARTS = (*ACCOUNT_POLICIES, "lower", "upper")
+"""What the rules of `start_rules` count, in their order."""
 
 
 def start_rules(clean: int) -> tuple[AccountRule, ...]:

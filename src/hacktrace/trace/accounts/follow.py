@@ -1,18 +1,37 @@
-"""From a ledger and the analyst's seeds to the result of a trace."""
+"""Following stolen money through the transfers of a ledger."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
+from hacktrace.notices import Notice
 from hacktrace.subnetwork.build import build_subnetwork
-from hacktrace.subnetwork.model import NODE_SCHEMA, ROLE, Role
+from hacktrace.subnetwork.model import NODE_SCHEMA, ROLE, Role, Subnetwork
 from hacktrace.trace.accounts.account_rules import PARTS
-from hacktrace.trace.accounts.model import AccountSettings, AccountTrace, Books
-from hacktrace.trace.accounts.replay import book
+from hacktrace.trace.accounts.booking import book
+from hacktrace.trace.accounts.roles import GOES_ON, as_booked
 from hacktrace.trace.accounts.seeds import find_theft
+from hacktrace.trace.settings import AccountSettings
 
 _OVERDRAFT = "overdraft of "
-_EXITS = [Role.SERVICE.value, Role.MIXED.value, Role.SEIZED.value]
+
+
+class Books(NamedTuple):
+    ledger: Subnetwork
+    """Whole transfers, stolen or not, in the order in which they were booked."""
+    opening: pl.DataFrame
+    """Each `account` whose `balance` before the first transfer is known."""
+
+
+class Followed(NamedTuple):
+    """Each table has a column for each of `PARTS`, and the chosen one as `stolen`."""
+
+    subnetwork: Subnetwork
+    transfers: pl.DataFrame
+    """Each transfer that could carry stolen money: `time`, `sender`, `receiver`, `amount`, `txid`.
+    Money that repaid an overdraft goes on to a node of its own."""
+    holdings: pl.DataFrame
 
 
 def in_booking_order(transfers: pl.DataFrame) -> pl.DataFrame:
@@ -22,15 +41,17 @@ def in_booking_order(transfers: pl.DataFrame) -> pl.DataFrame:
     return transfers.reverse() if newest_first else transfers.sort("time", maintain_order=True)
 
 
-def follow_accounts(books: Books, settings: AccountSettings) -> AccountTrace:
+def follow_accounts(books: Books, settings: AccountSettings) -> Followed:
     ledger, named = books.ledger, books.ledger.named_transfers()
-    theft = find_theft(named, settings)
-    rows = ledger.nodes.with_row_index("row")
+    theft = find_theft(as_booked(named), settings)
+    rows = ledger.nodes.with_row_index("row").join(
+        books.opening, left_on="node", right_on="account", how="left", maintain_order="left"
+    )
     booked = book(
         ledger.transfers.with_columns(seed=theft.rows),
-        books.opening.fill_null(_least_opening(books)).to_list(),
+        rows["balance"].fill_null(_least_opening(ledger)).to_list(),
         flagged=rows.filter(pl.col("node").is_in(theft.flagged))["row"].to_list(),
-        exits=set(rows.filter(pl.col("role").is_in(_EXITS))["row"]),
+        exits=set(rows.filter(~GOES_ON)["row"]),
     )
     carried = named[booked.carried["row"]].hstack(booked.carried)
     repaid = (
@@ -59,14 +80,15 @@ def follow_accounts(books: Books, settings: AccountSettings) -> AccountTrace:
         theft_time=settings.since,
         observed_until=ledger.observed_until,
         traced=True,
-        notices=ledger.notices + _caveats(books, carried, theft.flagged),
+        notices=ledger.notices + _caveats(rows, carried, theft.flagged),
+        by_label=ledger.by_label,
     )
-    return AccountTrace(settings, subnetwork, transfers, holdings)
+    return Followed(subnetwork, transfers, holdings)
 
 
-def _least_opening(books: Books) -> pl.Series:
+def _least_opening(ledger: Subnetwork) -> pl.Series:
     """For each node, the smallest opening balance that never overdraws it."""
-    real = books.ledger.transfers.filter(pl.col("sender").ne_missing(pl.col("receiver")))
+    real = ledger.transfers.filter(pl.col("sender").ne_missing(pl.col("receiver")))
     real = real.with_row_index("row")
     entries = pl.concat(
         [
@@ -75,7 +97,7 @@ def _least_opening(books: Books) -> pl.Series:
         ]
     ).sort("row")
     deepest = entries.group_by("node").agg(pl.col("owed").cum_sum().max())
-    nodes = pl.int_range(len(books.opening), dtype=pl.UInt32, eager=True).to_frame("node")
+    nodes = pl.int_range(ledger.nodes.height, dtype=pl.UInt32, eager=True).to_frame("node")
     found = nodes.join(deepest, on="node", how="left", maintain_order="left")
     return found["owed"].fill_null(0).clip(lower_bound=0)
 
@@ -88,26 +110,15 @@ def _overdrafts(repaid: pl.DataFrame) -> pl.DataFrame:
             "node",
             pl.lit(Role.ABANDONED.value, ROLE).alias("role"),
             pl.lit(None, pl.String).alias("label"),
-            pl.lit("repaid an overdraft, so it cannot be followed further").alias("reason"),
+            pl.lit(str(Notice("repaid_overdraft"))).alias("reason"),
             *PARTS,
         )
     )
 
 
-def _caveats(books: Books, carried: pl.DataFrame, flagged: list[str]) -> tuple[str, ...]:
-    reached = books.ledger.nodes.with_columns(opening=books.opening).filter(
-        pl.col("node").is_in(carried["receiver"].implode()), ~pl.col("role").is_in(_EXITS)
-    )
-    caveats = []
-    if flagged:
-        caveats.append(
-            "All that a flagged account pays out or still holds counts as stolen. To call only "
-            "some payments stolen, give their ids or SENDER:RECEIVER instead."
-        )
-    if unknown := reached["opening"].null_count():
-        caveats.append(
-            f"{unknown:,} of the {reached.height:,} accounts reached have no opening balance, so "
-            "each was given the least that its payments need. The amounts and their bounds rest "
-            "on that; give the real ones with --opening-balances."
-        )
+def _caveats(nodes: pl.DataFrame, carried: pl.DataFrame, flagged: list[str]) -> tuple[str, ...]:
+    reached = nodes.filter(pl.col("node").is_in(carried["receiver"].implode()), GOES_ON)
+    caveats = [Notice("account_flagged")] if flagged else []
+    if unknown := reached["balance"].null_count():
+        caveats.append(Notice("no_opening_balances", unknown=unknown, reached=reached.height))
     return tuple(caveats)

@@ -6,18 +6,18 @@ import polars as pl
 
 from hacktrace.errors import InputError
 from hacktrace.tables.names import node_names
-from hacktrace.trace.accounts.model import AccountSettings
+from hacktrace.trace.settings import AccountSettings
 
 
 @dataclass(frozen=True, eq=False)
-class Theft:
+class StolenRows:
     flagged: list[str]
     """Accounts whose whole balance is stolen too."""
     rows: pl.Series
     """For each transfer, whether all of it is stolen."""
 
 
-def find_theft(transfers: pl.DataFrame, settings: AccountSettings) -> Theft:
+def find_theft(transfers: pl.DataFrame, settings: AccountSettings) -> StolenRows:
     """`transfers` names its senders and receivers."""
     accounts = {*transfers["sender"].unique(), *transfers["receiver"].unique()}
     ids = transfers["txid"].cast(pl.String).str.to_lowercase()
@@ -46,4 +46,4 @@ def find_theft(transfers: pl.DataFrame, settings: AccountSettings) -> Theft:
             f"The ledger has no payment by {', '.join(settings.seeds[:3])}{when}, so there is "
             "nothing to follow."
         )
-    return Theft(flagged, rows.fill_null(False))
+    return StolenRows(flagged, rows.fill_null(False))

@@ -6,28 +6,28 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from hacktrace.labels import STOPPING, Kind, Labels
+from hacktrace.labels import STOPPING, Kind
 from hacktrace.ledger.graph import TransactionGraph
-from hacktrace.trace.settings import Plan
+from hacktrace.trace.settings import TracePlan
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers
-from hacktrace.trace.utxo.engine.layout import Flags, Limits
-from hacktrace.trace.utxo.engine.run import WalkResult, flag_table, follow
-from hacktrace.trace.utxo.evidence import Evidence, Transactions, positions
-from hacktrace.trace.utxo.seeds import choose_seeds
+from hacktrace.trace.utxo.engine.layout import NO_LIMIT, Flags, Limits
+from hacktrace.trace.utxo.engine.run import WalkResult, flag_table, run_walk
+from hacktrace.trace.utxo.evidence import Evidence
+from hacktrace.trace.utxo.seeds import choose_seeds, named_outputs
 from hacktrace.trace.utxo.targets import transaction_in
-from hacktrace.trace.utxo.wallets import Finding, find_services
+from hacktrace.trace.utxo.wallets import Finding
 
 DUST = 546
 DILUTION = 0.01
-MAX_TRANSACTIONS = 200_000
+MAX_TRANSACTIONS = 1_000_000
 """A trace that spreads runs until its budget ends, and its case must still fit in memory."""
+MAX_REMOTE_TRANSACTIONS = 5_000
 NEGLIGIBLE = 10_000
 """A default floor never cuts one part in this many of the theft."""
 LOOT_SHARE = 0.05
 """A payment with a smaller stolen share counts as a stranger's in a wallet's history."""
 _LEAST_LOOT_BUDGET = 100_000
-_NO_LIMIT = 2**62
 
 
 class Numbering(Protocol):
@@ -38,35 +38,27 @@ class Numbering(Protocol):
 
     def find_transactions(self, txids: Sequence[str]) -> Integers: ...
 
+    def find_addresses(self, addresses: Sequence[str]) -> Integers: ...
+
 
 class EngineInputs:
-    """One plan laid over one graph."""
+    """One plan laid over one graph. The evidence need hold only the seeds and the claims."""
 
-    def __init__(self, plan: Plan, named: pl.DataFrame, held: Transactions, on: Numbering) -> None:
+    def __init__(self, plan: TracePlan, evidence: Evidence, on: Numbering) -> None:
         self.plan, self.graph, self._on = plan, on.graph, on
-        self.chosen = choose_seeds(named, held, plan.seeds)
+        self.chosen = choose_seeds(evidence, plan.seeds)
         taken = self.chosen.filter("taken")
-        self.seeds = self.outputs(taken)
-        self.seed_addresses = set(taken["address"])
-        claimed = named.filter(pl.col("given").is_in(plan.claims))
-        self.claims = self.outputs(claimed.join(held.transactions, on="txid", how="semi"))
-        self.floors = _floors(plan, int(taken["value"].cast(pl.Int128).sum()))
+        self.seeds = self._outputs(taken)
+        self.claims = self._outputs(named_outputs(evidence, plan.claims)[0])
+        self.seed_addresses = dict(
+            zip(taken["address"], self.graph.owner[self.seeds].tolist(), strict=True)
+        )
+        self.limits = _limits(plan, int(taken["value"].cast(pl.Int128).sum()))
         self.decided_outputs: dict[int, str] = {}
         self.decided_spends: dict[int, str] = {}
         self.ended: set[int] = set()
         """Outputs at which the trace ends because their node is terminal by ρ."""
         self._place_decisions()
-
-    def outputs(self, outpoints: pl.DataFrame) -> Integers:
-        """The numbers of outputs that the graph is known to hold."""
-        rows = self._on.find_transactions(outpoints["txid"].to_list())
-        numbers = self.graph.first_output[rows] + outpoints["vout"].to_numpy()
-        if (
-            not ((rows >= 0) & (outpoints["vout"].to_numpy() >= 0)).all()
-            or (numbers >= self.graph.first_output[rows + 1]).any()
-        ):
-            raise ValueError("a seed or a claim names an output that is missing")
-        return np.asarray(numbers)
 
     def owner_flags(self, findings: Mapping[str, Finding]) -> dict[str, int]:
         """By address. A decision beats a seed, which beats a label, which beats behaviour."""
@@ -79,32 +71,37 @@ class EngineInputs:
                 flags[target] = _DECIDED[decision.action]
         return {address: flag for address, flag in flags.items() if flag}
 
-    def number_flags(
-        self, findings: Mapping[str, Finding], addresses: pl.Series, owners: Integers
-    ) -> dict[int, int]:
-        """`owner_flags` by number, for these addresses and their numbers."""
-        flags = self.owner_flags(findings)
-        rows = positions(pl.Series(list(flags), dtype=pl.String), addresses)
-        found = zip(rows.tolist(), owners[rows].tolist(), flags.values(), strict=True)
-        return {owner: flag for row, owner, flag in found if row >= 0}
+    def number_flags(self, findings: Mapping[str, Finding]) -> dict[int, int]:
+        """`owner_flags`, by each address's number."""
+        decided = [target for target in self.plan.standing if not transaction_in(target)]
+        numbers = dict(zip(decided, self._on.find_addresses(decided).tolist(), strict=True))
+        numbers |= {address: found.number for address, found in findings.items()}
+        numbers |= self.seed_addresses
+        return {
+            numbers[a]: flag for a, flag in self.owner_flags(findings).items() if numbers[a] >= 0
+        }
 
-    def follow(self, owners: Mapping[int, int], budget: int = _NO_LIMIT) -> WalkResult:
-        floors = self.floors._replace(transactions=min(budget, self.floors.transactions))
-        return follow(self.graph, self.seeds, self.claims, self._flags(owners), floors)
+    def follow(self, owners: Mapping[int, int], budget: int = NO_LIMIT) -> WalkResult:
+        limits = self.limits._replace(transactions=min(budget, self.limits.transactions))
+        return run_walk(self.graph, self.seeds, self.claims, self._flags(owners), limits)
 
     def follow_loot(self) -> WalkResult:
         """Wherever a real share is stolen, whatever stops and budgets the analyst has set."""
-        floors = self.floors._replace(
+        limits = self.limits._replace(
             dilution=LOOT_SHARE,
-            diluted_below=_NO_LIMIT,
-            dust=min(DUST, self.floors.dust),
-            transactions=max(self.floors.transactions, _LEAST_LOOT_BUDGET),
-            hops=_NO_LIMIT,
+            diluted_below=NO_LIMIT,
+            dust=min(DUST, self.limits.dust),
+            transactions=max(self.limits.transactions, _LEAST_LOOT_BUDGET),
+            hops=NO_LIMIT,
             needs_order=False,
             strangers=col.STRANGERS_WHATEVER_THE_RECEIVER,
         )
         flags = Flags(*(table[table & col.END == 0] for table in self._flags({})))
-        return follow(self.graph, self.seeds, self.claims, flags, floors)
+        return run_walk(self.graph, self.seeds, self.claims, flags, limits)
+
+    def _outputs(self, outpoints: pl.DataFrame) -> Integers:
+        rows = self._on.find_transactions(outpoints["txid"].to_list())
+        return np.asarray(self.graph.first_output[rows] + outpoints["vout"].to_numpy(), np.int64)
 
     def _flags(self, owners: Mapping[int, int]) -> Flags:
         standing = self.plan.standing
@@ -118,7 +115,11 @@ class EngineInputs:
         kind, flags = finding.verdict and finding.verdict.kind, 0
         if kind in STOPPING:
             flags = col.END | col.SERVICE * (kind is Kind.SERVICE)
-        elif finding.behaviour and self.plan.settings.detect_services and kind is not Kind.THIEF:
+        elif (
+            finding.acts_as_service
+            and self.plan.settings.detect_services
+            and kind is not Kind.THIEF
+        ):
             flags = col.SUSPECT | col.SERVICE
         collects = finding.collects and bool(flags & col.SERVICE)
         return flags | col.COLLECTOR * collects | col.PASSING * finding.passes_on
@@ -140,18 +141,6 @@ class EngineInputs:
                 self.decided_outputs |= dict.fromkeys(outputs, target)
 
 
-def run_engine(
-    plan: Plan, evidence: Evidence, ended: Sequence[int] = ()
-) -> tuple[EngineInputs, dict[str, Finding], WalkResult]:
-    """Walk through the evidence, ending also at these outputs."""
-    course = EngineInputs(plan, evidence.named, evidence, evidence)
-    course.ended.update(ended)
-    findings = find_services(evidence.wallets, Labels.of(evidence.labels), course.seed_addresses)
-    addresses = evidence.wallets["address"]
-    by_owner = course.number_flags(findings, addresses, np.arange(len(addresses)))
-    return course, findings, course.follow(by_owner)
-
-
 _DECIDED = {
     "stop": col.END,
     "follow": col.THROUGH,
@@ -161,19 +150,19 @@ _DECIDED = {
 }
 
 
-def _floors(plan: Plan, theft: int) -> Limits:
+def _limits(plan: TracePlan, theft: int) -> Limits:
     settings = plan.settings
     # Poison asks what was touched, however lightly.
     poison = settings.policy == "poison"
-    negligible = 0 if poison else min(theft // NEGLIGIBLE, _NO_LIMIT)
+    negligible = 0 if poison else min(theft // NEGLIGIBLE, NO_LIMIT)
     return Limits(
         dust=_given_or(settings.dust, min(DUST, negligible)),
         dilution=DILUTION if settings.dilution is None else float(settings.dilution),
-        diluted_below=negligible if settings.dilution is None else _NO_LIMIT,
+        diluted_below=negligible if settings.dilution is None else NO_LIMIT,
         transactions=_given_or(settings.max_transactions, MAX_TRANSACTIONS),
-        hops=_given_or(settings.max_hops, _NO_LIMIT),
+        hops=_given_or(settings.max_hops, NO_LIMIT),
         needs_order=settings.policy in ("fifo", "lifo", "libr"),
-        strangers=col.STRANGERS_IN_A_SWEEP if settings.detect_services else _NO_LIMIT,
+        strangers=col.STRANGERS_IN_A_SWEEP if settings.detect_services else NO_LIMIT,
     )
 
 

@@ -1,175 +1,156 @@
-"""Folding a trace into a subnetwork: clusters become nodes, and each edge keeps its txid."""
+"""Folding a trace into a subnetwork: clusters become nodes, and each edge keeps its txid.
 
-from dataclasses import replace
-from datetime import UTC, datetime
-from fractions import Fraction
+The names of nodes are part of the case format, since `verify` works them out again.
+"""
 
 import numpy as np
 import polars as pl
 
 from hacktrace.money.unit import BITCOIN
-from hacktrace.subnetwork.build import build_subnetwork
-from hacktrace.subnetwork.model import Role, Subnetwork
-from hacktrace.trace.model import Cut, Trace
-from hacktrace.trace.settings import CONSERVING
-from hacktrace.trace.utxo.engine import layout as col
-from hacktrace.trace.utxo.engine.heap import Integers
-from hacktrace.trace.utxo.engine.run import WalkResult
-from hacktrace.trace.utxo.engine_inputs import EngineInputs
-from hacktrace.trace.utxo.evidence import Evidence
+from hacktrace.notices import Notice
+from hacktrace.subnetwork.build import number_names
+from hacktrace.subnetwork.model import NODE_SCHEMA, TRANSFER_SCHEMA, Role, Subnetwork
+from hacktrace.trace.grounds import in_words
+from hacktrace.trace.model import Cut
+from hacktrace.trace.utxo.engine.run import distinct
+from hacktrace.trace.utxo.evidence import ROW, Evidence
+from hacktrace.trace.utxo.stops.model import GOES_ON
 
-_fate = pl.col("fate")
-_ROLE = (
-    pl.when(pl.col("reason") == Cut.RHO.value)
-    .then(pl.lit(Role.WALLET.value))
-    .otherwise(
-        _fate.replace_strict(
-            ["services", "mixed", "seized", "not_followed"],
-            [Role.SERVICE.value, Role.MIXED.value, Role.SEIZED.value, Role.ABANDONED.value],
-            default=Role.WALLET.value,
-        )
-    )
+_fate, _wallet, _by_rho = pl.col("fate"), pl.col("wallet"), pl.col("reason") == Cut.RHO.value
+OWN_NODE = (
+    pl.when(_fate == "services")
+    .then("service")
+    .when(_fate == "mixed")
+    .then("CoinJoin " + pl.col("spent_by"))
+    .when(_fate == "seized")
+    .then(pl.format("{} ({})", _wallet, "reason"))
+    .when(_fate == "not_followed", ~_by_rho)
+    .then(_wallet + " (not followed)")
 )
-
-
-def name_nodes(outputs: pl.DataFrame, clusters: Integers) -> pl.DataFrame:
-    """Add each output's `wallet`, which is its cluster, and the `node` at which it ends."""
-    wallet = pl.col("wallet")
-    _, first, number = np.unique(clusters, return_index=True, return_inverse=True)
-    return outputs.with_columns(wallet=outputs["address"].gather(first[number])).with_columns(
-        node=pl.when(_fate == "services")
-        .then("service")
-        .when(_fate == "mixed")
-        .then("CoinJoin " + pl.col("spent_by"))
-        .when(_fate == "seized")
-        .then(pl.format("{} ({})", wallet, "reason"))
-        .when(_fate == "not_followed", pl.col("reason") != Cut.RHO.value)
-        .then(wallet + " (not followed)")
-        .otherwise(wallet)
-    )
+"""The node of an output that does not end in its `wallet`, which is its cluster's name."""
+_ROLES = {"services": "service", "mixed": "mixed", "seized": "seized", "not_followed": "abandoned"}
 
 
 def fold(
-    name: str, trace: Trace, wallets: pl.Series, evidence: Evidence, *, simulated: bool
+    name: str,
+    evidence: Evidence,
+    places: pl.DataFrame,
+    stops: pl.DataFrame,
+    fees: pl.DataFrame,
+    claims: pl.DataFrame,
 ) -> Subnetwork:
-    """The seeds' clusters are the sources, and amounts are stolen parts."""
-    seeded = trace.seed_outputs.select("txid", "vout", seeded="stolen")
-    claimed = trace.claims.group_by("txid", "vout").agg(claimed=pl.sum("stolen"))
-    outputs = (
-        trace.outputs.select("txid", "vout", "stolen", "fate", "spent_by", "node", wallet=wallets)
-        .filter(pl.col("stolen") > 0)
-        .join(seeded, ["txid", "vout"], "left", maintain_order="left")
-        .join(claimed, ["txid", "vout"], "left", maintain_order="left")
-        .with_columns(pl.col("seeded", "claimed").fill_null(0))
-        # Coins rest in the thief's own wallet until the CoinJoin spends them.
-        .with_columns(first_node=pl.when(_fate == "mixed").then("wallet").otherwise("node"))
+    """The seeds' clusters are the sources, and amounts are stolen parts.
+
+    `places` are the touched outputs, and `stops` are those with a stop or a remark, as text and
+    with their `row`. Until the end a node is a row of `names`, which start with the addresses.
+    """
+    names = evidence.addresses["address"]
+    apart = stops.select("row", name=OWN_NODE).drop_nulls()
+    own, numbers = number_names(apart["name"])
+    outputs = places.select(
+        *("transaction", "spender", "stolen", "fate", "wallet", "seeded", "claimed"),
+        node=places["wallet"].clone().scatter(apart["row"], numbers + len(names)),
     )
-    # A block may be stamped before its parent, but money does not leave before it arrives.
-    times = evidence.transactions.select("txid", pl.col("time").cum_max())
-    transfers = (
-        pl.concat(_transfers(trace, outputs))
-        .filter(pl.col("amount") > 0, pl.col("sender").ne_missing(pl.col("receiver")))
-        .group_by("txid", "sender", "receiver", maintain_order=True)
-        .agg(pl.sum("amount"))
-        .join(times.with_row_index(), "txid", maintain_order="left")
-        .sort("index", maintain_order=True)
-    )
-    seeds = outputs.filter(pl.col("seeded") > 0)
+    # Coins rest in the thief's own wallet until the CoinJoin spends them.
+    outputs = outputs.with_columns(first=pl.when(fate="mixed").then("wallet").otherwise("node"))
+    senders, shared = _senders(outputs, len(evidence.txids), len(names) + len(own))
+    names = pl.concat([names, own, "Transaction " + evidence.txids.gather(shared)])
+    transfers = _merged(_transfers(outputs, senders, shared, fees, claims))
+    seeds = outputs.with_row_index("row").filter(pl.col("seeded") > 0)
     # A seed that never moved is a node all the same.
-    stays = seeds.unique("wallet", keep="first", maintain_order=True).select(
-        "txid", sender="wallet", receiver="wallet", amount=pl.lit(0, pl.Int64)
+    used = distinct(transfers["sender"], transfers["receiver"].drop_nulls(), seeds["wallet"])
+    nodes, rows = number_names(names.gather(used))
+    row_of = pl.repeat(None, len(names), dtype=ROW, eager=True).scatter(used, rows)
+    # A block may be stamped before its parent, but money does not leave before it arrives.
+    times = evidence.transactions["time"].drop_nulls().cum_max()
+    transfers = transfers.select(
+        time=times.gather(transfers["transaction"]),
+        sender=row_of.gather(transfers["sender"]),
+        receiver=row_of.gather(transfers["receiver"]),
+        amount="amount",
+        txid=evidence.txids.gather(transfers["transaction"]),
     )
-    stays = stays.join(times, "txid", maintain_order="left")
-    subnetwork = build_subnetwork(
+    details = _details(stops, seeds.select("row", node=names.gather(seeds["wallet"])))
+    table = nodes.to_frame("node").join(details, "node", "left", maintain_order="left")
+    return Subnetwork(
         name,
         BITCOIN,
-        pl.concat([stays, transfers.drop("index")]),
-        details=_details(trace.outputs, seeds),
-    )
-    return replace(
-        subnetwork,
-        transfers=subnetwork.transfers.slice(stays.height),
-        declared_amount=trace.stolen,
-        theft_time=stays["time"].sort()[0],
-        observed_until=max(datetime.fromtimestamp(trace.origin.tip.time, UTC), times["time"][-1]),
+        table.with_columns(pl.col("role").fill_null(Role.WALLET.value)).cast(NODE_SCHEMA),
+        transfers.cast(TRANSFER_SCHEMA),
+        theft_time=times[seeds["transaction"][0]],
+        observed_until=times[-1],
         traced=True,
-        simulated=simulated,
-        notices=trace.notices,
     )
 
 
-def _transfers(trace: Trace, outputs: pl.DataFrame) -> list[pl.DataFrame]:
-    moved = outputs.select("fate", "spent_by", "wallet", "stolen").filter(fate="moved")
-    # Only a CoinJoin that the analyst went through has several senders, and it then is a node.
-    senders = moved.group_by(txid="spent_by").agg(
-        sender=pl.first("wallet"), several=pl.col("wallet").n_unique() > 1
-    )
-    senders = senders.with_columns(
-        sender=pl.when("several").then("Transaction " + pl.col("txid")).otherwise("sender")
-    )
-    mixes = senders.filter("several")
-    joined = moved.join(mixes, left_on="spent_by", right_on="txid", maintain_order="left")
+def _senders(outputs: pl.DataFrame, size: int, first_free: int) -> tuple[pl.Series, pl.Series]:
+    """Each transaction's sending node, and the transactions that are a node themselves.
+
+    Only a CoinJoin that the analyst went through has several senders.
+    """
+    moved = outputs.filter(pl.col("stolen") > 0, fate="moved")
+    spenders, wallets = moved["spender"].to_numpy(), moved["wallet"].to_numpy()
+    senders = np.zeros(size, np.uint32)
+    senders[spenders] = wallets
+    shared = distinct(spenders[senders[spenders] != wallets])
+    senders[shared] = first_free + np.arange(len(shared))
+    return pl.Series(senders), pl.Series(shared, dtype=ROW)
+
+
+def _transfers(
+    outputs: pl.DataFrame,
+    senders: pl.Series,
+    shared: pl.Series,
+    fees: pl.DataFrame,
+    claims: pl.DataFrame,
+) -> list[pl.LazyFrame]:
+    sender, joint = (pl.lit(senders).gather(key) for key in ("transaction", "spender"))
+    rows = outputs.lazy()
+    joined = rows.filter(pl.col("spender").is_in(shared.implode()), fate="moved")
     passed_on = pl.col("stolen") - pl.col("seeded") - pl.col("claimed")
-    paid = outputs.select("txid", "first_node", passed_on).join(
-        senders, "txid", maintain_order="left"
-    )
-    fees = trace.spends.select("txid", "fee").join(senders, "txid", maintain_order="left")
-    places = outputs.select("txid", "vout", "node", "first_node")
-    claims = trace.claims.join(places, ["txid", "vout"], maintain_order="left").join(
-        places, left_on=["from_txid", "from_vout"], right_on=["txid", "vout"], maintain_order="left"
+    claimed = outputs[claims["row"]].with_columns(
+        claims["stolen"], mix=outputs["node"].gather(claims["source"])
     )
     return [
-        table.select(txid=txid, sender=sender, receiver=receiver, amount=amount)
-        for table, txid, sender, receiver, amount in (
-            (joined, "spent_by", "wallet", "sender", "stolen"),
-            (outputs.filter(fate="mixed"), "spent_by", "wallet", "node", "stolen"),
-            (paid, "txid", "sender", "first_node", "stolen"),
-            (fees, "txid", "sender", pl.lit(None, pl.String), "fee"),
-            (outputs.filter(pl.col("seeded") > 0), "txid", "wallet", "first_node", "seeded"),
-            (claims, "txid", "node_right", "first_node", "stolen"),
+        table.select(transaction=number, sender=source, receiver=target, amount=amount).filter(
+            pl.col("amount") > 0, pl.col("sender").ne_missing(pl.col("receiver"))
+        )
+        for table, number, source, target, amount in (
+            (joined, "spender", "wallet", joint, "stolen"),
+            (rows.filter(fate="mixed"), "spender", "wallet", "node", "stolen"),
+            (rows, "transaction", sender, "first", passed_on),
+            (fees.lazy(), "transaction", sender, pl.lit(None, ROW), "stolen"),
+            (rows, "transaction", "wallet", "first", "seeded"),
+            (claimed.lazy(), "transaction", "mix", "first", "stolen"),
         )
     ]
 
 
-def _details(outputs: pl.DataFrame, seeds: pl.DataFrame) -> pl.DataFrame:
-    labelled = outputs.select("txid", "vout", "label").drop_nulls()
-    sources = seeds.join(labelled, ["txid", "vout"], "left", maintain_order="left").select(
-        node="wallet", role=pl.lit(Role.SOURCE.value), label="label", reason=pl.lit("holds a seed")
+def _merged(parts: list[pl.LazyFrame]) -> pl.DataFrame:
+    """One row for each transaction, sender and receiver, in chain order."""
+    return (
+        pl.concat(parts)
+        .group_by("transaction", "sender", "receiver", maintain_order=True)
+        .agg(pl.sum("amount"))
+        .sort("transaction", maintain_order=True)
+        .collect()
     )
-    is_plain = _fate.is_in(["moved", "unspent"])
-    noted = outputs.filter(pl.col("stolen") > 0, ~is_plain | pl.col("label").is_not_null())
+
+
+def _details(stops: pl.DataFrame, seeds: pl.DataFrame) -> pl.DataFrame:
+    sources = seeds.join(stops["row", "label"], "row", "left", maintain_order="left").select(
+        "node", "label", role=pl.lit(Role.SOURCE.value), reason=pl.lit(str(Notice("holds_a_seed")))
+    )
+    role = _fate.cast(pl.String).replace_strict(_ROLES, default=Role.WALLET.value)
+    noted = stops.filter(pl.col("stolen") > 0, ~GOES_ON | pl.col("label").is_not_null())
     others = noted.select(
-        "node", role=_ROLE, label="label", reason=pl.when(~is_plain).then("detail")
+        pl.coalesce(OWN_NODE, "wallet").alias("node"),
+        "label",
+        role=pl.when(_by_rho).then(pl.lit(Role.WALLET.value)).otherwise(role),
+        reason=pl.when(~GOES_ON).then(in_words(noted["detail_codes"])),
     )
     return (
         pl.concat([sources, others])
         .group_by("node")
-        .agg(pl.first("role"), pl.col("label", "reason").drop_nulls().first())
+        .agg(pl.first("role"), pl.col("label", "reason").first(ignore_nulls=True))
     )
-
-
-def terminal_by_rho(evidence: Evidence, course: EngineInputs, reach: WalkResult) -> list[int]:
-    """The spent outputs of each cluster that sent on at most `stop_rho` of what it received."""
-    settings, rows = course.plan.settings, reach.touched
-    limit = Fraction(settings.stop_rho or 0).limit_denominator(10_000)
-    stolen, number = pl.col("stolen").cast(pl.Int128), pl.col("number")
-    outputs = pl.DataFrame(
-        {
-            "number": rows[:, col.OUTPUT],
-            "maker": rows[:, col.TRANSACTION],
-            "spender": evidence.graph.spender[rows[:, col.OUTPUT]].astype(np.int64),
-            "cluster": evidence.wallets["cluster"].to_numpy()[rows[:, col.OWNER]],
-            "stolen": rows[:, CONSERVING.index(settings.accounting)],
-            "state": rows[:, col.FATE],
-        }
-    )
-    senders = outputs.filter(state=col.MOVED).select("cluster", maker="spender").unique()
-    outputs = outputs.join(senders.with_columns(is_change=True), ["maker", "cluster"], "left")
-    received = stolen.filter(pl.col("is_change").is_null()).sum()
-    sent = received - stolen.filter(pl.col("state") == col.UNSPENT).sum()
-    terminal = outputs.group_by("cluster").agg(
-        terminal=(sent * limit.denominator <= received * limit.numerator)
-        & ~number.is_in(course.seeds).any()
-    )
-    spent = outputs.join(terminal.filter("terminal"), "cluster", "semi").filter(state=col.MOVED)
-    return sorted(spent["number"])

@@ -2,23 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
-from hacktrace.bitcoin.addresses import NO_ADDRESS, script_of
+from hacktrace.bitcoin.addresses import script_of
 from hacktrace.errors import InputError
 from hacktrace.ledger.protocol import Ledger
-from hacktrace.trace.settings import Plan, Seeds
-from hacktrace.trace.utxo.evidence import NAMED, Transactions
+from hacktrace.notices import Notice
+from hacktrace.trace.grounds import as_codes
+from hacktrace.trace.settings import Seeds, TracePlan
+from hacktrace.trace.utxo.engine.heap import Integers
+from hacktrace.trace.utxo.engine.run import distinct
+from hacktrace.trace.utxo.evidence import SCHEMAS, Evidence
 from hacktrace.trace.utxo.targets import transaction_in
 
 OutputCounts = Callable[[Sequence[str]], Mapping[str, int]]
 """For each of these txids that the ledger holds, how many outputs it has."""
 
-IS_BURNT = pl.col("address").str.starts_with(NO_ADDRESS + "6a")
 
-
-def name_outputs(plan: Plan, ledger: Ledger, output_counts: OutputCounts) -> pl.DataFrame:
-    """NAMED, for the seeds and the claims. A list may hold addresses that were never paid."""
+def name_outputs(plan: TracePlan, ledger: Ledger, output_counts: OutputCounts) -> pl.DataFrame:
+    """What the seeds and the claims name. A list may hold addresses that were never paid."""
     targets = {given: transaction_in(given) for given in (*plan.seeds.given, *plan.claims)}
     counts = output_counts(list({named[0]: None for named in targets.values() if named}))
     rows: list[tuple[str, str, int]] = []
@@ -43,21 +46,35 @@ def name_outputs(plan: Plan, ledger: Ledger, output_counts: OutputCounts) -> pl.
         raise InputError(
             f"Nothing was paid to {plan.seeds.given[0]}{others} in {ledger.describe()}."
         )
-    return pl.DataFrame(rows, NAMED, orient="row")
+    return pl.DataFrame(rows, SCHEMAS["named"], orient="row")
 
 
-def choose_seeds(named: pl.DataFrame, held: Transactions, seeds: Seeds) -> pl.DataFrame:
+def named_outputs(evidence: Evidence, given: Sequence[str]) -> tuple[pl.DataFrame, Integers]:
+    """The rows of `named` for these targets that are in a block, and their outputs' numbers."""
+    named = evidence.named.filter(_among("given", given))
+    rows, starts = evidence.find_transactions(named["txid"].to_list()), evidence.graph.first_output
+    held = (rows >= 0) & (starts[rows + 1] > starts[rows])
+    named, rows = named.filter(held), rows[held]
+    numbers = starts[rows] + named["vout"].fill_null(-1).to_numpy()
+    if ((numbers < starts[rows]) | (numbers >= starts[rows + 1])).any():
+        raise ValueError("a seed or a claim names an output that is missing")
+    return named, np.asarray(numbers, np.int64)
+
+
+def choose_seeds(evidence: Evidence, seeds: Seeds) -> pl.DataFrame:
     """Each output that a seed names, with `taken` and a `note` on why not, or on a doubt."""
+    named, numbers = named_outputs(evidence, seeds.given)
     outputs = (
-        named.filter(_among("given", seeds.given))
-        .rename({"given": "seed"})
-        .join(held.outputs, on=["txid", "vout"], maintain_order="left")
-        .join(held.transactions.select("txid", "time"), on="txid", maintain_order="left")
+        evidence.output_table(numbers)
+        .with_columns(
+            seed=named["given"],
+            time=pl.lit(evidence.transactions["time"]).gather("transaction"),
+            outpoint=pl.format("{}:{}", "txid", "vout"),
+        )
         .filter(pl.col("value") > 0)
-        .with_columns(outpoint=pl.format("{}:{}", "txid", "vout"))
     )
     _check_exclusions(outputs, seeds)
-    senders = held.inputs.select("txid", "address").join(outputs, on="txid", how="semi").unique()
+    senders = evidence.input_table(distinct(outputs["transaction"]))["txid", "address"].unique()
     outputs = outputs.join(
         senders.with_columns(to_sender=True), ["txid", "address"], "left", maintain_order="left"
     )
@@ -68,29 +85,31 @@ def choose_seeds(named: pl.DataFrame, held: Transactions, seeds: Seeds) -> pl.Da
         pl.when(
             pl.any_horizontal(_among(c, seeds.excluded) for c in ("outpoint", "txid", "address"))
         )
-        .then(pl.lit("left out by --exclude"))
+        .then(note("seed_excluded"))
         .when(by_address & too_early)
-        .then(pl.lit("left out: received before --since"))
+        .then(note("seed_too_early"))
         .when(by_address & _among("txid", own_spends))
-        .then(pl.lit("left out: paid from a seed address, so the trace itself counts it"))
+        .then(note("seed_paid_by_seed"))
     )
-    doubt = pl.when(by_txid & pl.col("to_sender")).then(
-        pl.lit("goes back to an address that the transaction spends: the victim's change?")
-    )
+    doubt = pl.when(by_txid & pl.col("to_sender")).then(note("seed_may_be_change"))
     chosen = outputs.with_columns(taken=left_out.is_null(), note=pl.coalesce(left_out, doubt))
     # An output that two seeds name counts once, and is taken if either takes it.
     chosen = chosen.filter(pl.col("taken") == pl.col("taken").max().over("outpoint"))
     if not chosen["taken"].any():
         raise InputError("The seeds leave nothing to trace: each output is empty or left out.")
     chosen = chosen.unique("outpoint", keep="first", maintain_order=True)
-    return chosen.select("seed", "txid", "vout", "address", "value", "taken", "note")
+    return chosen.select("seed", "output", "txid", "vout", "address", "value", "taken", "note")
+
+
+def note(code: str) -> pl.Expr:
+    return pl.lit(as_codes([Notice(code)]))
 
 
 def _check_exclusions(outputs: pl.DataFrame, seeds: Seeds) -> None:
     if seeds.excluded:
         known = {*outputs["outpoint"], *outputs["txid"], *outputs["address"]}
         if unknown := [target for target in seeds.excluded if target not in known]:
-            raise InputError(f"--exclude {unknown[0]} is none of the outputs that the seeds name.")
+            raise InputError(f"`excluded={unknown[0]}` is none of the outputs that the seeds name.")
 
 
 def _among(column: str, values: Sequence[str] | pl.Series) -> pl.Expr:

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from hacktrace.labels import Label, Labels, Verdict, judge
+from hacktrace.notices import Notice
 
 LARGE_CLUSTER = 100
 BUSY_ADDRESS = 25
@@ -39,43 +40,64 @@ _GATHERED_ONCE = (pl.col("gatherings") == 1) & (pl.col("payees") < MANY_PAYEES)
 class Finding(NamedTuple):
     """What is known about one address."""
 
+    address: str
+    number: int
     cluster: int
     verdict: Verdict | None
     """What its labels and its cluster's come to."""
-    behaviour: str | None
-    """How it is like a service."""
+    strangers: int | None
+    """How many its cluster has, if they make it large."""
     collects: bool
     """Sweeps are nearly all that it receives, so what is swept into it was a deposit."""
+    busy: bool
     passes_on: bool
     """It is no place to sweep into: the thief's own, a customer's, or gathered into just once."""
+    sweeps: int
+    payers: int
+    payees: int
+
+    @property
+    def acts_as_service(self) -> bool:
+        return bool(self.strangers or self.collects or self.busy)
+
+    @property
+    def behaviour(self) -> tuple[Notice, ...]:
+        """How it is like a service."""
+        signs = {
+            "large_cluster": self.strangers and {"strangers": self.strangers},
+            "collects_sweeps": self.collects and {"sweeps": self.sweeps, "payers": self.payers},
+            "busy_address": self.busy and {"payers": self.payers, "payees": self.payees},
+        }
+        return tuple(Notice(c, address=self.address, **met) for c, met in signs.items() if met)
 
 
 def find_services(
-    wallets: pl.DataFrame, labels: Labels, seed_addresses: Collection[str]
+    addresses: pl.DataFrame, labels: Labels, seed_addresses: Collection[str]
 ) -> dict[str, Finding]:
-    """The addresses about which there is anything to say.
+    """Those about which there is anything to say. `addresses` also has each one's `number`.
 
     A label on a seed does not spread, and the size of a seed's cluster says nothing: the rest of
     it may be loot that the seeds missed.
     """
-    direct = labels.on(wallets["address"])
-    labelled = wallets.filter(pl.col("address").is_in(_series(direct)))
-    is_seed = pl.col("address").is_in(_series(seed_addresses))
-    spreading = _spreading(labelled.filter(~is_seed), direct)
+    direct = labels.on(addresses["address"]) if labels else {}
+    wallets = addresses.with_columns(
+        labelled=_among("address", direct), seed=_among("address", seed_addresses)
+    )
+    spreading = _spreading(wallets.filter("labelled", ~pl.col("seed")), direct)
     inherited = {cluster: judge((), found) for cluster, found in spreading.items()}
-    in_seed_cluster = pl.col("cluster").is_in(wallets.filter(is_seed)["cluster"].implode())
-    is_labelled = pl.col("address").is_in(_series(direct))
-    inherits = pl.col("cluster").is_in(pl.Series(list(inherited), dtype=pl.Int64).implode())
-    large = _LARGE & ~in_seed_cluster
+    inherits, is_labelled = _among("cluster", inherited), pl.col("labelled")
+    large = _LARGE & ~_among("cluster", set(wallets["cluster"].filter(wallets["seed"])))
     in_transit = (pl.col("payees") > 0) & (_GATHERED_ONCE | large | inherits)
     passes_on = _MAY_PASS_ON & ~is_labelled & (in_transit | pl.col("opened_by_loot"))
-    noted = wallets.select(
-        "address",
-        "cluster",
-        behaviour=_behaviour(large),
-        collects=_COLLECTS.fill_null(False),
-        passes_on=passes_on.fill_null(False),
-    ).filter(pl.col("behaviour").is_not_null() | pl.col("passes_on") | is_labelled | inherits)
+    noted = wallets.filter(large | _COLLECTS | _BUSY | passes_on | is_labelled | inherits).select(
+        *("address", "number", "cluster"),
+        pl.when(large).then("strangers"),
+        *(
+            sign.fill_null(False).alias(name)
+            for name, sign in (("collects", _COLLECTS), ("busy", _BUSY), ("passes", passes_on))
+        ),
+        *("sweeps", "payers", "payees"),
+    )
 
     def verdict(address: str, cluster: int) -> Verdict | None:
         if address in direct:
@@ -83,19 +105,9 @@ def find_services(
         return inherited.get(cluster)
 
     return {
-        address: Finding(cluster, verdict(address, cluster), *traits)
-        for address, cluster, *traits in noted.iter_rows()
+        address: Finding(address, number, cluster, verdict(address, cluster), *traits)
+        for address, number, cluster, *traits in noted.iter_rows()
     }
-
-
-def _behaviour(large: pl.Expr) -> pl.Expr:
-    reasons = {
-        "is spent together with {} addresses that hold none of the theft": (large, "strangers"),
-        "takes in {} sweeps of the coins of {} other addresses": (_COLLECTS, "sweeps", "payers"),
-        "is paid by {} other addresses and pays {}": (_BUSY, "payers", "payees"),
-    }
-    told = [pl.when(met).then(pl.format(text, *facts)) for text, (met, *facts) in reasons.items()]
-    return pl.concat_str(told, separator="; it ", ignore_nulls=True).replace("", None)
 
 
 def _spreading(labelled: pl.DataFrame, direct: dict[str, list[Label]]) -> dict[int, list[Label]]:
@@ -108,5 +120,5 @@ def _spreading(labelled: pl.DataFrame, direct: dict[str, list[Label]]) -> dict[i
     return {cluster: list(found.values()) for cluster, found in claims.items()}
 
 
-def _series(names: Collection[str]) -> pl.Series:
-    return pl.Series(list(names), dtype=pl.String).implode()
+def _among(column: str, values: Collection[Any]) -> pl.Expr:
+    return pl.col(column).is_in(list(values)) if values else pl.lit(False)

@@ -33,6 +33,8 @@ STRANGERS_IN_A_SWEEP = 8
 STRANGERS_WHATEVER_THE_RECEIVER = 20
 SPRINKLED = 1_000  # no deposit, but the dust that onlookers send to a thief's old addresses
 
+NO_LIMIT = 2**62
+
 # Places in `Buffers.tally`.
 FOLLOWED, ARRIVED, MIX_EDGES = range(3)
 

@@ -24,9 +24,9 @@ for module in _MODULES:
 def _compile(checksum: int) -> Callable[..., tuple[int, int]]:
     """The cache watches only this file and the closure, so the sources' checksum goes in that."""
 
-    def native(graph: Any, entries: Any, flags: Any, floors: Any, room: Any) -> tuple[int, int]:
+    def native(graph: Any, entries: Any, flags: Any, limits: Any, buffers: Any) -> tuple[int, int]:
         _ = checksum
-        return walk.walk(graph, entries, flags, floors, room)
+        return walk.walk(graph, entries, flags, limits, buffers)
 
     return kernel(native)
 

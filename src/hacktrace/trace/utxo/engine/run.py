@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,14 @@ class WalkResult:
     """Each followed transaction. Where ESTIMATED, the policies that need order lost their part."""
     entries: Integers
 
-    @property
-    def touched(self) -> Integers:
+    @cached_property
+    def touched_rows(self) -> Integers:
         """The rows that could hold stolen coins."""
-        return self.rows[self.rows[:, col.UPPER] > 0]
+        return np.flatnonzero(self.rows[:, col.UPPER] > 0)
+
+    def column(self, at: int) -> Integers:
+        """Of the touched rows."""
+        return self.rows[:, at][self.touched_rows]
 
     def transactions(self, graph: TransactionGraph) -> Integers:
         """The transactions that the result rests on."""
@@ -40,8 +45,8 @@ class WalkResult:
         return distinct(self.rows[:, col.TRANSACTION], graph.spender[examined])
 
 
-def follow(
-    graph: TransactionGraph, seeds: ArrayLike, claims: ArrayLike, flags: Flags, floors: Limits
+def run_walk(
+    graph: TransactionGraph, seeds: ArrayLike, claims: ArrayLike, flags: Flags, limits: Limits
 ) -> WalkResult:
     """Trace these outputs through the graph."""
     # Read-only arrays throughout, so that every ledger shares one compiled walk.
@@ -52,13 +57,13 @@ def follow(
     entries[:, col.TRANSACTION] = transactions_of(graph, outputs)
     entries[~np.isin(outputs, seeds), col.FATE] = col.MIXED
     size = interpreted_rows()
-    if size and (reach := _walk(graph, entries, flags, floors, size, _interpreted)):
+    if size and (reach := _walk(graph, entries, flags, limits, size, _interpreted)):
         return reach
     from hacktrace.trace.utxo.engine.native import native_walk
 
     # Pages that stay zero cost no memory, so ample room is cheap.
-    size = _LEAST_ROOM + min(len(graph.value), 4 * floors.transactions, _MOST_AT_FIRST)
-    while not (reach := _walk(graph, entries, flags, floors, size, native_walk)):
+    size = _LEAST_ROOM + min(len(graph.value), 4 * limits.transactions, _MOST_AT_FIRST)
+    while not (reach := _walk(graph, entries, flags, limits, size, native_walk)):
         size *= 2
     return reach
 
@@ -72,29 +77,31 @@ def _walk(
     graph: TransactionGraph,
     entries: Integers,
     flags: Flags,
-    floors: Limits,
+    limits: Limits,
     size: int,
     run: Callable[..., tuple[int, int]],
 ) -> WalkResult | None:
     tables = (np.zeros((size, width), np.int64) for width in (col.WIDTH, col.FEE_WIDTH, col.WIDTH))
     lists = (np.zeros(length, np.int64) for length in (*[size] * 5, col.WIDTH, col.WIDTH))
-    room = Buffers(*tables, *lists)
-    used, followed = run(graph, entries, flags, floors, room)
+    buffers = Buffers(*tables, *lists)
+    used, followed = run(graph, entries, flags, limits, buffers)
     return (
-        None if used == OUT_OF_ROOM else WalkResult(room.rows[:used], room.fees[:followed], entries)
+        None
+        if used == OUT_OF_ROOM
+        else WalkResult(buffers.rows[:used], buffers.fees[:followed], entries)
     )
 
 
 def _interpreted(
-    graph: Any, entries: Any, flags: Any, floors: Limits, room: Any
+    graph: Any, entries: Any, flags: Any, limits: Limits, buffers: Any
 ) -> tuple[int, int]:
     """Memory views give Python's own integers, several times faster than arrays give theirs."""
-    graph, flags, room = (each._make(a.data for a in each) for each in (graph, flags, room))
-    return walk(graph, entries.data, flags, floors, room)
+    graph, flags, buffers = (each._make(a.data for a in each) for each in (graph, flags, buffers))
+    return walk(graph, entries.data, flags, limits, buffers)
 
 
 def distinct(*numbers: ArrayLike) -> Integers:
-    """Ascending. Sorting is many times quicker than the hashing of `np.unique`."""
+    """Ascending, without -1. Sorting is many times quicker than the hashing of `np.unique`."""
     ordered = np.sort(np.concatenate([np.asarray(each, np.int64) for each in numbers]))
     return ordered[np.diff(ordered, prepend=-1) > 0]
 

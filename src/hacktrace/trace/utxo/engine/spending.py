@@ -10,44 +10,46 @@ from hacktrace.trace.utxo.policies import share_out
 def spend(
     graph: TransactionGraph,
     flags: Flags,
-    floors: Limits,
-    room: Buffers,
+    limits: Limits,
+    buffers: Buffers,
     outputs: Integers,
     transaction: int,
 ) -> bool:
     """Settle the fate of the rows that arrived. If they move, hand their parts to the outputs."""
-    rows, arrived, tally = room.rows, room.arrived, room.tally
-    fee = room.fees[tally[col.FOLLOWED] : tally[col.FOLLOWED] + 1]
+    rows, arrived, tally = buffers.rows, buffers.arrived, buffers.tally
+    fee = buffers.fees[tally[col.FOLLOWED] : tally[col.FOLLOWED] + 1]
     decided = flags_in(flags.transactions, transaction)
-    senders, hops, estimated, most = decided, floors.hops, 0, 0
+    senders, hops, estimated, most = decided, limits.hops, 0, 0
     for part in range(col.PARTS):
         fee[0, part] = 0
     for at in range(tally[col.ARRIVED]):
         row = arrived[at]
-        room.numbers[at] = rows[row, col.OUTPUT]
+        buffers.numbers[at] = rows[row, col.OUTPUT]
         senders |= rows[row, col.FLAGS]
         hops, estimated = min(hops, rows[row, col.HOPS]), estimated | rows[row, col.ESTIMATED]
         for part in range(col.PARTS):
             fee[0, part] += rows[row, part]
     for policy in range(col.LOWER):
         most = max(most, fee[0, policy])
-    inputs = room.inputs[: graph.first_input[transaction + 1] - graph.first_input[transaction]]
-    total, exact = load_inputs(graph, room, inputs, transaction)
+    inputs = buffers.inputs[: graph.first_input[transaction + 1] - graph.first_input[transaction]]
+    total, exact = load_inputs(graph, buffers, inputs, transaction)
     paid, receivers = weigh_outputs(outputs, flags.owners)
     total, exact = max(total, paid), exact and total >= paid
     swept, strangers = False, 0
-    is_wide = len(inputs) > floors.strangers
+    is_wide = len(inputs) > limits.strangers
     if paid and not senders & col.SEED and (receivers & col.SERVICE or is_wide):
-        traced, strangers = count_owners(inputs, room.mixes, tally[col.MIX_EDGES], room.sorting)
+        traced, strangers = count_owners(
+            inputs, buffers.mixes, tally[col.MIX_EDGES], buffers.sorting
+        )
         if receivers & col.SERVICE:
             swept = is_sweep_into_service(traced, strangers, senders, receivers)
-        elif strangers >= floors.strangers:
-            swept = is_sweep(outputs, traced, strangers, receivers, room.sorting)
+        elif strangers >= limits.strangers:
+            swept = is_sweep(outputs, traced, strangers, receivers, buffers.sorting)
 
     free = not senders & col.THROUGH
     if decided & col.END:
         fate = col.STOPPED
-    elif free and most < floors.dust:
+    elif free and most < limits.dust:
         fate = col.DUST
     elif not len(outputs):
         fate = col.UNSEEN
@@ -57,11 +59,11 @@ def spend(
         fate = col.SWEPT
     elif free and senders & col.SUSPECT and not senders & col.SEED:
         fate = col.SUSPECTED
-    elif floors.needs_order and not exact:
+    elif limits.needs_order and not exact:
         fate = col.UNKNOWN_INPUTS
-    elif free and most < floors.diluted_below and most < floors.dilution * total:
+    elif free and most < limits.diluted_below and most < limits.dilution * total:
         fate = col.DILUTED
-    elif tally[col.FOLLOWED] >= floors.transactions or hops >= floors.hops:
+    elif tally[col.FOLLOWED] >= limits.transactions or hops >= limits.hops:
         fate = col.UNSEEN
     else:
         fate = col.MOVED
@@ -70,11 +72,11 @@ def spend(
         rows[arrived[at], col.FATE], rows[arrived[at], col.STRANGERS] = fate, strangers
     if fate == col.MIXED:
         for edge in range(2):
-            room.mixes[tally[col.MIX_EDGES]] = graph.first_output[transaction + edge]
+            buffers.mixes[tally[col.MIX_EDGES]] = graph.first_output[transaction + edge]
             tally[col.MIX_EDGES] += 1
-        room.mixed[col.HOPS] = hops + 1
+        buffers.mixed[col.HOPS] = hops + 1
         for part in range(col.PARTS):
-            room.mixed[part] += fee[0, part]
+            buffers.mixed[part] += fee[0, part]
     elif fate == col.MOVED:
         share_out(inputs, outputs, fee, total, exact)
         fee[0, col.VALUE], fee[0, col.TRANSACTION] = total - paid, transaction
@@ -92,15 +94,15 @@ def flags_in(table: Integers, number: int) -> int:
 
 
 def load_inputs(
-    graph: TransactionGraph, room: Buffers, inputs: Integers, transaction: int
+    graph: TransactionGraph, buffers: Buffers, inputs: Integers, transaction: int
 ) -> tuple[int, bool]:
     """Returns the sum of the known values, and whether all are known."""
-    rows, count = room.rows, room.tally[col.ARRIVED]
+    rows, count = buffers.rows, buffers.tally[col.ARRIVED]
     total, exact = 0, True
     for at in range(len(inputs)):
         spent = graph.spent_output[graph.first_input[transaction] + at]
-        place = count_below(room.numbers, count, spent)
-        row = room.arrived[place] if place < count and room.numbers[place] == spent else -1
+        place = count_below(buffers.numbers, count, spent)
+        row = buffers.arrived[place] if place < count and buffers.numbers[place] == spent else -1
         for part in range(col.PARTS):
             inputs[at, part] = rows[row, part] if row >= 0 else 0
         if row >= 0:

@@ -15,14 +15,14 @@ _ROW_BITS = 31
 
 
 def walk(
-    graph: TransactionGraph, entries: Integers, flags: Flags, floors: Limits, room: Buffers
+    graph: TransactionGraph, entries: Integers, flags: Flags, limits: Limits, buffers: Buffers
 ) -> tuple[int, int]:
-    """Fill `room.rows` and `room.fees`, and return how many of each were used.
+    """Fill `buffers.rows` and `buffers.fees`, and return how many of each were used.
 
     `entries` are the seeds and, where FATE is MIXED, the claims, in chain order. Each is left
     with the parts that it added.
     """
-    rows, waiting, arrived, tally = room.rows, room.waiting, room.arrived, room.tally
+    rows, waiting, arrived, tally = buffers.rows, buffers.waiting, buffers.arrived, buffers.tally
     size = len(graph.first_output) - 1
     used = entry = 0
     while waiting[0] or entry < len(entries):
@@ -42,10 +42,12 @@ def walk(
         while waiting[0] and waiting[1] >> _ROW_BITS == transaction:
             arrived[tally[col.ARRIVED]] = pop(waiting) - (transaction << _ROW_BITS)
             tally[col.ARRIVED] += 1
-        touched = tally[col.ARRIVED] > 0 and spend(graph, flags, floors, room, outputs, transaction)
+        touched = tally[col.ARRIVED] > 0 and spend(
+            graph, flags, limits, buffers, outputs, transaction
+        )
         while entry < len(entries) and entries[entry, col.TRANSACTION] == transaction:
             row = used + entries[entry, col.OUTPUT] - first
-            enter(entries[entry : entry + 1], rows[row : row + 1], room.mixed)
+            enter(entries[entry : entry + 1], rows[row : row + 1], buffers.mixed)
             entry, touched = entry + 1, True
         if not touched:
             continue

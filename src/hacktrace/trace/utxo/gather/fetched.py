@@ -1,8 +1,11 @@
 """The answers that a ledger has given so far, one transaction at a time, as tables."""
 
 from collections.abc import Collection, Iterator
+from itertools import pairwise
+from typing import Any
 
 import polars as pl
+from scipy.cluster.hierarchy import DisjointSet
 
 from hacktrace.bitcoin.address_batches import owner_names
 from hacktrace.bitcoin.coinjoin import CoinJoin, coinjoin_kind
@@ -11,7 +14,7 @@ from hacktrace.bitcoin.scripts import P2A_SCRIPT
 from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
 from hacktrace.ledger.order import parents_first
 from hacktrace.ledger.protocol import Spend
-from hacktrace.trace.utxo.evidence import INPUTS, OUTPUTS, TRANSACTIONS, Transactions
+from hacktrace.trace.utxo.evidence import INPUTS_AS_TEXT, OUTPUTS_AS_TEXT, SCHEMAS, Evidence
 
 
 class FetchedTransactions:
@@ -26,7 +29,6 @@ class FetchedTransactions:
         self._blocks: dict[str, BlockRef] = {}
         self._spenders: dict[Outpoint | None, str] = {}
         self._names: dict[bytes | None, str | None] = {None: None}
-        self._leaders: dict[str | None, str | None] = {}
 
     def is_settled(self, block: BlockRef | None) -> bool:
         return block is not None and block.height <= self._tip.height
@@ -58,7 +60,10 @@ class FetchedTransactions:
         scripts = [script for script in new if script is not None]
         self._names.update(zip(scripts, owner_names(scripts, self._network), strict=True))
 
-    def tables(self, txids: Collection[str]) -> Transactions:
+    def evidence(
+        self, txids: Collection[str], histories: pl.DataFrame, named: pl.DataFrame
+    ) -> Evidence:
+        """These transactions, in the clusters that all the fetched ones show."""
         self.name_new_scripts()
         ordered = self._in_chain_order(txids)
         blocks = [self._blocks[txid] for txid in ordered]
@@ -71,30 +76,28 @@ class FetchedTransactions:
             for txid in ordered
             for spent in self.transactions[txid].inputs
         ]
-        return Transactions(
-            pl.DataFrame(transactions, TRANSACTIONS, orient="row"),
-            pl.DataFrame(inputs, INPUTS, orient="row"),
-            pl.DataFrame([row for t in ordered for row in self._outputs(t)], OUTPUTS, orient="row"),
+        rows = [row for txid in ordered for row in self._outputs(txid)]
+        outputs = pl.DataFrame(rows, OUTPUTS_AS_TEXT, orient="row")
+        return Evidence.from_text(
+            pl.DataFrame(transactions, SCHEMAS["transactions"], orient="row"),
+            pl.DataFrame(inputs, INPUTS_AS_TEXT, orient="row"),
+            outputs,
+            addresses=self._clustered(outputs["address"])
+            .join(histories, "address", "left", maintain_order="left")
+            .with_columns(anchor=None),
+            named=named,
         )
 
-    def wallets(self) -> pl.DataFrame:
-        """Every address, in the clusters that the held transactions alone show."""
+    def _clustered(self, paid: pl.Series) -> pl.DataFrame:
+        """The `address` and `cluster` of all in their clusters, always in the same order."""
+        clusters: Any = DisjointSet(self._names.values())
         for txid, transaction in self.transactions.items():
             scripts = {spent.script for spent in transaction.inputs} - {None, P2A_SCRIPT}
-            if len(scripts) > 1 and not self.coinjoins[txid]:
-                leaders = [self._leader(self._names[script]) for script in scripts]
-                self._leaders.update(dict.fromkeys(leaders, leaders[0]))
-        numbers: dict[str | None, int] = {}
-        rows = [
-            (name, numbers.setdefault(self._leader(name), len(numbers)))
-            for name in set(self._names.values()) - {None}
-        ]
+            for one, other in pairwise(() if self.coinjoins[txid] else scripts):
+                clusters.merge(self._names[one], self._names[other])
+        leaders = dict.fromkeys(clusters[name] for name in paid)
+        rows = [(a, n) for n, leader in enumerate(leaders) for a in sorted(clusters.subset(leader))]
         return pl.DataFrame(rows, {"address": pl.String, "cluster": pl.Int64}, orient="row")
-
-    def _leader(self, name: str | None) -> str | None:
-        while (above := self._leaders.get(name, name)) != name:
-            self._leaders[name] = name = self._leaders.get(above, above)
-        return name
 
     def _spend(self, outpoint: Outpoint) -> Spend | None:
         return self.spends[outpoint.txid][outpoint.vout] if outpoint.txid in self.spends else None

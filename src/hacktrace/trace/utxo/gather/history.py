@@ -10,7 +10,7 @@ from hacktrace.ledger.index import Index
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.engine.run import WalkResult, distinct, spans, transactions_of
-from hacktrace.trace.utxo.evidence import WALLETS
+from hacktrace.trace.utxo.evidence import HISTORY
 from hacktrace.trace.utxo.gather.counterparties import (
     IS_GATHERING,
     SMALLEST_RECEIPT,
@@ -20,6 +20,7 @@ from hacktrace.trace.utxo.wallets import FEWEST_SWEEPS
 
 SAMPLE = 500
 """Only so many of an address's receipts are looked into, the oldest."""
+_BATCH = 1 << 16
 
 
 class History:
@@ -29,38 +30,30 @@ class History:
         self._index = index
         self._loot_transactions = pl.Series(distinct(loot.rows[:, col.TRANSACTION])).implode()
         holders = distinct(loot.rows[loot.rows[:, col.UPPER] > 0, col.OWNER])
-        self._loot = (
-            pl.DataFrame({"cluster": index.clusters.anchors(holders)}).group_by("cluster").len()
-        )
+        self._loot = np.sort(index.clusters.anchors(holders))
 
-    def wallets(self, owners: Integers, transactions: Integers) -> pl.DataFrame:
-        """WALLETS and `owner`, for owners that these transactions pay."""
-        graph = self._index.graph
+    def look_into(self, owners: Integers, transactions: Integers) -> pl.DataFrame:
+        """`number`, `address`, `cluster` and HISTORY, for owners that these transactions pay."""
+        index, graph = self._index, self._index.graph
         inputs = graph.first_input[transactions + 1] - graph.first_input[transactions]
         gathered, _ = spans(graph.first_output, transactions[inputs > col.STRANGERS_INTO_A_SERVICE])
         # Most addresses are paid once, by a few coins, and have no history to look into.
-        telling = (self._index.later_payments(owners) > 0) | np.isin(owners, graph.owner[gathered])
-        clusters = self._index.clusters
-        anchors = clusters.anchors(owners)
-        names, anchor_names = as_text(self._index.owner_names, owners, anchors)
-        wallets = pl.DataFrame(
-            {
-                "owner": owners,
-                "address": names,
-                "cluster": anchors,
-                "anchor": anchor_names,
-                "cluster_size": clusters.sizes(anchors),
-            }
+        telling = (index.later_payments(owners) > 0) | np.isin(owners, graph.owner[gathered])
+        anchors = index.clusters.anchors(owners)
+        sizes = index.clusters.sizes(anchors)
+        holders = np.searchsorted(self._loot, anchors, "right") - np.searchsorted(
+            self._loot, anchors
         )
-        return (
-            wallets.join(self._loot, "cluster", "left")
-            .with_columns(
-                strangers=pl.col("cluster_size") - pl.col("len").fill_null(0), unavailable=None
-            )
-            .join(self._dealings(owners[telling]), "owner", "left")
-            .select("owner", *WALLETS)
-            .cast(WALLETS)
-        )
+        known = {
+            "number": owners,
+            "address": text_column(index.owner_names, owners),
+            "cluster": anchors,
+            "cluster_size": sizes,
+            "strangers": sizes - holders,
+        }
+        dealings = self._dealings(owners[telling]).rename({"owner": "number"})
+        found = pl.DataFrame(known).join(dealings, "number", "left", maintain_order="left")
+        return found.with_columns(unavailable=None).cast(HISTORY)
 
     def _dealings(self, owners: Integers) -> pl.DataFrame:
         graph, received = self._index.graph, self._receipts(owners)
@@ -91,12 +84,10 @@ class History:
         )
 
 
-def as_text(name: Callable[[Integers], list[str]], *columns: Integers) -> list[pl.Series]:
-    """Each column's numbers as text, with null for -1. Every number is looked up once."""
-    numbers, places = np.unique(np.concatenate([[-1], *columns]), return_inverse=True)
-    names = pl.Series([None, *name(numbers[1:])], dtype=pl.String)
-    ends = np.cumsum([len(column) for column in columns])
-    return [names.gather(part) for part in np.split(places[1:], ends[:-1])]
+def text_column(name: Callable[[Integers], list[str]], numbers: Integers) -> pl.Series:
+    """A batch at a time, so that there are never millions of Python strings."""
+    batches = np.split(numbers, range(_BATCH, len(numbers), _BATCH))
+    return pl.concat([pl.Series(name(batch), dtype=pl.String) for batch in batches], rechunk=True)
 
 
 def _senders(graph: TransactionGraph, transactions: Integers) -> pl.DataFrame:

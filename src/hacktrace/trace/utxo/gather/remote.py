@@ -7,34 +7,35 @@ An address that may be a hot wallet costs one or two more.
 
 import heapq
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import polars as pl
 
 from hacktrace.bitcoin.addresses import owner_name, script_of
-from hacktrace.bitcoin.transaction import Outpoint, Transaction
+from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
 from hacktrace.errors import SourceError
 from hacktrace.labels import Labels
 from hacktrace.ledger.protocol import LATEST, Ledger, RemoteLedger, Spend
 from hacktrace.runtime.progress import Progress
-from hacktrace.trace.model import Origin
-from hacktrace.trace.settings import Plan
+from hacktrace.trace.settings import TracePlan
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.layout import Limits
 from hacktrace.trace.utxo.engine.run import WalkResult
-from hacktrace.trace.utxo.engine_inputs import MAX_TRANSACTIONS, run_engine
+from hacktrace.trace.utxo.engine_inputs import MAX_REMOTE_TRANSACTIONS, MAX_TRANSACTIONS
 from hacktrace.trace.utxo.evidence import Evidence
 from hacktrace.trace.utxo.gather.fetched import FetchedTransactions
-from hacktrace.trace.utxo.gather.relevant import relevant
 from hacktrace.trace.utxo.gather.samples import Samples
+from hacktrace.trace.utxo.judge import walk_by_rules
 from hacktrace.trace.utxo.seeds import name_outputs
 
 T = TypeVar("T")
 
-MAX_REMOTE_TRANSACTIONS = 5_000
 
-
-def gather_by_asking(plan: Plan, ledger: Ledger, labels: Labels, progress: Progress) -> Evidence:
+def gather_by_asking(
+    plan: TracePlan, ledger: Ledger, labels: Labels, progress: Progress
+) -> tuple[Evidence, BlockRef]:
+    """The evidence, and the tip that it reaches."""
     try:
         return _Gathering(plan, ledger, labels, progress).run()
     except ValueError as error:
@@ -42,7 +43,7 @@ def gather_by_asking(plan: Plan, ledger: Ledger, labels: Labels, progress: Progr
 
 
 class _Gathering:
-    def __init__(self, plan: Plan, ledger: Ledger, labels: Labels, progress: Progress) -> None:
+    def __init__(self, plan: TracePlan, ledger: Ledger, labels: Labels, progress: Progress) -> None:
         self._plan, self._ledger, self._labels, self._progress = plan, ledger, labels, progress
         self._remote = ledger if isinstance(ledger, RemoteLedger) else None
         self._tip = ledger.tip()
@@ -57,20 +58,22 @@ class _Gathering:
             budget = MAX_REMOTE_TRANSACTIONS if self._remote else MAX_TRANSACTIONS
         self._most_held = len(self._held.transactions) + budget
 
-    def run(self) -> Evidence:
+    def run(self) -> tuple[Evidence, BlockRef]:
         while True:
             evidence = self._evidence(self._held.transactions)
-            course, _, reach = run_engine(self._plan, evidence)
-            traced = self._traced(evidence, reach)
-            self._ask_histories(self._samples.wanted(evidence, traced, course.seed_addresses))
+            engine, _, walked = walk_by_rules(self._plan, evidence)
+            traced = self._traced(evidence, walked)
+            self._ask_histories(self._samples.wanted(evidence, traced, engine.seed_addresses))
             if self._samples.update(self._stolen):
                 continue
             if not (loose := self._loose_ends(evidence, traced)):
                 break
-            self._extend(loose, course.floors)
+            self._extend(loose, engine.limits)
         if self._remote:
             self._check_chain()
-        return self._evidence(set(evidence.txids.gather(reach.transactions(evidence.graph))))
+        return self._evidence(
+            set(evidence.txids.gather(walked.transactions(evidence.graph)))
+        ), self._tip
 
     def _check_chain(self) -> None:
         try:
@@ -81,30 +84,16 @@ class _Gathering:
             raise SourceError("The newest block was replaced during the trace. Run it again.")
 
     def _evidence(self, txids: Collection[str]) -> Evidence:
-        tables = self._held.tables({*txids, *self._named["txid"]} & self._held.transactions.keys())
-        wallets = self._held.wallets().join(self._samples.table, "address", "left")
-        wallets, labels = relevant(tables.outputs, wallets, self._labels)
-        ledger = self._ledger
-        origin = Origin(
-            "server" if self._remote else "memory",
-            ledger.describe(),
-            ledger.network.name,
-            self._tip,
-        )
-        return Evidence(
-            **vars(tables),
-            wallets=wallets,
-            labels=labels,
-            named=self._named,
-            origin=origin,
-            labelled=bool(self._labels),
-        )
+        wanted = {*txids, *self._named["txid"]} & self._held.transactions.keys()
+        evidence = self._held.evidence(wanted, self._samples.table, self._named)
+        return replace(evidence, labels=evidence.relevant_labels(self._labels))
 
-    def _traced(self, evidence: Evidence, reach: WalkResult) -> pl.DataFrame:
+    def _traced(self, evidence: Evidence, walked: WalkResult) -> pl.DataFrame:
         """The outputs that the engine reached. Its amounts take the place of the estimates."""
-        rows = reach.touched
-        outputs = evidence.outputs[rows[:, col.OUTPUT]].with_columns(
-            stolen=rows[:, : col.LOWER].max(1), hops=rows[:, col.HOPS], state=rows[:, col.FATE]
+        outputs = evidence.output_table(walked.column(col.OUTPUT)).with_columns(
+            stolen=walked.rows[walked.touched_rows, : col.LOWER].max(1),
+            hops=walked.column(col.HOPS),
+            state=walked.column(col.FATE),
         )
         outpoints = [Outpoint(*row) for row in outputs.select("txid", "vout").iter_rows()]
         self._stolen = dict(zip(outpoints, outputs["stolen"], strict=True))
@@ -113,13 +102,15 @@ class _Gathering:
 
     def _loose_ends(self, evidence: Evidence, outputs: pl.DataFrame) -> list[Outpoint]:
         """Those whose spend the engine wants to see."""
-        unasked = (pl.col("state") == col.UNSPENT) & ~pl.col("asked") & pl.col("failure").is_null()
-        unseen = (pl.col("state") == col.UNSEEN) & self._has_room()
-        unseen &= ~pl.col("spent_by").is_in(evidence.transactions["txid"].implode())
-        loose = outputs.filter(unasked | unseen).select("txid", "vout")
-        return [Outpoint(*row) for row in loose.iter_rows()]
+        unasked = evidence.unsettled.filter(~pl.col("asked"), pl.col("failure").is_null())
+        state, held = pl.col("state"), evidence.transactions["height"].count()
+        loose = outputs.filter(
+            ((state == col.UNSPENT) & pl.col("output").is_in(unasked["output"].implode()))
+            | ((state == col.UNSEEN) & (pl.col("spender") >= held) & self._has_room())
+        )
+        return [Outpoint(*row) for row in loose.select("txid", "vout").iter_rows()]
 
-    def _extend(self, loose: list[Outpoint], floors: Limits) -> None:
+    def _extend(self, loose: list[Outpoint], limits: Limits) -> None:
         """Fetch until the engine is needed for something larger than all that is waiting."""
         held = self._held
         wanted = {outpoint for outpoint in loose if held.spender(outpoint)}
@@ -134,17 +125,17 @@ class _Gathering:
             while waiting and len(batch) < width and 4 * waiting[0][0] <= batch[0][0]:
                 batch.append(heapq.heappop(waiting))
             self._ask_spends([outpoint.txid for _, outpoint in batch])
-            worth = [o for _, o in batch if o in wanted or self._stolen[o] >= floors.dust]
+            worth = [o for _, o in batch if o in wanted or self._stolen[o] >= limits.dust]
             for transaction in self._ask_spenders(worth):
                 stolen = sum(self._stolen.get(spent.outpoint, 0) for spent in transaction.inputs)
-                if onward := self._onward(transaction, stolen, floors):
+                if onward := self._onward(transaction, stolen, limits):
                     for outpoint in onward:
                         heapq.heappush(waiting, (-self._stolen[outpoint], outpoint))
                 else:
                     undecided = max(undecided, stolen)
             self._progress("Fetching transactions", len(held.transactions), None)
 
-    def _onward(self, transaction: Transaction, stolen: int, floors: Limits) -> list[Outpoint]:
+    def _onward(self, transaction: Transaction, stolen: int, limits: Limits) -> list[Outpoint]:
         """The outputs to go on with, or none if only the engine can tell."""
         txid, inputs, outputs = transaction.txid, transaction.inputs, transaction.outputs
         depths = [self._depth[each.outpoint] for each in inputs if each.outpoint in self._depth]
@@ -152,8 +143,8 @@ class _Gathering:
         if (
             self._held.coinjoins[txid]
             or len(inputs) - len(depths) >= col.STRANGERS_INTO_A_SERVICE
-            or stolen <= floors.dilution * total
-            or min(depths, default=floors.hops) >= floors.hops
+            or stolen <= limits.dilution * total
+            or min(depths, default=limits.hops) >= limits.hops
             or txid in self._plan.standing
         ):
             return []

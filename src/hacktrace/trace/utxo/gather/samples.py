@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from hacktrace.bitcoin.addresses import script_of
@@ -22,16 +23,14 @@ class Samples:
 
     def wanted(self, evidence: Evidence, traced: pl.DataFrame, seeds: Collection[str]) -> list[str]:
         """Addresses that may be a hot wallet and were not asked about. `traced` are outputs."""
-        counts = evidence.inputs.group_by("txid").len()
-        alone = evidence.outputs.filter(pl.col("txid").is_unique()).join(counts, "txid")
-        swept_into = alone.filter(
+        inputs = evidence.input_table(np.arange(evidence.transactions.height))
+        alone = evidence.output_table().filter(pl.col("txid").is_unique())
+        swept_into = alone.join(inputs.group_by("txid").len(), "txid").filter(
             pl.col("address").is_in(evidence.labels["subject"].implode())
             | pl.col("address").is_duplicated()
             | (pl.col("len") > STRANGERS_IN_A_SWEEP)
         )
-        clean = evidence.inputs.join(
-            traced, left_on=["spent_txid", "spent_vout"], right_on=["txid", "vout"], how="anti"
-        )
+        clean = inputs.filter(~np.isin(inputs["output"], traced["output"]))
         paid_by_others = traced.join(clean, "address", "semi")
         found = {*swept_into["address"], *paid_by_others["address"]}
         return sorted(found.difference(seeds, self._latest))

@@ -1,73 +1,83 @@
-"""The ending of every output."""
+"""Where the trace stops, and on what grounds."""
 
 from collections.abc import Callable, Mapping
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from hacktrace.bitcoin.change import IS_BURNT
 from hacktrace.labels import Kind, Labels
+from hacktrace.notices import Notice
 from hacktrace.trace.model import Cut
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers
+from hacktrace.trace.utxo.engine.run import WalkResult
 from hacktrace.trace.utxo.engine_inputs import EngineInputs
 from hacktrace.trace.utxo.evidence import Evidence
-from hacktrace.trace.utxo.seeds import IS_BURNT
-from hacktrace.trace.utxo.stops.model import COLUMNS, Ending, Traced, cut, decided
+from hacktrace.trace.utxo.stops.model import COLUMNS, STOPS, Ending, Reached, cut, decided, labelled
 from hacktrace.trace.utxo.stops.services import Services
 from hacktrace.trace.utxo.wallets import Finding
 
-_BUDGET = cut(Cut.BUDGET, "The trace had reached its limit of transactions or hops.")
 _PLAIN = {
     col.MOVED: Ending("moved"),
     col.UNSPENT: Ending("unspent"),
-    col.UNSEEN: _BUDGET,
-    col.DUST: cut(Cut.DUST, "Its spend carries less than the floor for dust."),
-    col.DILUTED: cut(Cut.DILUTED, "The stolen share of its spend is below the floor."),
-    col.UNKNOWN_INPUTS: cut(
-        Cut.UNKNOWN_INPUTS,
-        "The policy needs the value of each input of its spend, and one is unknown.",
-    ),
+    col.UNSEEN: cut(Cut.BUDGET, "over_budget"),
+    col.DUST: cut(Cut.DUST, "dust"),
+    col.DILUTED: cut(Cut.DILUTED, "diluted"),
+    col.UNKNOWN_INPUTS: cut(Cut.UNKNOWN_INPUTS, "unknown_inputs"),
 }
 
 
-def describe_endings(
-    evidence: Evidence, course: EngineInputs, findings: Mapping[str, Finding], rows: Integers
+def find_stops(
+    evidence: Evidence, engine: EngineInputs, findings: Mapping[str, Finding], walked: WalkResult
 ) -> pl.DataFrame:
-    """The columns of `Trace.outputs` from `fate` to `conflicts`, for these rows of a reach."""
-    outputs = evidence.outputs[rows[:, col.OUTPUT]].with_columns(
-        number=rows[:, col.OUTPUT],
-        state=rows[:, col.FATE],
-        strangers=rows[:, col.STRANGERS],
-        forwarded=(np.diff(evidence.graph.first_output)[rows[:, col.TRANSACTION]] == 1)
-        & (rows[:, col.HOPS] > 1),
+    """STOPS. Most outputs need no more than their state; the others are looked at one by one."""
+    numbers, states = walked.column(col.OUTPUT), walked.column(col.FATE)
+    classifier = EndingClassifier(evidence, engine, findings, numbers[states == col.SWEPT])
+    special = classifier.is_special(numbers) | ~np.isin(states, list(_PLAIN))
+    special |= walked.column(col.STRANGERS) >= col.STRANGERS_IN_A_SWEEP
+    rows = walked.rows[walked.touched_rows[special]]
+    outputs = (
+        evidence.output_table(numbers[special])
+        .join(evidence.unsettled, "output", "left", maintain_order="left")
+        .with_columns(
+            pl.col("asked").fill_null(True),
+            state=rows[:, col.FATE],
+            strangers=rows[:, col.STRANGERS],
+            forwarded=(np.diff(evidence.graph.first_output)[rows[:, col.TRANSACTION]] == 1)
+            & (rows[:, col.HOPS] > 1),
+        )
     )
-    teller = EndingClassifier(evidence, course, findings, outputs)
+    found = map(Reached._make, outputs.select(Reached._fields).iter_rows())
+    endings = [ending.row() for ending in (*_PLAIN.values(), *map(classifier.classify, found))]
     by_state = np.zeros(col.UNKNOWN_INPUTS + 1, np.int64)
     by_state[list(_PLAIN)] = range(len(_PLAIN))
-    chosen = by_state[rows[:, col.FATE]]
-    told = outputs.select(pl.arg_where(teller.has_a_story())).to_series().to_numpy()
-    chosen[told] = len(_PLAIN) + np.arange(len(told))
-    endings = [*_PLAIN.values(), *map(teller.tell, map(Traced._make, outputs[told].rows()))]
-    schema = dict.fromkeys(COLUMNS, pl.String)
-    return pl.DataFrame([ending.row() for ending in endings], schema, orient="row")[chosen]
+    chosen = by_state[states]
+    chosen[special] = len(_PLAIN) + np.arange(outputs.height)
+    kept = np.array([row not in endings[:2] for row in endings])[chosen]
+    table = pl.DataFrame(endings, dict.fromkeys(COLUMNS, pl.String), orient="row")
+    stops: pl.DataFrame = table[chosen[kept]]
+    return stops.with_columns(output=numbers[kept]).select(STOPS.names()).cast(STOPS)
 
 
 class EndingClassifier:
     def __init__(
         self,
         evidence: Evidence,
-        course: EngineInputs,
+        engine: EngineInputs,
         findings: Mapping[str, Finding],
-        outputs: pl.DataFrame,
+        swept: Integers,
     ) -> None:
-        self._course, self._findings, self._decisions = course, findings, course.plan.standing
-        self._marked = {*findings, *self._decisions}
-        labels = Labels.of(evidence.labels)
-        self._verdicts = labels.verdicts(evidence.labels["subject"].unique())
-        mixes = evidence.transactions.drop_nulls("coinjoin")
+        self._evidence, self._engine, self._findings = evidence, engine, findings
+        self._decisions = engine.plan.standing
+        self._verdicts = Labels.of(evidence.labels).verdicts(evidence.labels["subject"].unique())
+        mixes = evidence.transactions.filter(pl.col("coinjoin").is_not_null())
         self._coinjoins = dict(mixes.select("txid", "coinjoin").iter_rows())
-        self._services = Services(evidence, course, findings, outputs)
-        self._stories: dict[int, Callable[[Traced], Ending]] = {
+        self._services = Services(evidence, engine, findings, evidence.output_table(swept))
+        self._deposit_owners = evidence.graph.owner[swept]
+        self._burnt = evidence.addresses.select(IS_BURNT).to_series().to_numpy()
+        self._rules: dict[int, Callable[[Reached], Ending]] = {
             col.MOVED: self._moved,
             col.UNSPENT: self._unspent,
             col.ENDED: self._ended,
@@ -77,23 +87,19 @@ class EndingClassifier:
             col.SUSPECTED: self._services.suspected,
         }
 
-    def has_a_story(self) -> pl.Expr:
-        subjects = pl.Series(list({*self._marked, *self._verdicts}), dtype=pl.String).implode()
-        parents = pl.Series([s[:64] for s in self._verdicts], dtype=pl.String).implode()
-        return (
-            ~pl.col("state").is_in(list(_PLAIN))
-            | pl.col("address").is_in(subjects)
-            | pl.col("txid").is_in(parents)
-            | pl.col("address").is_in(self._services.deposit_addresses.implode())
-            | (pl.col("strangers") >= col.STRANGERS_IN_A_SWEEP)
-            | ~pl.col("asked")
-            | pl.col("pending").is_not_null()
-            | IS_BURNT
-        )
+    def is_special(self, outputs: Integers) -> NDArray[np.bool_]:
+        """Whether there is anything to say about each output's address or transaction."""
+        evidence, owners = self._evidence, self._burnt.copy()
+        known = [f.number for f in self._findings.values() if f.verdict or f.acts_as_service]
+        owners[known] = owners[self._deposit_owners] = True
+        labelled = evidence.find_transactions([s[:64] for s in self._verdicts if len(s) >= 64])
+        special = owners[evidence.graph.owner] | np.isin(evidence.outputs["transaction"], labelled)
+        special[evidence.unsettled["output"].to_numpy()] = True
+        return np.asarray(special[outputs])
 
-    def tell(self, output: Traced) -> Ending:
-        story = self._stories.get(output.state)
-        ending = story(output) if story else _PLAIN[output.state]
+    def classify(self, output: Reached) -> Ending:
+        rule = self._rules.get(output.state)
+        ending = rule(output) if rule else _PLAIN[output.state]
         if ending.verdict or ending.holder:
             return ending
         finding = self._findings.get(output.address)
@@ -103,50 +109,48 @@ class EndingClassifier:
             or self._verdicts.get(output.txid)
         )
         if verdict and ending.service:  # a deposit's label is its service's
-            also = f"The address is labelled {verdict.label.describe()}."
-            return ending._replace(detail=f"{ending.detail} {also}")
+            return ending._replace(grounds=(*ending.grounds, labelled(verdict, output.address)))
         return ending._replace(verdict=verdict) if verdict else ending
 
-    def _moved(self, output: Traced) -> Ending:
+    def _moved(self, output: Reached) -> Ending:
         if output.strangers < col.STRANGERS_IN_A_SWEEP:
             return _PLAIN[col.MOVED]
-        company = f"{output.strangers:,} other addresses"
-        return Ending("moved", detail=f"{output.spent_by} spends it with the coins of {company}.")
+        crowded = Notice("spent_with_others", txid=output.spent_by, others=output.strangers)
+        return Ending("moved", grounds=(crowded,))
 
-    def _unspent(self, output: Traced) -> Ending:
+    def _unspent(self, output: Reached) -> Ending:
         if deposit := self._services.not_yet_swept(output):
             return deposit
+        if output.failure:
+            return cut(Cut.SOURCE_ERROR, "source_failed", failure=output.failure)
         if not output.asked:
-            return cut(Cut.SOURCE_ERROR, output.failure) if output.failure else _BUDGET
+            return _PLAIN[col.UNSEEN]
         if output.pending:
-            return Ending(
-                "unspent", detail=f"The unconfirmed transaction {output.pending} spends it."
-            )
-        if output.address.startswith("script:6a"):
-            return Ending("unspent", detail="It is burnt, and can never be spent.")
+            return Ending("unspent", grounds=(Notice("spend_pending", txid=output.pending),))
+        if self._burnt[self._evidence.graph.owner[output.output]]:
+            return Ending("unspent", grounds=(Notice("burnt"),))
         return _PLAIN[col.UNSPENT]
 
-    def _ended(self, output: Traced) -> Ending:
-        target = self._course.decided_outputs.get(output.number, output.address)
+    def _ended(self, output: Reached) -> Ending:
+        target = self._engine.decided_outputs.get(output.output, output.address)
         decision = self._decisions.get(target)
         if decision and decision.action not in ("claim", "follow"):
             return decided(decision, output.address)
         finding = self._findings.get(output.address)
         verdict = finding and finding.verdict
-        if output.number in self._course.ended or not verdict:
-            return cut(Cut.RHO, "Its node is terminal by ρ, so what it sends is not followed.")
-        bearer = f"{verdict.label.subject}, in its cluster," if verdict.inherited else "The address"
-        detail = f"{bearer} is labelled {verdict.label.describe()}."
+        if output.output in self._engine.ended or not verdict:
+            return cut(Cut.RHO, "terminal_by_rho")
+        grounds: tuple[Notice, ...] = (labelled(verdict, output.address),)
         if verdict.kind is not Kind.SERVICE:
-            return Ending("seized", verdict.kind.value, detail, verdict=verdict)
+            return Ending("seized", verdict.kind.value, grounds, verdict=verdict)
         if output.forwarded:
-            detail += " It came without change, so the deposit address may be the one before it."
+            grounds += (Notice("forwarded_whole"),)
         reason = "cluster label" if verdict.inherited else "label"
-        return Ending("services", reason, detail, verdict.label.holder, verdict)
+        return Ending("services", reason, grounds, verdict.label.holder, verdict)
 
-    def _stopped(self, output: Traced) -> Ending:
+    def _stopped(self, output: Reached) -> Ending:
         return decided(self._decisions[output.spent_by], output.address)
 
-    def _mixed(self, output: Traced) -> Ending:
+    def _mixed(self, output: Reached) -> Ending:
         kind = self._coinjoins[output.spent_by]
-        return Ending("mixed", kind, f"It went into {output.spent_by}, a {kind} CoinJoin.")
+        return Ending("mixed", kind, (Notice("entered_coinjoin", txid=output.spent_by, kind=kind),))

@@ -2,59 +2,79 @@
 
 from typing import NamedTuple
 
+import polars as pl
+
 from hacktrace.labels import Verdict
+from hacktrace.notices import Notice
+from hacktrace.trace.grounds import as_codes
 from hacktrace.trace.model import Cut
 from hacktrace.trace.settings import Decision
 
 UNLABELLED = "Unlabelled service"
+FATE = pl.Enum(["moved", "unspent", "services", "mixed", "seized", "not_followed"])
+GOES_ON = pl.col("fate").is_in(["moved", "unspent"])
 _LABEL_COLUMNS = "label", "category", "label_address", "label_source", "label_date"
-COLUMNS = "fate", "reason", "detail", "service", *_LABEL_COLUMNS, "label_confidence", "conflicts"
+COLUMNS = (
+    *("fate", "reason", "detail_codes", "service"),
+    *(*_LABEL_COLUMNS, "label_confidence", "conflicts"),
+)
+STOPS = pl.Schema({"output": pl.UInt32(), **dict.fromkeys(COLUMNS, pl.String()), "fate": FATE})
+"""Each output at which the trace stops, and each other one about which there is a remark."""
 
 
 class Ending(NamedTuple):
     fate: str
     reason: str | None = None
-    detail: str | None = None
+    grounds: tuple[Notice, ...] = ()
     service: str | None = None
     verdict: Verdict | None = None
     holder: str | None = None
     """Whom the analyst named, in place of a label."""
 
     def row(self) -> tuple[str | None, ...]:
+        start = self.fate, self.reason, as_codes(self.grounds), self.service
         if self.verdict is None:
             source = self.holder and "the analyst's decision"
-            return *self[:4], self.holder, None, None, source, None, None, None
+            return *start, self.holder, None, None, source, None, None, None
         verdict, label = self.verdict, self.verdict.label
         origin = label.subject, label.source, label.date, label.confidence
-        return *self[:4], verdict.name, verdict.category, *origin, verdict.conflict_text
+        return *start, verdict.name, verdict.category, *origin, verdict.conflict_text
 
 
-def cut(reason: Cut, detail: str) -> Ending:
-    return Ending("not_followed", reason.value, detail)
+def cut(reason: Cut, code: str, /, **fields: str) -> Ending:
+    return Ending("not_followed", reason.value, (Notice(code, **fields),))
 
 
 def decided(decision: Decision, address: str) -> Ending:
-    detail = f"The analyst decided so: {decision.reason}"
     if decision.action == "stop":
-        return cut(Cut.DECISION, detail)
+        return cut(Cut.DECISION, "decided", reason=decision.reason)
+    grounds = (Notice("decided", reason=decision.reason),)
     if decision.action == "service":
         service = decision.label or f"{UNLABELLED} {address}"
-        return Ending("services", "decision", detail, service, holder=decision.label)
-    return Ending("seized", decision.action, detail, holder=decision.label)
+        return Ending("services", "decision", grounds, service, holder=decision.label)
+    return Ending("seized", decision.action, grounds, holder=decision.label)
 
 
-class Traced(NamedTuple):
-    """A row of the evidence's outputs, and what the engine made of it."""
+def labelled(verdict: Verdict, address: str) -> Notice:
+    label = verdict.label
+    if verdict.inherited:
+        return Notice(
+            "cluster_labelled", address=address, bearer=label.subject, label=label.describe()
+        )
+    return Notice("labelled", address=address, label=label.describe())
 
+
+class Reached(NamedTuple):
+    """An output of the evidence, and what the engine made of it."""
+
+    output: int
     txid: str
     vout: int
-    value: int
     address: str
     spent_by: str
     asked: bool
     failure: str | None
     pending: str | None
-    number: int
     state: int
     strangers: int
     forwarded: bool

@@ -6,10 +6,12 @@ from functools import cache
 import polars as pl
 
 from hacktrace.labels import Kind
+from hacktrace.notices import Notice
 from hacktrace.trace.utxo.engine import layout as col
+from hacktrace.trace.utxo.engine.run import distinct, spans
 from hacktrace.trace.utxo.engine_inputs import EngineInputs
 from hacktrace.trace.utxo.evidence import Evidence
-from hacktrace.trace.utxo.stops.model import UNLABELLED, Ending, Traced, decided
+from hacktrace.trace.utxo.stops.model import UNLABELLED, Ending, Reached, decided, labelled
 from hacktrace.trace.utxo.wallets import Finding
 
 
@@ -19,21 +21,20 @@ class Services:
     def __init__(
         self,
         evidence: Evidence,
-        course: EngineInputs,
+        engine: EngineInputs,
         findings: Mapping[str, Finding],
-        outputs: pl.DataFrame,
+        swept: pl.DataFrame,
     ) -> None:
-        self._findings, self._decisions = findings, course.plan.standing
+        self._findings, self._decisions = findings, engine.plan.standing
         self._known = cache(self._labelled)
         self._about = cache(self._remark)
-        self._flags = course.owner_flags(findings)
-        swept = outputs.filter(state=col.SWEPT)
-        self.deposit_addresses = swept["address"].unique()
+        self._flags = engine.owner_flags(findings)
         self._sweeps = dict(swept.select("address", "spent_by").iter_rows())
-        paid = evidence.outputs.filter(pl.col("txid").is_in(swept["spent_by"].implode()))
+        paid = evidence.output_table(
+            spans(evidence.graph.first_output, distinct(swept["spender"]))[0]
+        )
         self._receivers = self._find_receivers(paid)
-        names = pl.concat([self.deposit_addresses, paid["address"]]).implode()
-        involved = evidence.wallets.filter(pl.col("address").is_in(names))
+        involved = evidence.addresses[distinct(swept["owner"], paid["owner"])]
         self._clusters = dict(involved.select("address", "cluster").iter_rows())
         self._clusters |= {address: finding.cluster for address, finding in findings.items()}
         self._by_cluster: dict[int, Ending] = {}
@@ -43,30 +44,30 @@ class Services:
         ):
             self._service(address, self._receivers.get(txid))
 
-    def swept(self, output: Traced) -> Ending:
-        receiver = self._receivers.get(output.spent_by)
-        company = f" with the coins of {output.strangers:,} other addresses"
-        company *= output.strangers > 1
+    def swept(self, output: Reached) -> Ending:
+        txid, receiver = output.spent_by, self._receivers.get(output.spent_by)
         if receiver:
-            detail = f"{output.spent_by} sweeps it{company} into {receiver}{self._about(receiver)}"
+            grounds = [Notice("swept_into", txid=txid, receiver=receiver)]
         else:
-            detail = f"{output.spent_by} spends it{company}, as a service does with deposits"
-        return self._service(output.address, receiver)._replace(reason="sweep", detail=f"{detail}.")
+            grounds = [Notice("spent_like_a_deposit", txid=txid)]
+        if output.strangers > 1:
+            grounds.append(Notice("with_other_coins", others=output.strangers))
+        grounds += self._about(receiver) if receiver else ()
+        return self._service(output.address, receiver)._replace(reason="sweep", grounds=(*grounds,))
 
-    def suspected(self, output: Traced) -> Ending:
+    def suspected(self, output: Reached) -> Ending:
         if self._flags.get(output.address, 0) & col.SUSPECT:
-            detail = f"The address {self._findings[output.address].behaviour}."
+            grounds = self._findings[output.address].behaviour
         else:
-            detail = f"{output.spent_by} spends it with coins of a wallet that acts as a service."
-        return self._service(output.address, None)._replace(reason="behaviour", detail=detail)
+            grounds = (Notice("spent_with_a_service", txid=output.spent_by),)
+        return self._service(output.address, None)._replace(reason="behaviour", grounds=grounds)
 
-    def not_yet_swept(self, output: Traced) -> Ending | None:
+    def not_yet_swept(self, output: Reached) -> Ending | None:
         flags = self._flags.get(output.address, 0)
         if output.address in self._sweeps and not flags & (col.SEED | col.THROUGH):
             sweep = self._sweeps[output.address]
-            detail = f"It is still unspent at a deposit address that {sweep} swept before."
             service = self._service(output.address, self._receivers.get(sweep))
-            return service._replace(reason="sweep", detail=detail)
+            return service._replace(reason="sweep", grounds=(Notice("swept_before", txid=sweep),))
         return self.suspected(output) if flags & col.SUSPECT else None
 
     def _find_receivers(self, paid: pl.DataFrame) -> dict[str, str]:
@@ -106,11 +107,8 @@ class Services:
         name = verdict.label.holder if verdict.stops else verdict.name
         return Ending("services", service=name, verdict=verdict)
 
-    def _remark(self, receiver: str) -> str:
+    def _remark(self, receiver: str) -> tuple[Notice, ...]:
         finding = self._findings.get(receiver)
         if finding and finding.verdict:
-            bearer = "whose cluster is" if finding.verdict.inherited else "which is"
-            return f", {bearer} labelled {finding.verdict.label.describe()}"
-        if finding and finding.behaviour:
-            return f", which {finding.behaviour}"
-        return ". Nothing else points to a service, so these could be the thief's own coins"
+            return (labelled(finding.verdict, receiver),)
+        return (finding and finding.behaviour) or (Notice("no_other_sign"),)

@@ -5,26 +5,22 @@ backticks, and a front end spells that in its own way.
 """
 
 import re
+import tomllib
+from pathlib import Path
 from string import Formatter
 from typing import Any, Self
 
-from hacktrace.notices import analysis, cases, ledgers, tables
+CATALOGUE: dict[str, str] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
-CATALOGUE = {
-    "text": "{text}",  # a sentence that was stored without its code
-    **tables.SENTENCES,
-    **ledgers.SENTENCES,
-    **cases.SENTENCES,
-    **analysis.SENTENCES,
-}
-
+_SETTINGS = """
+asset cookie currency date_order decimal_mark encoding esplora exits explorer force from_height
+index labelled labels ledger max_hops max_transactions name network opening_balances out
+overwrite policy scheduler seed services sheet since sources table time_unit time_zone to_height
+transactions unit
+"""
 _SETTING = re.compile(r"`([a-z_]+)(?:=([^`]*))?`")
 _OPTIONS = {
-    **{
-        name: name.replace("_", "-")
-        for area in (tables, ledgers, cases, analysis)
-        for name in area.SETTINGS.split()
-    },
+    **{name: name.replace("_", "-") for name in _SETTINGS.split()},
     "columns": "column",
     "declared_amount": "amount",
     "declared_date": "date",

@@ -30,11 +30,11 @@ def book(
 ) -> Booked:
     """`transfers` has `sender`, `receiver`, `amount` and `seed`, which is true if it is stolen.
 
-    An account has purses only while it could hold stolen money. What reaches an exit stays there.
+    an account has rules only while it could hold stolen money. What reaches an exit stays there.
     Stolen money that repays an overdraft is gone, since the account never holds it.
     """
     balances = list(opening)
-    purses: dict[int, tuple[AccountRule, ...]] = {}
+    accounts: dict[int, tuple[AccountRule, ...]] = {}
     at_exits: dict[int, Sequence[int]] = {}
     carried, repaid = [], []
     columns = transfers.select("sender", "receiver", "amount", "seed")
@@ -42,11 +42,11 @@ def book(
         if sender == receiver:
             continue
         parts: Sequence[int] = _CLEAN
-        if paying := purses.get(sender):
+        if paying := accounts.get(sender):
             covered = min(amount, balances[sender])
-            parts = [purse.withdraw(covered) for purse in paying]
+            parts = [rule.withdraw(covered) for rule in paying]
             if not paying[-1].stolen:
-                del purses[sender]
+                del accounts[sender]
         if seed:
             parts = [amount] * len(PARTS)
         balances[sender] -= amount
@@ -56,21 +56,21 @@ def book(
             continue
         before = balances[receiver]
         balances[receiver] += amount
-        if not parts[-1] and receiver not in purses:
+        if not parts[-1] and receiver not in accounts:
             continue
         if receiver in exits:
             so_far = at_exits.get(receiver, _CLEAN)
             at_exits[receiver] = [a + b for a, b in zip(so_far, parts, strict=True)]
             continue
-        receiving = purses[receiver] = purses.get(receiver) or start_rules(max(0, before))
-        for purse, part in zip(receiving, parts, strict=True):
-            purse.deposit(amount, part)
+        receiving = accounts[receiver] = accounts.get(receiver) or start_rules(max(0, before))
+        for rule, part in zip(receiving, parts, strict=True):
+            rule.deposit(amount, part)
         if before < 0:
             debt = min(amount, -before)
-            repaid.append((row, debt, *(purse.withdraw(debt) for purse in receiving)))
+            repaid.append((row, debt, *(rule.withdraw(debt) for rule in receiving)))
             if not receiving[-1].stolen:
-                del purses[receiver]
-    held = at_exits | {node: [purse.stolen for purse in own] for node, own in purses.items()}
+                del accounts[receiver]
+    held = at_exits | {node: [rule.stolen for rule in own] for node, own in accounts.items()}
     held |= {node: [balances[node]] * len(PARTS) for node in flagged if balances[node] > 0}
     return Booked(
         _table(carried),

@@ -1,0 +1,49 @@
+"""`hacktrace refresh`"""
+
+from typing import Annotated
+
+import typer
+
+from hacktrace.cli.ledger_options import Esplora, Index, LedgerPath, Proxy, named_ledger
+from hacktrace.cli.options import CaseFolder, Force, Json, LabelPaths, MaxHops, MaxTransactions
+from hacktrace.cli.output import showing_progress
+from hacktrace.cli.trace_summary import present
+from hacktrace.trace.settings import Policy
+
+
+def command(
+    case: CaseFolder,
+    index: Index = None,
+    esplora: Esplora = None,
+    ledger: LedgerPath = None,
+    proxy: Proxy = None,
+    labels: LabelPaths = None,
+    policy: Annotated[Policy | None, typer.Option(help="Change the case's policy.")] = None,
+    max_transactions: MaxTransactions = None,
+    max_hops: MaxHops = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Trace again with today's ledger, labels and rules, and say what changed.
+
+    Decisions, notes, states and prices are kept. The index or file that the case was traced with is
+    read again unless you name another. A server is asked only if you name it.
+
+    \b
+    Example:
+      hacktrace refresh theft --policy fifo
+    """
+    from hacktrace.case.model import open_case
+
+    opened = open_case(case)
+    with named_ledger(index, esplora, proxy, ledger) as source, showing_progress() as progress:
+        changes = opened.refresh(
+            source,
+            labels=labels,
+            policy=policy,
+            max_transactions=max_transactions,
+            max_hops=max_hops,
+            force=force,
+            progress=progress,
+        )
+    present(changes.after, case, changes, as_json=as_json)

@@ -1,0 +1,91 @@
+"""What a reader of a trace has to know before acting on it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import polars as pl
+
+from hacktrace.labels import Kind, cautions
+from hacktrace.money.unit import BITCOIN
+from hacktrace.notices import Notice
+from hacktrace.trace.model import Cut
+from hacktrace.trace.utxo.coverage import source_failure
+from hacktrace.trace.utxo.result import ChainTrace
+from hacktrace.trace.utxo.stops.model import labelled
+from hacktrace.trace.utxo.targets import transaction_in
+from hacktrace.trace.utxo.wallets import Finding
+
+_MOST_OF_A_KIND = 5
+
+
+def notices_for(trace: ChainTrace, findings: Mapping[str, Finding]) -> tuple[str, ...]:
+    unavailable = trace.evidence.addresses.filter("unavailable")["address"]
+    return (
+        *_about_window(trace),
+        *_few(_about_seeds(trace, findings)),
+        *(() if trace.labelled else [Notice("no_labels")]),
+        *_few(cautions(found.verdict for found in findings.values() if found.verdict)),
+        *_about_gaps(trace),
+        *_few(Notice("no_history", address=address) for address in unavailable),
+        *_few(trace.idle_decisions()),
+    )
+
+
+def _few(notices: Iterable[str]) -> list[str]:
+    found = list(dict.fromkeys(notices))
+    more = len(found) - _MOST_OF_A_KIND
+    return [*found[:_MOST_OF_A_KIND], Notice("more_like_these", count=more)] if more > 1 else found
+
+
+def _about_window(trace: ChainTrace) -> Iterator[Notice]:
+    seeds, first = trace.seeds, trace.source.first_height
+    if first and not seeds.since and not all(map(transaction_in, seeds.given)):
+        yield Notice("window_may_miss", first_height=first)
+
+
+def _about_seeds(trace: ChainTrace, findings: Mapping[str, Finding]) -> Iterator[Notice]:
+    evidence, seeds = trace.evidence, trace.seeds
+    taken = trace.seed_outputs.filter(pl.col("stolen") > 0)
+    whole = taken.filter(pl.col("seed") == pl.col("txid"), pl.col("txid").is_duplicated())
+    if whole.height:
+        yield Notice("whole_transaction_taken", outputs=whole.height)
+    paid = set(evidence.named["given"])
+    if unpaid := [given for given in seeds.given if given not in paid]:
+        yield Notice("seeds_never_paid", count=len(unpaid), address=unpaid[0])
+    if seeds.since and all(map(transaction_in, seeds.given)):
+        yield Notice("since_unused")
+    doubted = taken.filter(pl.col("stolen") == pl.col("value")).drop_nulls("note")
+    for txid, vout in doubted.select("txid", "vout").iter_rows():
+        yield Notice("seed_doubted", output=f"{txid}:{vout}")
+    for found in filter(None, map(findings.get, taken["address"].unique(maintain_order=True))):
+        verdict = found.verdict
+        named = (
+            [labelled(verdict, found.address)] if verdict and verdict.kind is Kind.SERVICE else []
+        )
+        if signs := named or found.behaviour:
+            yield Notice("seed_like_a_service", address=found.address, signs=" ".join(signs))
+    txids = evidence.named["txid"].unique().sort()
+    for txid in txids.filter(evidence.find_transactions(txids.to_list()) < 0):
+        yield Notice("seed_unconfirmed", txid=txid)
+
+
+def _about_gaps(trace: ChainTrace) -> Iterator[Notice]:
+    tables = trace.tables
+    if estimated := tables.fees["estimated"].sum():
+        yield Notice("amounts_estimated", transactions=estimated)
+    for cut, stolen in trace.not_followed.items():
+        amount = BITCOIN.format(stolen)
+        if cut is Cut.BUDGET:
+            yield Notice("budget_ran_out", amount=amount)
+        elif cut is Cut.SOURCE_ERROR:
+            yield Notice("ledger_failed", amount=amount, failure=source_failure(trace))
+        elif cut is Cut.UNKNOWN_INPUTS:
+            yield Notice("policy_needs_inputs", amount=amount, policy=trace.settings.policy)
+    crowded = tables.stopped.filter(pl.col("detail_codes").is_not_null(), fate="moved")
+    if crowded.height:
+        largest = crowded.sort("stolen", "txid")["spent_by"][-1]
+        yield Notice("possible_sweeps", count=crowded["spender"].n_unique(), txid=largest)
+    waiting = trace.evidence.unsettled.drop_nulls("pending")
+    if pending := tables.stopped.filter(fate="unspent").join(waiting, "output", "semi").height:
+        yield Notice("spends_pending", outputs=pending)
+    if trace.settings.policy == "poison":
+        yield Notice("poison_is_haircut")

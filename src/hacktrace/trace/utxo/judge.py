@@ -1,0 +1,65 @@
+"""Applying today's rules to evidence: which seeds count, and where the trace stops."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hacktrace.labels import Labels
+from hacktrace.trace.settings import CONSERVING, TracePlan
+from hacktrace.trace.utxo.engine import layout as col
+from hacktrace.trace.utxo.engine.run import WalkResult
+from hacktrace.trace.utxo.engine_inputs import EngineInputs
+from hacktrace.trace.utxo.evidence import Evidence
+from hacktrace.trace.utxo.wallets import Finding, find_services
+
+
+class Judged(NamedTuple):
+    engine: EngineInputs
+    findings: dict[str, Finding]
+    walked: WalkResult
+
+
+def judge(plan: TracePlan, evidence: Evidence) -> Judged:
+    judged = walk_by_rules(plan, evidence)
+    if plan.settings.stop_rho is None:
+        return judged
+    return walk_by_rules(plan, evidence, _terminal_by_rho(evidence, judged.engine, judged.walked))
+
+
+def walk_by_rules(plan: TracePlan, evidence: Evidence, ended: Sequence[int] = ()) -> Judged:
+    """Walk through the evidence, ending also at these outputs."""
+    engine = EngineInputs(plan, evidence, evidence)
+    engine.ended.update(ended)
+    addresses = evidence.addresses.with_row_index("number")
+    findings = find_services(addresses, Labels.of(evidence.labels), engine.seed_addresses)
+    return Judged(engine, findings, engine.follow(engine.number_flags(findings)))
+
+
+def _terminal_by_rho(evidence: Evidence, engine: EngineInputs, walked: WalkResult) -> list[int]:
+    """The spent outputs of each cluster that sent on at most `stop_rho` of what it received."""
+    settings, column = engine.plan.settings, walked.column
+    limit = Fraction(settings.stop_rho or 0).limit_denominator(10_000)
+    stolen, number = pl.col("stolen").cast(pl.Int128), pl.col("number")
+    outputs = pl.DataFrame(
+        {
+            "number": column(col.OUTPUT),
+            "maker": column(col.TRANSACTION),
+            "spender": evidence.graph.spender[column(col.OUTPUT)].astype(np.int64),
+            "cluster": evidence.clusters[column(col.OWNER)],
+            "stolen": column(CONSERVING.index(settings.accounting)),
+            "state": column(col.FATE),
+        }
+    )
+    senders = outputs.filter(state=col.MOVED).select("cluster", maker="spender").unique()
+    outputs = outputs.join(senders.with_columns(is_change=True), ["maker", "cluster"], "left")
+    received = stolen.filter(pl.col("is_change").is_null()).sum()
+    sent = received - stolen.filter(pl.col("state") == col.UNSPENT).sum()
+    terminal = outputs.group_by("cluster").agg(
+        terminal=(sent * limit.denominator <= received * limit.numerator)
+        & ~number.is_in(engine.seeds).any()
+    )
+    spent = outputs.join(terminal.filter("terminal"), "cluster", "semi").filter(state=col.MOVED)
+    return sorted(spent["number"])

@@ -1,0 +1,154 @@
+"""From seeds to a trace: gather the evidence, judge it, and build the results."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from hacktrace.bitcoin.networks import Network
+from hacktrace.errors import InputError
+from hacktrace.labels import Labels
+from hacktrace.ledger.index import Index
+from hacktrace.ledger.protocol import Ledger, RemoteLedger
+from hacktrace.notices import Notice
+from hacktrace.runtime.progress import Progress
+from hacktrace.subnetwork.files import to_files
+from hacktrace.tables.options import Dialect, one_or_more
+from hacktrace.trace.files import Content, Files, json_bytes, read_parquet, reading
+from hacktrace.trace.model import Cut, LedgerFile, LedgerNeeded, Rerun
+from hacktrace.trace.settings import Seeds, TracePlan
+from hacktrace.trace.utxo.arithmetic import amount_tables
+from hacktrace.trace.utxo.cautions import notices_for
+from hacktrace.trace.utxo.evidence import ROW, SCHEMAS, Evidence
+from hacktrace.trace.utxo.judge import judge
+from hacktrace.trace.utxo.result import DEPOSITS, PLAN, SOURCE, TOTALS, ChainTrace, Source
+from hacktrace.trace.utxo.seed_files import read_targets
+from hacktrace.trace.utxo.stops.classify import find_stops
+from hacktrace.trace.utxo.tables import SEEDS, result_file
+from hacktrace.trace.utxo.targets import transaction_in
+
+FRONTIER = "evidence/frontier.parquet"
+"""The outputs at which the budget ended the gathering."""
+
+
+def normalise_seeds(
+    seeds: Seeds | Sequence[str | Path], network: Network, dialect: Dialect
+) -> Seeds:
+    """With files read, and each seed in its one spelling."""
+    if not isinstance(seeds, Seeds):
+        seeds = Seeds(tuple(map(str, one_or_more(seeds))))
+    if not seeds.given:
+        raise InputError(
+            "Name at least one seed: txid:vout, a txid, an address, or a file of them."
+        )
+    since = seeds.since and seeds.since.replace(tzinfo=seeds.since.tzinfo or UTC).astimezone(UTC)
+    given, excluded = (read_targets(e, network, dialect) for e in (seeds.given, seeds.excluded))
+    return Seeds(given, excluded, since)
+
+
+def trace_on_chain(
+    name: str,
+    plan: TracePlan,
+    ledger: Ledger,
+    labels: Labels,
+    progress: Progress,
+    *,
+    simulated: bool,
+) -> ChainTrace:
+    first_height = 0
+    if isinstance(ledger, Index):
+        from hacktrace.trace.utxo.gather.indexed import gather_from_index
+
+        _require_since_within(plan.seeds, ledger)
+        evidence, tip = gather_from_index(plan, ledger, labels, progress), ledger.tip()
+        first_height = ledger.first_height
+    else:
+        from hacktrace.trace.utxo.gather.remote import gather_by_asking
+
+        evidence, tip = gather_by_asking(plan, ledger, labels, progress)
+    remote = isinstance(ledger, RemoteLedger)
+    source = Source(
+        "index" if isinstance(ledger, Index) else "server" if remote else "memory",
+        ledger.describe(),
+        network=ledger.network.name,
+        tip=tip,
+        first_height=first_height,
+        labelled=bool(labels),
+        simulated=simulated,
+    )
+    progress("Working out the results", 0, None)
+    return build_results(name, plan, evidence, evidence_files(evidence, source))
+
+
+def trace_again(before: ChainTrace, rerun: Rerun) -> ChainTrace:
+    plan = TracePlan(before.seeds, replace(before.settings, **rerun.settings), rerun.decisions)
+    ledger, labels, evidence = rerun.ledger, rerun.labels, before.evidence
+    if isinstance(ledger, LedgerFile):
+        raise InputError(f"{before.name} was traced on a chain. Name an `index` or `esplora`.")
+    if ledger is not None:
+        labels = Labels.of(before.labels) if labels is None else labels
+        simulated = before.source.simulated
+        return trace_on_chain(
+            before.name, plan, ledger, labels, rerun.progress, simulated=simulated
+        )
+    files = {name: file for name, file in before.files.items() if name.startswith("evidence/")}
+    if labels is not None:
+        evidence = replace(evidence, labels=evidence.relevant_labels(labels))
+        files |= evidence_files(evidence, replace(before.source, labelled=bool(labels)))
+    with reading(before.name):
+        frontier = read_parquet(files[FRONTIER], pl.Schema({"output": ROW}))
+        trace = build_results(before.name, plan, evidence, files)
+    past = not np.isin(frontier_of(trace.tables.stops), frontier).all()
+    if past or {*plan.claims} - {*evidence.named["given"]}:
+        raise LedgerNeeded(
+            "That takes the trace past the transactions in the case, so nothing was changed. "
+            "Name a ledger with `index` or `esplora`."
+        )
+    return trace
+
+
+def evidence_files(evidence: Evidence, source: Source) -> dict[str, Content]:
+    tables = {f"evidence/{name}.parquet": getattr(evidence, name) for name in SCHEMAS}
+    return {SOURCE: json_bytes(source), **tables}
+
+
+def frontier_of(stops: pl.DataFrame) -> pl.DataFrame:
+    return stops.filter(reason=Cut.BUDGET.value).select("output")
+
+
+def build_results(name: str, plan: TracePlan, evidence: Evidence, known: Files) -> ChainTrace:
+    """`known` are the files of the evidence."""
+    engine, findings, walked = judge(plan, evidence)
+    stops = find_stops(evidence, engine, findings, walked)
+    tables = {"seeds": engine.chosen.select(SEEDS.names()), "stops": stops, **amount_tables(walked)}
+    del walked
+    files: dict[str, Content] = {
+        FRONTIER: frontier_of(stops),
+        **known,
+        PLAN: json_bytes({"seeds": plan.seeds, "settings": plan.settings}),
+        **{result_file(table): rows for table, rows in tables.items()},
+    }
+    trace = ChainTrace(name, files, plan.decisions)
+    trace.evidence = evidence
+    trace.notices = notices_for(trace, findings)
+    trace.subnetwork = replace(trace.folded(), notices=trace.notices)
+    notices = [Notice.from_stored(notice).stored() for notice in trace.notices]
+    files |= to_files(trace.subnetwork)
+    files |= {TOTALS: json_bytes(trace.totals() | {"notices": notices})}
+    files |= {DEPOSITS: trace.deposit_list()}
+    return trace
+
+
+def _require_since_within(seeds: Seeds, index: Index) -> None:
+    first = index.block_at(index.first_height)
+    if first and first.height and seeds.since and not all(map(transaction_in, seeds.given)):
+        start = datetime.fromtimestamp(first.time, UTC)
+        if seeds.since < start:
+            raise InputError(
+                f"`since` is before {start:%Y-%m-%d %H:%M:%S} UTC, when {index.describe()} starts, "
+                "so earlier payments to the seed addresses would be missed. Index earlier blocks, "
+                "or give a later time."
+            )
