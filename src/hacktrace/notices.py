@@ -45,7 +45,9 @@ class Notice(str):
     fields: dict[str, Any]
 
     def __new__(cls, code: str, /, **fields: Any) -> Self:
-        notice = super().__new__(cls, _Sentences().format(CATALOGUE[code], **fields))
+        sentence = CATALOGUE[code]
+        fill = _Sentences().format if "#" in sentence else str.format  # which is far quicker
+        notice = super().__new__(cls, fill(sentence, **fields))
         notice.code, notice.fields = code, fields
         return notice
 

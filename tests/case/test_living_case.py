@@ -196,7 +196,8 @@ def test_no_change_swallows_news(desk, change):
     else:
         case.decide(Decision(change, str(desk.paid[0]), "why"), whole)
     (found,) = watch_cases(["case", "untouched"], whole, once=True)
-    told = [{(a.kind, a.txid) for a in found.alerts if a.case == n} for n in ("case", "untouched")]
+    alerts = [alert for alert in found.alerts if alert.kind != "pace"]  # a stop changes the pace
+    told = [{(a.kind, a.txid) for a in alerts if a.case == n} for n in ("case", "untouched")]
     assert told[0] == told[1] != set()
 
 

@@ -162,4 +162,6 @@ def test_an_export_replaces_nothing_unasked_and_never_its_case(run, imported, tm
         in run("export", bare, "--format", "gexf", "--out", bare, "--overwrite").err
     )
     assert "flows.csv already exists" in run(*arguments, tmp_path).err
-    assert run(*arguments, tmp_path / "x", "--table", "outputs", "--json").json["rows"] == {"outputs": 4}
+    assert run(*arguments, tmp_path / "x", "--table", "outputs", "--json").json["rows"] == {
+        "outputs": 4
+    }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 from embit import base58, bech32
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from hacktrace.bitcoin.addresses import owner_name, script_of
 from hacktrace.bitcoin.columns import Numbers, Scripts, offsets
 from hacktrace.bitcoin.networks import MAINNET, Network
-from hacktrace.bitcoin.scripts import owner_script, p2pkh_script, p2sh_script
+from hacktrace.bitcoin.scripts import p2pkh_script, p2sh_script
 from hacktrace.errors import InputError
 
 Rows = NDArray[np.uint8]
@@ -33,7 +34,8 @@ def owner_names(scripts: Sequence[bytes], network: Network) -> list[str]:
     """`addresses.owner_name` of every script."""
     names: list[str] = []
     for start in range(0, len(scripts), _BATCH):
-        names += _owner_names(scripts[start : start + _BATCH], network)
+        batch = Scripts.of(scripts[start : start + _BATCH])
+        names += [name.decode() for name in owner_letters(batch, network).tolist()]
     return names
 
 
@@ -84,13 +86,10 @@ def _script_or_none(address: str, network: Network | None) -> bytes | None:
         return None
 
 
-def _owner_names(scripts: Sequence[bytes], network: Network) -> list[str]:
-    sizes = np.fromiter(map(len, scripts), np.int64, len(scripts))
-    if np.isin(sizes, (35, 67)).any():
-        scripts = [owner_script(script) for script in scripts]
-        sizes = np.fromiter(map(len, scripts), np.int64, len(scripts))
-    flat, starts = np.frombuffer(b"".join(scripts), np.uint8), np.cumsum(sizes) - sizes
-    names = np.full(len(scripts), None, object)
+def owner_letters(scripts: Scripts, network: Network) -> NDArray[Any]:
+    """The names of the scripts' owners, as an array of bytes."""
+    flat, starts, sizes = scripts.data, scripts.starts, scripts.lengths
+    names = np.zeros(len(scripts), f"S{_LONGEST}")
 
     def matching(head: str, size: int, tail: str) -> tuple[NDArray[np.intp], Rows]:
         before, after = list(bytes.fromhex(head)), list(bytes.fromhex(tail))
@@ -111,13 +110,14 @@ def _owner_names(scripts: Sequence[bytes], network: Network) -> list[str]:
         at, programs = matching(head, size, "")
         if len(at):
             names[at] = _bech32(network.bech32_prefix, version, programs)
-    return [
-        name or owner_name(script, network)
-        for name, script in zip(names.tolist(), scripts, strict=True)
-    ]
+    odd = np.flatnonzero(names == b"")
+    others = [owner_name(script, network).encode() for script in scripts.pick(odd)]
+    names = names.astype(object) if any(len(name) > _LONGEST for name in others) else names
+    names[odd] = others
+    return names
 
 
-def _base58_check(version: int, hashes: Rows) -> list[str]:
+def _base58_check(version: int, hashes: Rows) -> NDArray[np.bytes_]:
     rows = np.zeros((len(hashes), 28), np.uint8)
     rows[:, 3], rows[:, 4:24] = version, hashes
     payloads = rows[:, 3:24].tobytes()
@@ -140,11 +140,10 @@ def _base58_check(version: int, hashes: Rows) -> list[str]:
             digits[place], rest = rest % np.uint64(58), rest // np.uint64(58)
     # One leading "1" stays for each leading zero byte.
     padding = (digits != 0).argmax(0) - (rows[:, 3:] != 0).argmax(1)
-    text = _BASE58[digits.T].tobytes().decode()
-    return [text[35 * row + skip : 35 * row + 35] for row, skip in enumerate(padding.tolist())]
+    return np.strings.slice(_as_bytes(_BASE58[digits.T]), padding, 35)
 
 
-def _bech32(prefix: str, version: int, programs: Rows) -> list[str]:
+def _bech32(prefix: str, version: int, programs: Rows) -> NDArray[np.bytes_]:
     count = -(-8 * programs.shape[1] // 5)
     padded = np.zeros((programs.shape[1] + 1, len(programs)), np.uint16)
     padded[:-1] = programs.T
@@ -159,8 +158,11 @@ def _bech32(prefix: str, version: int, programs: Rows) -> list[str]:
     check ^= bech32.BECH32M_CONST if version else bech32.BECH32_CONST
     for place in range(6):
         values[-1 - place] = (check >> 5 * place) & 31
-    text, width, head = _BECH32[values.T].tobytes().decode(), len(values), prefix + "1"
-    return [head + text[at : at + width] for at in range(0, len(text), width)]
+    return np.strings.add(f"{prefix}1".encode(), _as_bytes(_BECH32[values.T]))
+
+
+def _as_bytes(letters: Rows) -> NDArray[np.bytes_]:
+    return np.ascontiguousarray(letters).view(f"S{letters.shape[1]}")[:, 0]
 
 
 def _read_bech32(text: Rows) -> Rows:

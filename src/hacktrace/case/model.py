@@ -159,8 +159,7 @@ class Case:
     @property
     def label_notices(self) -> tuple[str, ...]:
         """Says so if the labels on this machine have changed since the case was traced."""
-        outdated = self.folder and recall(self.folder).are_labels_outdated(self.trace)
-        return (Notice("labels_outdated", case=self.name),) if outdated else ()
+        return recall(self.folder).label_notices(self.trace) if self.folder else ()
 
     def leg_of(self, target: str) -> Leg:
         """The first leg that reaches the target, or else the first leg."""
@@ -365,15 +364,17 @@ class Case:
         self, entry: LogEntry, author: str | None, retracing: Retracing | None = None
     ) -> Changes:
         log, before = added(self.log, entry, author), self._leg(entry.leg)
-        decisions = decisions_in(log, entry.leg)
+        decisions, sources = decisions_in(log, entry.leg), self._sources(entry.leg)
         if retracing is None or decisions == before.decisions:
+            changes = Changes(before, before)
             self._commit({}, log)
-            return Changes(before, before)
-        changes, sources = retracing.with_decisions(before, decisions, self._sources(entry.leg))
-        self._commit({entry.leg: changes.after}, log)
-        if entry.leg == FIRST_LEG:
-            remember(self._stored(), sources)
-        return changes
+        else:
+            changes, sources = retracing.with_decisions(before, decisions, sources)
+            self._commit({entry.leg: changes.after}, log)
+            if entry.leg == FIRST_LEG:
+                remember(self._stored(), sources)
+        outdated = sources.label_notices(changes.after) if retracing else ()
+        return replace(changes, notices=(*changes.notices, *outdated))
 
     def _commit(
         self, traces: Mapping[str, Trace], log: tuple[LogEntry, ...] = (), more: Files | None = None

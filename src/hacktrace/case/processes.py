@@ -39,11 +39,18 @@ def in_processes(count: int, task: Callable[[T], R], items: Iterable[T]) -> Iter
 
     command = [sys.executable, "-c", _START, *sys.path]
     start = partial(Popen, command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
-    with suppress(BrokenPipeError), ExitStack() as stack:
+    with ExitStack() as stack:
         for _ in range(count):
-            idle.put(stack.enter_context(start(env=os.environ | _ONE_THREAD)))
+            worker = start(env=os.environ | _ONE_THREAD)
+            stack.callback(_end, worker)
+            idle.put(worker)
         # More threads than processes, so that a long task holds up no other.
         yield from Threads(8 * count).map(run, items)
+
+
+def _end(worker: Popen[Any]) -> None:
+    with suppress(BrokenPipeError), worker:  # one that has failed reads no more
+        pass
 
 
 def serve() -> None:

@@ -1,7 +1,7 @@
 """Tracing a leg again, without letting a worse result take the place of a better one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from hacktrace.case.changes import Changes
@@ -53,10 +53,6 @@ class Retracing:
             if self.labels or sources.open_ledger(self.ledger) is None:
                 raise
             changes, sources = self.afresh(before, decisions, sources)
-        if sources.are_labels_outdated(changes.after):
-            changes = replace(
-                changes, notices=(*changes.notices, Notice("labels_outdated", case=before.name))
-            )
         for new in {*decisions} - {*before.decisions}:
             if new.action == "claim" and not changes.after.has_claimed(new.target):
                 raise InputError(

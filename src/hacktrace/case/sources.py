@@ -103,7 +103,10 @@ class Sources:
         notice = [Notice("labels_not_here", files=", ".join(absent[:3]))] if absent else []
         return replace(labels.plus(kept), notices=(*labels.notices, *notice))
 
-    def are_labels_outdated(self, trace: Trace) -> bool:
+    def label_notices(self, trace: Trace) -> tuple[str, ...]:
+        return (Notice("labels_outdated", case=trace.name),) * self._are_labels_outdated(trace)
+
+    def _are_labels_outdated(self, trace: Trace) -> bool:
         if self.fingerprint is not None:
             places = [*self._label_files, *(stored.path for stored in label_sets())]
             return self.fingerprint != _fingerprint(places)

@@ -18,6 +18,7 @@ import msgspec
 from hacktrace.errors import InputError, StoreError
 from hacktrace.runtime import atomic
 from hacktrace.runtime.atomic import MANIFEST
+from hacktrace.runtime.workers import Threads
 from hacktrace.tables.parquet import parquet_bytes
 from hacktrace.trace.files import Files, json_bytes
 
@@ -123,15 +124,20 @@ def commit(folder: Path, before: Store | None, files: Files) -> None:
                 f"The case needs the name {folder / name}, which a file of yours has. "
                 "Move or rename that file, then run again."
             )
-    hashes, pending = {}, _inside(folder, _PENDING)
+    pending = _inside(folder, _PENDING)
+
+    def stage(name: str) -> str:
+        file = files[name]
+        content = file if isinstance(file, bytes) else parquet_bytes(file)
+        digest = sha256(content)
+        if not (before and name in before.intact and digest == old[name]):
+            atomic.write_durably(pending / name, content)
+        return digest
+
     with atomic.writing(folder):
         shutil.rmtree(pending, ignore_errors=True)
         try:
-            for name, file in files.items():
-                content = file if isinstance(file, bytes) else parquet_bytes(file)
-                hashes[name] = sha256(content)
-                if not (before and name in before.intact and hashes[name] == old[name]):
-                    atomic.write_durably(pending / name, content)
+            hashes = dict(zip(files, Threads().map(stage, files), strict=True))
             if before:
                 atomic.write_durably(pending / _PREVIOUS, before.manifest)
         except BaseException:

@@ -1,7 +1,7 @@
 """hacktrace watch"""
 
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,7 +57,9 @@ def command(
     from hacktrace.watch.rounds import watch_cases
 
     status, told = 0, list[str]()
-    with open_ledger(index, esplora, proxy) if index or esplora else nullcontext() as ledger:
+    with ExitStack() as stack:
+        named = open_ledger(index, esplora, proxy) if index or esplora else None
+        ledger = stack.enter_context(named) if named else None
         rounds = watch_cases(
             cases,
             ledger,
@@ -68,7 +70,7 @@ def command(
             every=every,
             once=once,
         )
-        for number, found in enumerate(rounds):
+        for number, found in enumerate(stack.enter_context(closing(rounds))):
             _print_alerts(found, as_json, once)
             for failure in found.failures if number == 0 else ():
                 if isinstance(failure, InputError):

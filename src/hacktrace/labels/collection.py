@@ -77,6 +77,7 @@ class Labels:
 
     def rows_on(self, subjects: Iterable[str] | pl.Series) -> pl.DataFrame:
         """`on`, as a table with `LABEL_SCHEMA`."""
+        subjects = subjects if self else ()
         wanted = (
             subjects
             if isinstance(subjects, pl.Series)

@@ -28,16 +28,23 @@ def tell_news(
     new = facts.join(state.told, on="key", how="anti", maintain_order="left")
     alerts, block_at = [], cache(ledger.block_at)
     fates = trace.outputs.select("txid", "vout", "fate")
-    for fact in gone.join(fates, ["txid", "vout"], "left", maintain_order="left").to_dicts():
+    wrong, news = _without_repeats(gone, new), _without_repeats(new, gone)
+    for fact in wrong.join(fates, ["txid", "vout"], "left", maintain_order="left").to_dicts():
         cause = _undone(fact, ledger, block_at) if fact["confirmed"] else _dropped(fact, ledger)
         if cause:
             alerts.append(_retraction(_alert(state, fact), cause))
-    ordered = _with_destinations(new, trace).sort("height", nulls_last=True, maintain_order=True)
+    ordered = _with_destinations(news, trace).sort("height", nulls_last=True, maintain_order=True)
     alerts += [_alert(state, fact) for fact in ordered.iter_rows(named=True)]
     kept = state.told.join(gone, on="key", how="anti", maintain_order="left")
     # What is told again after it went must not look like a repeated delivery.
     comebacks = state.comebacks | {key: state.comebacks.get(key, 0) + 1 for key in gone["key"]}
     return replace(state, told=pl.concat([kept, new]), comebacks=comebacks), alerts
+
+
+def _without_repeats(facts: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """An output that is not followed is no more news once it is spent."""
+    same = ["kind", "txid", "vout", "block_hash", "reason"]
+    return facts.join(others.filter(kind="not_followed"), same, "anti", maintain_order="left")
 
 
 def _undone(fact: Fact, ledger: Ledger, block_at: Callable[[int], BlockRef | None]) -> str | None:

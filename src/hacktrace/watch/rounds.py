@@ -1,7 +1,7 @@
 """Watching cases round after round."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,7 +48,7 @@ def watch_cases(
     every: float | None = None,
     once: bool = False,
     progress: Progress = silent,
-) -> Iterator[Round]:
+) -> Generator[Round, None, None]:
     """Extend traced cases as the chain grows, and yield each round's alerts.
 
     `ledger` is a ledger or an index's folder. Without it, or without `labels`, each case gets

@@ -11,7 +11,6 @@ from hacktrace.case.model import Case, open_case
 from hacktrace.case.sources import recall
 from hacktrace.errors import InputError, SourceError
 from hacktrace.ledger.protocol import Ledger, RemoteLedger
-from hacktrace.notices import Notice
 from hacktrace.runtime.progress import Progress
 from hacktrace.trace.model import Trace, WorseResult
 from hacktrace.trace.utxo.coverage import source_failure
@@ -34,9 +33,8 @@ class WatchedCase:
     @property
     def notices(self) -> tuple[str, ...]:
         sources = recall(self.folder)
-        outdated = sources.are_labels_outdated(self.trace)
         notices = sources.todays_labels(self.trace, self._label_files).notices
-        return *notices, *[Notice("labels_outdated", case=self.trace.name)] * outdated
+        return *notices, *sources.label_notices(self.trace)
 
     def step(
         self, ledger: Ledger, tip: BlockRef, outboxes: Iterable[str], progress: Progress

@@ -7,11 +7,12 @@ import re
 from collections.abc import Sequence
 from itertools import filterfalse, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hacktrace.bitcoin.address_batches import owner_names
+from hacktrace.bitcoin.address_batches import owner_letters, owner_names
 from hacktrace.bitcoin.addresses import script_of
 from hacktrace.bitcoin.columns import Numbers, hashes_from_hex, hashes_to_hex, ranges
 from hacktrace.bitcoin.networks import Network, network_named
@@ -25,7 +26,12 @@ from hacktrace.ledger.index.manifest import read_manifest
 from hacktrace.ledger.index.payments import first_payments
 from hacktrace.ledger.index.store import Store, open_store
 from hacktrace.ledger.index.summary import summarise
+from hacktrace.runtime.workers import Threads
 
+if TYPE_CHECKING:
+    import polars as pl
+
+_BATCH = 1 << 15
 _TXID = re.compile(r"[0-9a-fA-F]{64}")
 
 
@@ -58,6 +64,10 @@ class Index:
             raise StoreError(
                 f"A reorg changed the index {self.folder} while it was read. Run again."
             )
+
+    def release(self) -> None:
+        """Free the memory that reading took. The index can still be read."""
+        self._store.release()
 
     def tip(self) -> BlockRef:
         return self._block_refs(np.array([self.summary.blocks - 1]))[0]
@@ -92,6 +102,13 @@ class Index:
 
     def txids(self, transactions: ArrayLike) -> list[str]:
         return hashes_to_hex(self._store["txid"].take(_numbers(transactions), axis=0))
+
+    def txid_column(self, transactions: Numbers) -> "pl.Series":
+        """`txids`, without making a Python string of each."""
+        import polars as pl
+
+        hashes = pl.Series(self._store["txid"].take(transactions, axis=0)[:, ::-1].copy())
+        return hashes.cast(pl.List(pl.UInt8)).cast(pl.Binary).bin.encode("hex")
 
     def transaction_of(self, outputs: ArrayLike) -> Numbers:
         return np.searchsorted(self.graph.first_output, _numbers(outputs), "right") - 1
@@ -156,6 +173,16 @@ class Index:
 
     def owner_names(self, owners: ArrayLike) -> list[str]:
         return owner_names(self.owner_scripts(owners), self.network)
+
+    def address_column(self, owners: Numbers) -> "pl.Series":
+        """`owner_names`, a batch at a time and on every core."""
+        import polars as pl
+
+        batches = np.split(owners, range(_BATCH, len(owners), _BATCH))
+        names = Threads().map(
+            lambda some: owner_letters(self._store.scripts(some), self.network), batches
+        )
+        return pl.concat([pl.Series(batch).cast(pl.String) for batch in names], rechunk=True)
 
     def outputs_of(self, owners: ArrayLike, limit: int | None = None) -> Numbers:
         """The outputs that pay any of these, oldest first; with `limit`, each one's oldest only."""

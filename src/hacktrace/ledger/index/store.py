@@ -43,6 +43,12 @@ class Store:
             for run in runs:
                 self.entries(run)
 
+    def release(self) -> None:
+        """Give back the pages that were read. They are read again if they are needed."""
+        for column in self._mapped.values() if hasattr(mmap, "MADV_DONTNEED") else ():
+            if isinstance(memory := getattr(column.base, "obj", None), mmap.mmap):
+                memory.madvise(mmap.MADV_DONTNEED)
+
     def _map(self, name: str, kind: np.dtype[Any], rows: int) -> NDArray[Any]:
         if name not in self._mapped:
             memory: Any = bytearray() if self._writable else b""

@@ -1,7 +1,7 @@
 """The amounts that a walk gives, and giving them again from stored stops, with no rule at all."""
 
 from collections import deque
-from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -35,35 +35,68 @@ _PLACES = {
     "hops": col.HOPS,
     "estimated": col.ESTIMATED,
     "claim": col.FATE,
+    "state": col.FATE,
+    "strangers": col.STRANGERS,
 }
 _NO_RULES = Limits(0, 0.0, 0, NO_LIMIT, NO_LIMIT, needs_order=False, strangers=NO_LIMIT)
 _LARGEST_EXAMPLE = 12
 
 
-def amount_tables(walked: WalkResult) -> dict[str, pl.DataFrame]:
-    columns: dict[str, Callable[[int], Integers]] = {
-        "amounts": walked.column,
-        "fees": lambda at: walked.fees[:, at],
-        "entries": lambda at: walked.entries[:, at],
-    }
-    return {
-        table: pl.DataFrame(
-            [pl.Series(n, columns[table](_PLACES[n])).cast(kind) for n, kind in schema.items()]
+class Amounts(NamedTuple):
+    """SCHEMAS, and for each of `amounts` the engine's `state` and the `strangers` in its spend."""
+
+    amounts: pl.DataFrame
+    fees: pl.DataFrame
+    entries: pl.DataFrame
+    fates: pl.DataFrame
+
+    @classmethod
+    def of(cls, walked: WalkResult) -> Self:
+        """Half the size of the walk's buffers. An index's outputs can be numbered past 32 bits."""
+        touched = walked.rows[:, col.UPPER] > 0
+
+        def table(rows: Integers, schema: pl.Schema, kept: Any = ...) -> pl.DataFrame:
+            kinds = {**schema, "output": pl.Int64()}
+            return pl.DataFrame(
+                [pl.Series(n, rows[:, _PLACES[n]][kept]).cast(kinds[n]) for n in schema]
+            )
+
+        return cls(
+            table(walked.rows, SCHEMAS["amounts"], touched),
+            table(walked.fees, SCHEMAS["fees"]),
+            table(walked.entries, SCHEMAS["entries"]),
+            table(walked.rows, pl.Schema({"state": pl.UInt8(), "strangers": ROW}), touched),
         )
-        for table, schema in SCHEMAS.items()
-    }
+
+    def renumbered(self, transactions: Integers, outputs: Integers) -> Self:
+        """For evidence that holds these of an index's transactions and outputs, in order."""
+
+        def moved(table: pl.DataFrame, name: str, listed: Integers) -> pl.DataFrame:
+            return table.with_columns(pl.Series(name, np.searchsorted(listed, table[name]), ROW))
+
+        return self._replace(
+            amounts=moved(self.amounts, "output", outputs),
+            fees=moved(self.fees, "transaction", transactions),
+            entries=moved(self.entries, "output", outputs),
+        )
+
+    @property
+    def files(self) -> dict[str, pl.DataFrame]:
+        return {result_file(name): getattr(self, name).cast(kind) for name, kind in SCHEMAS.items()}
 
 
-def replay(
-    evidence: Evidence, seeds: Integers, claims: Integers, stops: pl.DataFrame
-) -> WalkResult:
+def result_file(table: str) -> str:
+    return f"result/{table}.parquet"
+
+
+def replay(evidence: Evidence, seeds: Integers, claims: Integers, stops: pl.DataFrame) -> Amounts:
     """Follow every spend except at the stops."""
     graph, mixed = evidence.graph, pl.col("fate") == "mixed"
     mixes = np.zeros_like(graph.coinjoin)
     mixes[graph.spender[stops.filter(mixed)["output"].to_numpy()]] = 1
     ended = stops.filter(~GOES_ON, ~mixed)["output"].sort().to_numpy().astype(np.int64)
     flags = Flags(flag_table({}), (ended << col.FLAG_BITS) + col.END, flag_table({}))
-    return run_walk(graph._replace(coinjoin=mixes), seeds, claims, flags, _NO_RULES)
+    return Amounts.of(run_walk(graph._replace(coinjoin=mixes), seeds, claims, flags, _NO_RULES))
 
 
 def draw_claims(claims: list[tuple[int, int]], mixed: list[tuple[int, int]]) -> pl.DataFrame:

@@ -9,14 +9,14 @@ import polars as pl
 from hacktrace.notices import Notice
 from hacktrace.subnetwork.files import fixed_facts
 from hacktrace.trace.files import read_parquet
-from hacktrace.trace.utxo.arithmetic import amount_tables, replay
+from hacktrace.trace.utxo.arithmetic import replay, result_file
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.judge import judge
 from hacktrace.trace.utxo.result import DEPOSITS, TOTALS, ChainTrace
 from hacktrace.trace.utxo.seeds import named_outputs
 from hacktrace.trace.utxo.stops.classify import find_stops
 from hacktrace.trace.utxo.stops.model import GOES_ON, STOPS
-from hacktrace.trace.utxo.tables import SEEDS, result_file
+from hacktrace.trace.utxo.tables import SEEDS
 
 _SHOWN = 5
 
@@ -29,10 +29,10 @@ def replayed_tables(
         raise ValueError("an output is taken as stolen although no seed names it")
     claims = named_outputs(trace.evidence, trace.plan.claims)[1]
     walked = replay(trace.evidence, taken, claims, stops)
-    if (lost := walked.column(col.FATE) == col.UNSEEN).any():
-        subject = trace.subject({"output": walked.column(col.OUTPUT)[lost][0]})
+    if len(lost := walked.amounts["output"].filter(walked.fates["state"] == col.UNSEEN)):
+        subject = trace.subject({"output": lost[0]})
         raise ValueError(f"{subject} has no stop, and its spend is not in the evidence")
-    return {result_file(name): table for name, table in amount_tables(walked).items()}
+    return walked.files
 
 
 def recompute(trace: ChainTrace) -> dict[str, pl.DataFrame | dict[str, Any]]:

@@ -85,13 +85,13 @@ class EngineInputs:
         limits = self.limits._replace(transactions=min(budget, self.limits.transactions))
         return run_walk(self.graph, self.seeds, self.claims, self._flags(owners), limits)
 
-    def follow_loot(self) -> WalkResult:
+    def follow_loot(self, budget: int = NO_LIMIT) -> WalkResult:
         """Wherever a real share is stolen, whatever stops and budgets the analyst has set."""
         limits = self.limits._replace(
             dilution=LOOT_SHARE,
             diluted_below=NO_LIMIT,
             dust=min(DUST, self.limits.dust),
-            transactions=max(self.limits.transactions, _LEAST_LOOT_BUDGET),
+            transactions=min(budget, max(self.limits.transactions, _LEAST_LOOT_BUDGET)),
             hops=NO_LIMIT,
             needs_order=False,
             strangers=col.STRANGERS_WHATEVER_THE_RECEIVER,
@@ -121,6 +121,8 @@ class EngineInputs:
             and kind is not Kind.THIEF
         ):
             flags = col.SUSPECT | col.SERVICE
+        if not (flags or self.plan.settings.detect_services):
+            return 0
         collects = finding.collects and bool(flags & col.SERVICE)
         return flags | col.COLLECTOR * collects | col.PASSING * finding.passes_on
 

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from hacktrace.money.unit import BITCOIN
-from hacktrace.notices import Notice
 from hacktrace.subnetwork.build import number_names
 from hacktrace.subnetwork.model import NODE_SCHEMA, TRANSFER_SCHEMA, Role, Subnetwork
 from hacktrace.trace.grounds import in_words
 from hacktrace.trace.model import Cut
 from hacktrace.trace.utxo.engine.run import distinct
 from hacktrace.trace.utxo.evidence import ROW, Evidence
+from hacktrace.trace.utxo.seeds import note
 from hacktrace.trace.utxo.stops.model import GOES_ON
 
 _fate, _wallet, _by_rho = pl.col("fate"), pl.col("wallet"), pl.col("reason") == Cut.RHO.value
@@ -28,6 +28,7 @@ OWN_NODE = (
     .then(_wallet + " (not followed)")
 )
 """The node of an output that does not end in its `wallet`, which is its cluster's name."""
+_STRETCH = 1 << 16
 _ROLES = {"services": "service", "mixed": "mixed", "seized": "seized", "not_followed": "abandoned"}
 
 
@@ -56,9 +57,13 @@ def fold(
     senders, shared = _senders(outputs, len(evidence.txids), len(names) + len(own))
     names = pl.concat([names, own, "Transaction " + evidence.txids.gather(shared)])
     transfers = _merged(_transfers(outputs, senders, shared, fees, claims))
-    seeds = outputs.with_row_index("row").filter(pl.col("seeded") > 0)
+    seeds = outputs["transaction", "wallet"].with_row_index("row").filter(outputs["seeded"] > 0)
+    del outputs
     # A seed that never moved is a node all the same.
-    used = distinct(transfers["sender"], transfers["receiver"].drop_nulls(), seeds["wallet"])
+    is_used = np.zeros(len(names), np.bool_)
+    for mentioned in (transfers["sender"], transfers["receiver"].drop_nulls(), seeds["wallet"]):
+        is_used[mentioned.to_numpy()] = True
+    used = np.flatnonzero(is_used)
     nodes, rows = number_names(names.gather(used))
     row_of = pl.repeat(None, len(names), dtype=ROW, eager=True).scatter(used, rows)
     # A block may be stamped before its parent, but money does not leave before it arrives.
@@ -127,19 +132,25 @@ def _transfers(
 
 
 def _merged(parts: list[pl.LazyFrame]) -> pl.DataFrame:
-    """One row for each transaction, sender and receiver, in chain order."""
-    return (
-        pl.concat(parts)
+    """One row for each transaction, sender and receiver, in chain order.
+
+    Grouping a stretch of the chain at a time is quicker, and takes far less memory.
+    """
+    rows = pl.concat(parts).collect()
+    last = rows.select(pl.max("transaction")).item() or 0
+    stretches = (
+        rows.filter(pl.col("transaction").is_between(first, first + _STRETCH, "left"))
         .group_by("transaction", "sender", "receiver", maintain_order=True)
         .agg(pl.sum("amount"))
         .sort("transaction", maintain_order=True)
-        .collect()
+        for first in range(0, last + 1, _STRETCH)
     )
+    return pl.concat(stretches, rechunk=True)
 
 
 def _details(stops: pl.DataFrame, seeds: pl.DataFrame) -> pl.DataFrame:
     sources = seeds.join(stops["row", "label"], "row", "left", maintain_order="left").select(
-        "node", "label", role=pl.lit(Role.SOURCE.value), reason=pl.lit(str(Notice("holds_a_seed")))
+        "node", "label", role=pl.lit(Role.SOURCE.value), reason=note("holds_a_seed")
     )
     role = _fate.cast(pl.String).replace_strict(_ROLES, default=Role.WALLET.value)
     noted = stops.filter(pl.col("stolen") > 0, ~GOES_ON | pl.col("label").is_not_null())
@@ -147,10 +158,11 @@ def _details(stops: pl.DataFrame, seeds: pl.DataFrame) -> pl.DataFrame:
         pl.coalesce(OWN_NODE, "wallet").alias("node"),
         "label",
         role=pl.when(_by_rho).then(pl.lit(Role.WALLET.value)).otherwise(role),
-        reason=pl.when(~GOES_ON).then(in_words(noted["detail_codes"])),
+        reason=pl.when(~GOES_ON).then("detail_codes"),
     )
-    return (
+    details = (
         pl.concat([sources, others])
         .group_by("node")
         .agg(pl.first("role"), pl.col("label", "reason").first(ignore_nulls=True))
     )
+    return details.with_columns(reason=in_words(details["reason"]))

@@ -9,6 +9,7 @@ from hacktrace.subnetwork.files import DESCRIPTION, NODES, TRANSFERS, fixed_fact
 from hacktrace.trace.files import Files, json_bytes, read_parquet, reading
 from hacktrace.trace.grounds import as_codes
 from hacktrace.trace.model import OUTPUT_SCHEMA, SEED_SCHEMA, lazy
+from hacktrace.trace.utxo.arithmetic import result_file
 from hacktrace.trace.utxo.checks import replayed_tables
 from hacktrace.trace.utxo.evidence import (
     HISTORY,
@@ -21,7 +22,7 @@ from hacktrace.trace.utxo.evidence import (
 )
 from hacktrace.trace.utxo.result import DEPOSITS, PLAN, TOTALS, ChainTrace
 from hacktrace.trace.utxo.stops.model import COLUMNS, GOES_ON, STOPS
-from hacktrace.trace.utxo.tables import SEEDS, result_file
+from hacktrace.trace.utxo.tables import SEEDS
 from hacktrace.trace.utxo.tracing import FRONTIER, evidence_files, frontier_of
 
 _WALLETS = pl.Schema({"address": TEXT, "cluster": ROW, "anchor": TEXT, **HISTORY})

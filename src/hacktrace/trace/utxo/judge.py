@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from hacktrace.labels import Labels
-from hacktrace.trace.settings import CONSERVING, TracePlan
+from hacktrace.trace.settings import TracePlan
+from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine import layout as col
-from hacktrace.trace.utxo.engine.run import WalkResult
 from hacktrace.trace.utxo.engine_inputs import EngineInputs
 from hacktrace.trace.utxo.evidence import Evidence
 from hacktrace.trace.utxo.wallets import Finding, find_services
@@ -19,39 +18,42 @@ from hacktrace.trace.utxo.wallets import Finding, find_services
 class Judged(NamedTuple):
     engine: EngineInputs
     findings: dict[str, Finding]
-    walked: WalkResult
+    walked: Amounts
 
 
-def judge(plan: TracePlan, evidence: Evidence) -> Judged:
-    judged = walk_by_rules(plan, evidence)
+def judge(plan: TracePlan, evidence: Evidence, walked: Amounts | None = None) -> Judged:
+    """`walked` is the gathering's last walk, if that took the same rules over the same outputs."""
+    judged = walk_by_rules(plan, evidence, walked=walked)
     if plan.settings.stop_rho is None:
         return judged
     return walk_by_rules(plan, evidence, _terminal_by_rho(evidence, judged.engine, judged.walked))
 
 
-def walk_by_rules(plan: TracePlan, evidence: Evidence, ended: Sequence[int] = ()) -> Judged:
+def walk_by_rules(
+    plan: TracePlan, evidence: Evidence, ended: Sequence[int] = (), walked: Amounts | None = None
+) -> Judged:
     """Walk through the evidence, ending also at these outputs."""
     engine = EngineInputs(plan, evidence, evidence)
     engine.ended.update(ended)
     addresses = evidence.addresses.with_row_index("number")
     findings = find_services(addresses, Labels.of(evidence.labels), engine.seed_addresses)
-    return Judged(engine, findings, engine.follow(engine.number_flags(findings)))
+    return Judged(
+        engine, findings, walked or Amounts.of(engine.follow(engine.number_flags(findings)))
+    )
 
 
-def _terminal_by_rho(evidence: Evidence, engine: EngineInputs, walked: WalkResult) -> list[int]:
+def _terminal_by_rho(evidence: Evidence, engine: EngineInputs, walked: Amounts) -> list[int]:
     """The spent outputs of each cluster that sent on at most `stop_rho` of what it received."""
-    settings, column = engine.plan.settings, walked.column
+    settings, made = engine.plan.settings, evidence.outputs[walked.amounts["output"]]
     limit = Fraction(settings.stop_rho or 0).limit_denominator(10_000)
     stolen, number = pl.col("stolen").cast(pl.Int128), pl.col("number")
-    outputs = pl.DataFrame(
-        {
-            "number": column(col.OUTPUT),
-            "maker": column(col.TRANSACTION),
-            "spender": evidence.graph.spender[column(col.OUTPUT)].astype(np.int64),
-            "cluster": evidence.clusters[column(col.OWNER)],
-            "stolen": column(CONSERVING.index(settings.accounting)),
-            "state": column(col.FATE),
-        }
+    outputs = made.select(
+        walked.fates["state"],
+        number=walked.amounts["output"],
+        maker="transaction",
+        spender="spender",
+        cluster=evidence.addresses["cluster"].gather(made["address"]),
+        stolen=walked.amounts[settings.accounting],
     )
     senders = outputs.filter(state=col.MOVED).select("cluster", maker="spender").unique()
     outputs = outputs.join(senders.with_columns(is_change=True), ["maker", "cluster"], "left")

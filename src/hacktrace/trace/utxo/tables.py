@@ -10,6 +10,7 @@ from hacktrace.trace.files import Files, read_parquet
 from hacktrace.trace.grounds import in_words
 from hacktrace.trace.model import OUTPUT_SCHEMA, SEED_SCHEMA
 from hacktrace.trace.utxo import arithmetic
+from hacktrace.trace.utxo.arithmetic import result_file
 from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.engine.run import distinct, spans
 from hacktrace.trace.utxo.evidence import ROW, TEXT, Evidence
@@ -20,10 +21,6 @@ from hacktrace.trace.utxo.stops.model import FATE, STOPS
 
 SEEDS = pl.Schema({"seed": TEXT, "output": ROW, "taken": pl.Boolean(), "note": TEXT})
 RESULTS = {"seeds": SEEDS, "stops": STOPS, **arithmetic.SCHEMAS}
-
-
-def result_file(table: str) -> str:
-    return f"result/{table}.parquet"
 
 
 class Tables:

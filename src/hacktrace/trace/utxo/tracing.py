@@ -20,14 +20,14 @@ from hacktrace.tables.options import Dialect, one_or_more
 from hacktrace.trace.files import Content, Files, json_bytes, read_parquet, reading
 from hacktrace.trace.model import Cut, LedgerFile, LedgerNeeded, Rerun
 from hacktrace.trace.settings import Seeds, TracePlan
-from hacktrace.trace.utxo.arithmetic import amount_tables
+from hacktrace.trace.utxo.arithmetic import Amounts, result_file
 from hacktrace.trace.utxo.cautions import notices_for
 from hacktrace.trace.utxo.evidence import ROW, SCHEMAS, Evidence
 from hacktrace.trace.utxo.judge import judge
 from hacktrace.trace.utxo.result import DEPOSITS, PLAN, SOURCE, TOTALS, ChainTrace, Source
 from hacktrace.trace.utxo.seed_files import read_targets
 from hacktrace.trace.utxo.stops.classify import find_stops
-from hacktrace.trace.utxo.tables import SEEDS, result_file
+from hacktrace.trace.utxo.tables import SEEDS
 from hacktrace.trace.utxo.targets import transaction_in
 
 FRONTIER = "evidence/frontier.parquet"
@@ -58,13 +58,13 @@ def trace_on_chain(
     *,
     simulated: bool,
 ) -> ChainTrace:
-    first_height = 0
+    first_height, walked = 0, None
     if isinstance(ledger, Index):
         from hacktrace.trace.utxo.gather.indexed import gather_from_index
 
         _require_since_within(plan.seeds, ledger)
-        evidence, tip = gather_from_index(plan, ledger, labels, progress), ledger.tip()
-        first_height = ledger.first_height
+        evidence, walked = gather_from_index(plan, ledger, labels, progress)
+        first_height, tip = ledger.first_height, ledger.tip()
     else:
         from hacktrace.trace.utxo.gather.remote import gather_by_asking
 
@@ -80,7 +80,7 @@ def trace_on_chain(
         simulated=simulated,
     )
     progress("Working out the results", 0, None)
-    return build_results(name, plan, evidence, evidence_files(evidence, source))
+    return build_results(name, plan, evidence, evidence_files(evidence, source), walked)
 
 
 def trace_again(before: ChainTrace, rerun: Rerun) -> ChainTrace:
@@ -119,17 +119,19 @@ def frontier_of(stops: pl.DataFrame) -> pl.DataFrame:
     return stops.filter(reason=Cut.BUDGET.value).select("output")
 
 
-def build_results(name: str, plan: TracePlan, evidence: Evidence, known: Files) -> ChainTrace:
+def build_results(
+    name: str, plan: TracePlan, evidence: Evidence, known: Files, walked: Amounts | None = None
+) -> ChainTrace:
     """`known` are the files of the evidence."""
-    engine, findings, walked = judge(plan, evidence)
+    engine, findings, walked = judge(plan, evidence, walked)
     stops = find_stops(evidence, engine, findings, walked)
-    tables = {"seeds": engine.chosen.select(SEEDS.names()), "stops": stops, **amount_tables(walked)}
-    del walked
     files: dict[str, Content] = {
         FRONTIER: frontier_of(stops),
         **known,
         PLAN: json_bytes({"seeds": plan.seeds, "settings": plan.settings}),
-        **{result_file(table): rows for table, rows in tables.items()},
+        result_file("seeds"): engine.chosen.select(SEEDS.names()),
+        result_file("stops"): stops,
+        **walked.files,
     }
     trace = ChainTrace(name, files, plan.decisions)
     trace.evidence = evidence

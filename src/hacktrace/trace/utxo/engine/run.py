@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,15 +28,6 @@ class WalkResult:
     fees: Integers
     """Each followed transaction. Where ESTIMATED, the policies that need order lost their part."""
     entries: Integers
-
-    @cached_property
-    def touched_rows(self) -> Integers:
-        """The rows that could hold stolen coins."""
-        return np.flatnonzero(self.rows[:, col.UPPER] > 0)
-
-    def column(self, at: int) -> Integers:
-        """Of the touched rows."""
-        return self.rows[:, at][self.touched_rows]
 
     def transactions(self, graph: TransactionGraph) -> Integers:
         """The transactions that the result rests on."""

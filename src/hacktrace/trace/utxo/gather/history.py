@@ -1,6 +1,7 @@
 """What an index knows about a wallet beyond the trace: its cluster, its payers and its payees."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -20,39 +21,37 @@ from hacktrace.trace.utxo.wallets import FEWEST_SWEEPS
 
 SAMPLE = 500
 """Only so many of an address's receipts are looked into, the oldest."""
-_BATCH = 1 << 16
 
 
 class History:
     """Counts only what is not explained by the loot, so a thief's own wallets stay small."""
 
-    def __init__(self, index: Index, loot: WalkResult) -> None:
-        self._index = index
-        self._loot_transactions = pl.Series(distinct(loot.rows[:, col.TRANSACTION])).implode()
-        holders = distinct(loot.rows[loot.rows[:, col.UPPER] > 0, col.OWNER])
-        self._loot = np.sort(index.clusters.anchors(holders))
+    def __init__(self, index: Index, follow_loot: Callable[[], WalkResult]) -> None:
+        self._index, self._follow_loot = index, follow_loot
 
-    def look_into(self, owners: Integers, transactions: Integers) -> pl.DataFrame:
-        """`number`, `address`, `cluster` and HISTORY, for owners that these transactions pay."""
+    @cached_property
+    def _loot(self) -> tuple[pl.Series, Integers]:
+        """Its transactions, and the cluster of each address that held some, in order."""
+        rows = self._follow_loot().rows
+        holders = distinct(rows[rows[:, col.UPPER] > 0, col.OWNER])
+        transactions = pl.Series(distinct(rows[:, col.TRANSACTION])).implode()
+        return transactions, np.sort(self._index.clusters.anchors(holders))
+
+    def look_into(self, met: pl.DataFrame, transactions: Integers) -> pl.DataFrame:
+        """`number` and HISTORY, for owners with their `cluster` that these transactions pay."""
         index, graph = self._index, self._index.graph
+        owners, anchors = met["number"].to_numpy(), met["cluster"].to_numpy()
         inputs = graph.first_input[transactions + 1] - graph.first_input[transactions]
         gathered, _ = spans(graph.first_output, transactions[inputs > col.STRANGERS_INTO_A_SERVICE])
         # Most addresses are paid once, by a few coins, and have no history to look into.
         telling = (index.later_payments(owners) > 0) | np.isin(owners, graph.owner[gathered])
-        anchors = index.clusters.anchors(owners)
         sizes = index.clusters.sizes(anchors)
-        holders = np.searchsorted(self._loot, anchors, "right") - np.searchsorted(
-            self._loot, anchors
+        first, end = (np.searchsorted(self._loot[1], anchors, side) for side in ("left", "right"))
+        known = pl.DataFrame(
+            {"number": owners, "cluster_size": sizes, "strangers": sizes - end + first}
         )
-        known = {
-            "number": owners,
-            "address": text_column(index.owner_names, owners),
-            "cluster": anchors,
-            "cluster_size": sizes,
-            "strangers": sizes - holders,
-        }
         dealings = self._dealings(owners[telling]).rename({"owner": "number"})
-        found = pl.DataFrame(known).join(dealings, "number", "left", maintain_order="left")
+        found = known.join(dealings, "number", "left", maintain_order="left")
         return found.with_columns(unavailable=None).cast(HISTORY)
 
     def _dealings(self, owners: Integers) -> pl.DataFrame:
@@ -75,19 +74,13 @@ class History:
                 "spender": graph.spender[outputs].astype(np.int64),
                 "inputs": graph.first_input[makers + 1] - graph.first_input[makers],
                 "outputs": graph.first_output[makers + 1] - graph.first_output[makers],
-                "stolen": pl.Series(makers).is_in(self._loot_transactions),
+                "stolen": pl.Series(makers).is_in(self._loot[0]),
             }
         )
         telling = (pl.len() >= FEWEST_SWEEPS) | IS_GATHERING.any()
         return received.join(
             received.group_by("owner").agg(keep=telling).filter("keep"), "owner", "semi"
         )
-
-
-def text_column(name: Callable[[Integers], list[str]], numbers: Integers) -> pl.Series:
-    """A batch at a time, so that there are never millions of Python strings."""
-    batches = np.split(numbers, range(_BATCH, len(numbers), _BATCH))
-    return pl.concat([pl.Series(name(batch), dtype=pl.String) for batch in batches], rechunk=True)
 
 
 def _senders(graph: TransactionGraph, transactions: Integers) -> pl.DataFrame:

@@ -15,27 +15,31 @@ from numpy.typing import NDArray
 
 from hacktrace.bitcoin.coinjoin import KINDS
 from hacktrace.labels import Labels
-from hacktrace.ledger.graph import NOBODY, of_spent
+from hacktrace.ledger.graph import NOBODY, UNKNOWN_VALUE, TransactionGraph, of_spent
 from hacktrace.ledger.index import Index
 from hacktrace.money.columns import TIME
 from hacktrace.runtime.progress import Progress
+from hacktrace.runtime.workers import Threads
 from hacktrace.trace.settings import TracePlan
+from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.engine.run import distinct, spans, transactions_of
 from hacktrace.trace.utxo.engine_inputs import EngineInputs
-from hacktrace.trace.utxo.evidence import ROW, Evidence
-from hacktrace.trace.utxo.gather.history import History, text_column
+from hacktrace.trace.utxo.evidence import HISTORY, ROW, Evidence
+from hacktrace.trace.utxo.gather.history import History
 from hacktrace.trace.utxo.seeds import name_outputs
 from hacktrace.trace.utxo.wallets import find_services
 
 _MOST_AT_FIRST = 1 << 14
 _GROWTH = 8
-_NOBODY_MET = pl.Schema({"number": pl.Int64(), "address": pl.String()}).to_frame()
+_NOBODY_MET = pl.Schema({"number": pl.Int64(), "address": pl.String(), **HISTORY}).to_frame()
 
 
 def gather_from_index(
     plan: TracePlan, index: Index, labels: Labels, progress: Progress
-) -> Evidence:
+) -> tuple[Evidence, Amounts]:
+    """The evidence, and the last walk in its numbers."""
+
     def output_counts(txids: Sequence[str]) -> dict[str, int]:
         rows, starts = index.find_transactions(txids), index.graph.first_output
         counts = (starts[rows + 1] - starts[rows]).tolist()
@@ -47,32 +51,40 @@ def gather_from_index(
     named = name_outputs(plan, index, output_counts)
     entered = distinct(index.find_transactions(named["txid"].unique().to_list()))
     engine = EngineInputs(plan, _copy(index, entered, _NOBODY_MET, named), index)
-    evidence = _copy(index, *_explore(engine, entered, index, labels, progress), named)
+    reached, met, walked = _explore(engine, entered, index, labels, progress)
+    walked = walked.renumbered(reached, spans(index.graph.first_output, reached)[0])
+    evidence = _copy(index, reached, met, named)
     index.require_unchanged()
-    return replace(evidence, labels=evidence.relevant_labels(labels))
+    index.release()
+    return replace(evidence, labels=evidence.relevant_labels(labels)), walked
 
 
 def _explore(
     engine: EngineInputs, entered: Integers, index: Index, labels: Labels, progress: Progress
-) -> tuple[Integers, pl.DataFrame]:
-    """The transactions that the trace rests on, and the addresses that bear on them."""
-    graph, loot, most = index.graph, engine.follow_loot(), engine.limits.transactions
-    survey = _Survey(engine, index, labels, History(index, loot))
+) -> tuple[Integers, pl.DataFrame, Amounts]:
+    """The transactions that the trace rests on, the addresses that bear on them, and the walk."""
+    graph, most, history = (
+        index.graph,
+        engine.limits.transactions,
+        History(index, engine.follow_loot),
+    )
+    survey = _Survey(engine, index, labels, history)
     # Most services that the trace will meet are next to the loot, so look there first.
+    loot = engine.follow_loot(_MOST_AT_FIRST)
     budget = min(most, len(loot.fees) * 5 // 4 + 256, _MOST_AT_FIRST)
-    near = loot.transactions(graph) if len(loot.fees) <= budget else entered
-    del loot
+    near = loot.transactions(graph) if len(loot.fees) < budget else entered
     flags = survey.look_at(distinct(near, entered))
     while True:
         walked = engine.follow(flags, budget)
-        reached, followed = distinct(walked.transactions(graph), entered), len(walked.fees)
+        reached, amounts = distinct(walked.transactions(graph), entered), Amounts.of(walked)
         del walked
-        progress("Following the coins", followed, None)
+        progress("Following the coins", amounts.fees.height, None)
         before, flags = flags, survey.look_at(reached)
-        if followed == budget < most:
+        if amounts.fees.height == budget < most:
             budget *= _GROWTH
         elif flags == before:
-            return reached, survey.bearing_on(reached)
+            return reached, survey.bearing_on(reached), amounts
+        del amounts
 
 
 class _Survey:
@@ -81,7 +93,7 @@ class _Survey:
     def __init__(
         self, engine: EngineInputs, index: Index, labels: Labels, history: History
     ) -> None:
-        self._engine, self._graph, self._labels = engine, index.graph, labels
+        self._engine, self._index, self._labels = engine, index, labels
         self._history, self._definers = history, _definers(index, labels)
         self._met = _NOBODY_MET
         self._flags: dict[int, int] = {}
@@ -90,7 +102,11 @@ class _Survey:
         """The flags of all owners met, now including those that these transactions pay."""
         owners = self._paid_by(transactions)
         if len(new := np.setdiff1d(owners, self._met["number"], assume_unique=True)):
-            found = self._history.look_into(new, transactions)
+            names, anchors = self._index.address_column(new), self._index.clusters.anchors(new)
+            found = pl.DataFrame({"number": new, "address": names, "cluster": anchors})
+            if (worth := self._worth_a_look(found)).height:
+                histories = self._history.look_into(worth, transactions)
+                found = found.join(histories, "number", "left", maintain_order="left")
             self._met = pl.concat([self._met, found], how="diagonal")
             seeds = self._engine.seed_addresses
             findings = find_services(self._with_definers(self._met), self._labels, seeds)
@@ -101,8 +117,18 @@ class _Survey:
         paid = np.isin(self._met["number"], self._paid_by(transactions))
         return self._with_definers(self._met.filter(paid))
 
+    def _worth_a_look(self, found: pl.DataFrame) -> pl.DataFrame:
+        """Without detection a history matters only where a label or a decision names a service."""
+        plan = self._engine.plan
+        if plan.settings.detect_services:
+            return found
+        named = [*plan.standing, *self._labels.rows_on(found["address"])["subject"]]
+        in_cluster = np.isin(found["cluster"], self._definers["cluster"])
+        return found.filter(found["address"].is_in(named) | pl.Series(in_cluster))
+
     def _paid_by(self, transactions: Integers) -> Integers:
-        return distinct(self._graph.owner[spans(self._graph.first_output, transactions)[0]])
+        graph = self._index.graph
+        return distinct(graph.owner[spans(graph.first_output, transactions)[0]])
 
     def _with_definers(self, met: pl.DataFrame) -> pl.DataFrame:
         definers = self._definers
@@ -120,39 +146,52 @@ def _definers(index: Index, labels: Labels) -> pl.DataFrame:
 
 
 def _copy(index: Index, rows: Integers, met: pl.DataFrame, named: pl.DataFrame) -> Evidence:
-    graph = index.graph
-    inputs, taker = spans(graph.first_input, rows)
-    outputs, maker = spans(graph.first_output, rows)
-    spent = graph.spent_output[inputs]
-    parents = np.where(spent >= 0, transactions_of(graph, spent), -1)
-    spenders = graph.spender[outputs].astype(np.int64)
-    spenders[spenders >= len(graph.first_output) - 1] = -1
-    senders = of_spent(spent, graph.owner, graph.outside_owner).astype(np.int64)
-    senders[senders == NOBODY] = -1
-    others = np.setdiff1d(distinct(parents, spenders), rows, assume_unique=True)
-    transactions = np.concatenate([rows, others])
-    owners = distinct(senders, graph.owner[outputs], met["number"])
+    inputs, outputs = Threads().map(lambda side: side(index.graph, rows), (_inputs, _outputs))
+    others = distinct(inputs["parent"].drop_nulls(), outputs["spender"].drop_nulls())
+    others = np.setdiff1d(others, rows, assume_unique=True)
+    owners = distinct(inputs["address"].drop_nulls(), outputs["address"], met["number"])
     owners = distinct(owners, index.clusters.anchors(owners))
-    taken = {
-        "transaction": pl.Series(taker, dtype=ROW),
-        "parent": _rows_in(transactions, parents),
-        "vout": _known(np.where(spent >= 0, spent - graph.first_output[parents], -1)).cast(ROW),
-        "value": _known(of_spent(spent, graph.value, graph.outside_value)),
-        "address": _rows_in(owners, senders),
-    }
-    made = {
-        "transaction": pl.Series(maker, dtype=ROW),
-        "value": graph.value[outputs],
-        "address": _rows_in(owners, graph.owner[outputs]),
-        "spender": _rows_in(transactions, spenders),
-    }
-    unheld = text_column(index.txids, others).to_frame("txid")
+    transactions = np.concatenate([rows, others])
+    unheld = index.txid_column(others).to_frame("txid")
     return Evidence.of(
         transactions=pl.concat([_transactions(index, rows), unheld], how="diagonal"),
         addresses=_addresses(index, owners, met),
-        inputs=pl.DataFrame(taken),
-        outputs=pl.DataFrame(made),
+        inputs=inputs.with_columns(
+            parent=_rows_in(transactions, inputs["parent"]),
+            address=_rows_in(owners, inputs["address"]),
+        ),
+        outputs=outputs.with_columns(
+            address=_rows_in(owners, outputs["address"]),
+            spender=_rows_in(transactions, outputs["spender"]),
+        ),
         named=named,
+    )
+
+
+def _inputs(graph: TransactionGraph, rows: Integers) -> pl.DataFrame:
+    """Here and in `_outputs`, other transactions and addresses still have the index's numbers."""
+    inputs, taker = spans(graph.first_input, rows)
+    spent = graph.spent_output[inputs]
+    parents, inside = transactions_of(graph, spent), spent >= 0
+    senders = of_spent(spent, graph.owner, graph.outside_owner)
+    values = of_spent(spent, graph.value, graph.outside_value)
+    return pl.select(
+        transaction=pl.Series(taker, dtype=ROW),
+        parent=_where(inside, parents).cast(ROW),
+        vout=_where(inside, spent - graph.first_output[parents]).cast(ROW),
+        value=_where(values != UNKNOWN_VALUE, values),
+        address=_where(senders != NOBODY, senders),
+    )
+
+
+def _outputs(graph: TransactionGraph, rows: Integers) -> pl.DataFrame:
+    outputs, maker = spans(graph.first_output, rows)
+    spenders = graph.spender[outputs]
+    return pl.select(
+        transaction=pl.Series(maker, dtype=ROW),
+        value=graph.value[outputs],
+        address=graph.owner[outputs],
+        spender=_where(spenders < len(graph.first_output) - 1, spenders),
     )
 
 
@@ -163,7 +202,7 @@ def _transactions(index: Index, rows: Integers) -> pl.DataFrame:
     kinds = pl.Series([kind and kind.value for kind in KINDS], dtype=pl.String)
     return pl.DataFrame(
         {
-            "txid": text_column(index.txids, rows),
+            "txid": index.txid_column(rows),
             "height": heights,
             "block_hash": hashes.gather(starts_block.cumsum() - 1),
             "time": pl.Series(index.times(rows) * 10**6).cast(TIME),
@@ -175,19 +214,18 @@ def _transactions(index: Index, rows: Integers) -> pl.DataFrame:
 def _addresses(index: Index, owners: Integers, met: pl.DataFrame) -> pl.DataFrame:
     known = met.select(pl.exclude("number", "cluster").gather(_rows_in(met["number"], owners)))
     unnamed = known["address"].is_null().arg_true()
-    names = text_column(index.owner_names, owners[unnamed.to_numpy()])
+    names = index.address_column(owners[unnamed.to_numpy()])
     anchors = _rows_in(owners, index.clusters.anchors(owners))
     return known.with_columns(
         known["address"].scatter(unnamed, names), cluster=anchors, anchor=anchors
     )
 
 
-def _rows_in(listed: Integers | pl.Series, numbers: NDArray[Any]) -> pl.Series:
+def _rows_in(listed: Integers | pl.Series, numbers: Integers | pl.Series) -> pl.Series:
     """Where each number stands in a list of distinct ones, or null."""
-    rows = pl.DataFrame({"number": listed}, {"number": pl.Int64}).with_row_index()
-    wanted = pl.DataFrame({"number": numbers}, {"number": pl.Int64})
-    return wanted.join(rows, "number", "left", maintain_order="left")["index"]
+    rows, wanted = (pl.Series("number", each).cast(ROW).to_frame() for each in (listed, numbers))
+    return wanted.join(rows.with_row_index(), "number", "left", maintain_order="left")["index"]
 
 
-def _known(numbers: Integers) -> pl.Series:
-    return pl.Series(numbers).replace(-1, None)
+def _where(known: NDArray[np.bool_], numbers: NDArray[Any]) -> pl.Expr:
+    return pl.when(pl.lit(known)).then(pl.lit(numbers))

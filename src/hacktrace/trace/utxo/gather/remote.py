@@ -18,10 +18,10 @@ from hacktrace.errors import SourceError
 from hacktrace.labels import Labels
 from hacktrace.ledger.protocol import LATEST, Ledger, RemoteLedger, Spend
 from hacktrace.runtime.progress import Progress
-from hacktrace.trace.settings import TracePlan
+from hacktrace.trace.settings import CONSERVING, TracePlan
+from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.layout import Limits
-from hacktrace.trace.utxo.engine.run import WalkResult
 from hacktrace.trace.utxo.engine_inputs import MAX_REMOTE_TRANSACTIONS, MAX_TRANSACTIONS
 from hacktrace.trace.utxo.evidence import Evidence
 from hacktrace.trace.utxo.gather.fetched import FetchedTransactions
@@ -71,9 +71,8 @@ class _Gathering:
             self._extend(loose, engine.limits)
         if self._remote:
             self._check_chain()
-        return self._evidence(
-            set(evidence.txids.gather(walked.transactions(evidence.graph)))
-        ), self._tip
+        examined = traced.filter(pl.col("state") >= col.MOVED)["spent_by"]
+        return self._evidence({*traced["txid"], *examined}), self._tip
 
     def _check_chain(self) -> None:
         try:
@@ -88,12 +87,11 @@ class _Gathering:
         evidence = self._held.evidence(wanted, self._samples.table, self._named)
         return replace(evidence, labels=evidence.relevant_labels(self._labels))
 
-    def _traced(self, evidence: Evidence, walked: WalkResult) -> pl.DataFrame:
+    def _traced(self, evidence: Evidence, walked: Amounts) -> pl.DataFrame:
         """The outputs that the engine reached. Its amounts take the place of the estimates."""
-        outputs = evidence.output_table(walked.column(col.OUTPUT)).with_columns(
-            stolen=walked.rows[walked.touched_rows, : col.LOWER].max(1),
-            hops=walked.column(col.HOPS),
-            state=walked.column(col.FATE),
+        amounts = walked.amounts
+        outputs = evidence.output_table(amounts["output"].to_numpy()).with_columns(
+            amounts["hops"], walked.fates["state"], stolen=amounts[CONSERVING].max_horizontal()
         )
         outpoints = [Outpoint(*row) for row in outputs.select("txid", "vout").iter_rows()]
         self._stolen = dict(zip(outpoints, outputs["stolen"], strict=True))

@@ -1,6 +1,7 @@
 """Where the trace stops, and on what grounds."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,9 @@ from hacktrace.bitcoin.change import IS_BURNT
 from hacktrace.labels import Kind, Labels
 from hacktrace.notices import Notice
 from hacktrace.trace.model import Cut
+from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers
-from hacktrace.trace.utxo.engine.run import WalkResult
 from hacktrace.trace.utxo.engine_inputs import EngineInputs
 from hacktrace.trace.utxo.evidence import Evidence
 from hacktrace.trace.utxo.stops.model import COLUMNS, STOPS, Ending, Reached, cut, decided, labelled
@@ -30,33 +31,34 @@ _PLAIN = {
 
 
 def find_stops(
-    evidence: Evidence, engine: EngineInputs, findings: Mapping[str, Finding], walked: WalkResult
+    evidence: Evidence, engine: EngineInputs, findings: Mapping[str, Finding], walked: Amounts
 ) -> pl.DataFrame:
     """STOPS. Most outputs need no more than their state; the others are looked at one by one."""
-    numbers, states = walked.column(col.OUTPUT), walked.column(col.FATE)
+    numbers, states = walked.amounts["output"].to_numpy(), walked.fates["state"].to_numpy()
     classifier = EndingClassifier(evidence, engine, findings, numbers[states == col.SWEPT])
     special = classifier.is_special(numbers) | ~np.isin(states, list(_PLAIN))
-    special |= walked.column(col.STRANGERS) >= col.STRANGERS_IN_A_SWEEP
-    rows = walked.rows[walked.touched_rows[special]]
+    special |= walked.fates["strangers"].to_numpy() >= col.STRANGERS_IN_A_SWEEP
+    widths = pl.lit(np.diff(evidence.graph.first_output)).gather("transaction")
     outputs = (
         evidence.output_table(numbers[special])
         .join(evidence.unsettled, "output", "left", maintain_order="left")
         .with_columns(
             pl.col("asked").fill_null(True),
-            state=rows[:, col.FATE],
-            strangers=rows[:, col.STRANGERS],
-            forwarded=(np.diff(evidence.graph.first_output)[rows[:, col.TRANSACTION]] == 1)
-            & (rows[:, col.HOPS] > 1),
+            *walked.fates.filter(special),
+            forwarded=(widths == 1) & (walked.amounts["hops"].filter(special) > 1),
         )
     )
-    found = map(Reached._make, outputs.select(Reached._fields).iter_rows())
-    endings = [ending.row() for ending in (*_PLAIN.values(), *map(classifier.classify, found))]
+    rows = {ending.row(): at for at, ending in enumerate(_PLAIN.values())}
+    found = map(
+        classifier.classify, map(Reached._make, outputs.select(Reached._fields).iter_rows())
+    )
+    row_of = cache(lambda ending: rows.setdefault(ending.row(), len(rows)))
     by_state = np.zeros(col.UNKNOWN_INPUTS + 1, np.int64)
     by_state[list(_PLAIN)] = range(len(_PLAIN))
     chosen = by_state[states]
-    chosen[special] = len(_PLAIN) + np.arange(outputs.height)
-    kept = np.array([row not in endings[:2] for row in endings])[chosen]
-    table = pl.DataFrame(endings, dict.fromkeys(COLUMNS, pl.String), orient="row")
+    chosen[special] = np.fromiter(map(row_of, found), np.int64, outputs.height)
+    kept = chosen > by_state[col.UNSPENT]  # the first two plain endings say nothing
+    table = pl.DataFrame(list(rows), dict.fromkeys(COLUMNS, pl.String), orient="row")
     stops: pl.DataFrame = table[chosen[kept]]
     return stops.with_columns(output=numbers[kept]).select(STOPS.names()).cast(STOPS)
 
@@ -90,7 +92,10 @@ class EndingClassifier:
     def is_special(self, outputs: Integers) -> NDArray[np.bool_]:
         """Whether there is anything to say about each output's address or transaction."""
         evidence, owners = self._evidence, self._burnt.copy()
-        known = [f.number for f in self._findings.values() if f.verdict or f.acts_as_service]
+        detect = self._engine.plan.settings.detect_services
+        known = [
+            f.number for f in self._findings.values() if f.verdict or (detect and f.acts_as_service)
+        ]
         owners[known] = owners[self._deposit_owners] = True
         labelled = evidence.find_transactions([s[:64] for s in self._verdicts if len(s) >= 64])
         special = owners[evidence.graph.owner] | np.isin(evidence.outputs["transaction"], labelled)

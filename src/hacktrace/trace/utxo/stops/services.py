@@ -27,7 +27,7 @@ class Services:
     ) -> None:
         self._findings, self._decisions = findings, engine.plan.standing
         self._known = cache(self._labelled)
-        self._about = cache(self._remark)
+        self._about, self._sweep = cache(self._remark), cache(self._sweep_grounds)
         self._flags = engine.owner_flags(findings)
         self._sweeps = dict(swept.select("address", "spent_by").iter_rows())
         paid = evidence.output_table(
@@ -45,30 +45,33 @@ class Services:
             self._service(address, self._receivers.get(txid))
 
     def swept(self, output: Reached) -> Ending:
-        txid, receiver = output.spent_by, self._receivers.get(output.spent_by)
-        if receiver:
-            grounds = [Notice("swept_into", txid=txid, receiver=receiver)]
-        else:
-            grounds = [Notice("spent_like_a_deposit", txid=txid)]
-        if output.strangers > 1:
-            grounds.append(Notice("with_other_coins", others=output.strangers))
-        grounds += self._about(receiver) if receiver else ()
-        return self._service(output.address, receiver)._replace(reason="sweep", grounds=(*grounds,))
+        service = self._service(output.address, self._receivers.get(output.spent_by))
+        return service.because("sweep", self._sweep(output.spent_by, output.strangers))
 
     def suspected(self, output: Reached) -> Ending:
         if self._flags.get(output.address, 0) & col.SUSPECT:
             grounds = self._findings[output.address].behaviour
         else:
             grounds = (Notice("spent_with_a_service", txid=output.spent_by),)
-        return self._service(output.address, None)._replace(reason="behaviour", grounds=grounds)
+        return self._service(output.address, None).because("behaviour", grounds)
 
     def not_yet_swept(self, output: Reached) -> Ending | None:
         flags = self._flags.get(output.address, 0)
         if output.address in self._sweeps and not flags & (col.SEED | col.THROUGH):
             sweep = self._sweeps[output.address]
             service = self._service(output.address, self._receivers.get(sweep))
-            return service._replace(reason="sweep", grounds=(Notice("swept_before", txid=sweep),))
+            return service.because("sweep", (Notice("swept_before", txid=sweep),))
         return self.suspected(output) if flags & col.SUSPECT else None
+
+    def _sweep_grounds(self, txid: str, strangers: int) -> tuple[Notice, ...]:
+        others = [Notice("with_other_coins", others=strangers)] if strangers > 1 else []
+        if receiver := self._receivers.get(txid):
+            return (
+                Notice("swept_into", txid=txid, receiver=receiver),
+                *others,
+                *self._about(receiver),
+            )
+        return Notice("spent_like_a_deposit", txid=txid), *others
 
     def _find_receivers(self, paid: pl.DataFrame) -> dict[str, str]:
         """Where each sweep's coins went, unless they may have been paid out to a customer."""
