@@ -6,14 +6,17 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from benchmarks.measure import Row, time_call, time_command, time_python
 from hacktrace import (
+    Decision,
     EsploraLedger,
     TraceSettings,
     build_index,
     load_labels,
     load_subnetwork,
+    open_case,
     open_index,
     read_trace,
     simulate_chain,
@@ -38,7 +41,7 @@ engine(open_index(sys.argv[2]).graph, int(sys.argv[3]))
 START_UP = """
 import gc
 gc.disable()
-import hacktrace.trace.engine.native
+import hacktrace.trace.utxo.engine.native
 from hacktrace.__main__ import start
 start()
 """
@@ -161,15 +164,52 @@ def whole_rows(work, largest):
         yield Row(f"`--policy {policy}`", size, None, time_trace(folder, chain, policy=policy))
 
 
-def large_row(folder):
-    """A trace with no floors or services, all the way to its case."""
-    index, seeds = open_index(folder / "index"), folder / "seeds.txt"
+def large_rows(folder, chain):
+    """Traces with no floors, from so many seeds that they reach most of the chain."""
+    index, seeds, case = open_index(folder / "index"), folder / "seeds.txt", folder / "large"
     seeds.write_text("\n".join(map(str, index.outpoints(early_outputs(index.graph)))))
-    unchecked = "--dust", 0, "--dilution", 0, "--no-detect-services", "--max-transactions", 100_000
-    places = "--index", folder / "index", "--out", folder / "large", "--overwrite"
-    command = time_command("trace", seeds, *unchecked, *places, repeat=1, statuses=(3,))
-    shutil.rmtree(folder / "large")
-    return Row("`trace` with no floors, to a written case", "100,000 transactions", command)
+    trace = "trace", seeds, "--dust", 0, "--dilution", 0, "--index", folder / "index", "--out", case
+    clear = partial(shutil.rmtree, case, ignore_errors=True)
+    indexing = time_command("index", chain.blocks_folder, "--index", case, before=clear)
+
+    detecting = time_command(*trace, before=clear, repeat=1, statuses=(0, 3))
+    found = read_trace(case)
+    size = f"{found.spends.height:,} transactions, {found.deposits.height:,} deposits"
+    yield Row("`trace` with no floors", size, detecting)
+    del found
+
+    trace += ("--no-detect-services",)
+    command = time_command(*trace, before=clear, statuses=(3,))
+    ratio, size = command.seconds / indexing.seconds, "1,000,000 transactions"
+    target = f"at most 4 times ({ratio:.1f}), under 2 GB"
+    met = ratio <= 4 and command.peak_mb < 2048
+    name, baseline = "`trace` with no floors or services", "`index` of 1.5M"
+    yield Row(name, size, command, None, baseline, indexing, target, met)
+    yield Row("`verify`", size, time_command("verify", case, repeat=1))
+
+    time_command(*trace, "--max-transactions", 100_000, before=clear, repeat=1, statuses=(3,))
+    yield decision_row(case)
+    clear()
+
+
+def decision_row(case):
+    """From opening the case to its saved result, for a stop with much of the trace behind it."""
+    copy = case.with_name("decided")
+    followed = read_trace(case).outputs.filter(pl.col("fate") == "moved")
+    txid, vout = followed.top_k(1, by="stolen")["txid", "vout"].row(0)
+    decision = Decision("stop", f"{txid}:{vout}", "It is no part of the theft.")
+
+    def afresh():
+        shutil.rmtree(copy, ignore_errors=True)
+        shutil.copytree(case, copy)
+
+    command = time_command(
+        "decide", copy, "stop", decision.target, "--reason", "No", before=afresh, statuses=(0, 3)
+    )
+    api = time_call(lambda: open_case(copy).decide(decision), before=afresh)
+    shutil.rmtree(copy)
+    size, target = "100,000 transactions", "under a second through the API"
+    return Row("`decide`", size, command, api, target=target, met=api.seconds < 1)
 
 
 def server_rows(work):
@@ -195,6 +235,6 @@ def server_rows(work):
 def rows(work):
     largest = prepared(work, 1_500_000, 250)
     yield from engine_rows(largest[0])
-    yield large_row(largest[0])
+    yield from large_rows(*largest)
     yield from whole_rows(work, largest)
     yield from server_rows(work)

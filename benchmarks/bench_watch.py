@@ -4,7 +4,7 @@ import shutil
 
 from benchmarks.measure import Row, time_call, time_command
 from hacktrace import build_index, load_labels, open_index, simulate_chain, trace_theft, watch_cases
-from hacktrace.case.sources import private_folder, remember_sources
+from hacktrace.case.sources import private_folder, recall, remember
 
 
 def steps(work, exits):
@@ -29,7 +29,7 @@ def steps(work, exits):
         for stale in case, private_folder(case):
             shutil.rmtree(stale, ignore_errors=True)
         shutil.copytree(before, case)
-        remember_sources(case, index, [chain.labels_file])
+        remember(case, recall(before))
 
     rewind()
     assert step(), "the new block should move stolen coins"
