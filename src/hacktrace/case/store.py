@@ -8,6 +8,7 @@ if it has the hash that the manifest records, and the next writer finishes a mov
 import hashlib
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +19,6 @@ import msgspec
 from hacktrace.errors import InputError, StoreError
 from hacktrace.runtime import atomic
 from hacktrace.runtime.atomic import MANIFEST
-from hacktrace.runtime.workers import Threads
 from hacktrace.tables.parquet import parquet_bytes
 from hacktrace.trace.files import Files, json_bytes
 
@@ -137,7 +137,9 @@ def commit(folder: Path, before: Store | None, files: Files) -> None:
     with atomic.writing(folder):
         shutil.rmtree(pending, ignore_errors=True)
         try:
-            hashes = dict(zip(files, Threads().map(stage, files), strict=True))
+            longest_first = sorted(files, key=lambda name: -len(files[name]))
+            with ThreadPoolExecutor(2) as pool:  # more would hold more files in memory at once
+                hashes = dict(zip(longest_first, pool.map(stage, longest_first), strict=True))
             if before:
                 atomic.write_durably(pending / _PREVIOUS, before.manifest)
         except BaseException:

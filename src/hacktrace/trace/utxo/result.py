@@ -29,6 +29,7 @@ from hacktrace.trace.model import (
 from hacktrace.trace.settings import CONSERVING, Seeds, TracePlan, TraceSettings
 from hacktrace.trace.utxo.arithmetic import worked_example
 from hacktrace.trace.utxo.engine.heap import Integers
+from hacktrace.trace.utxo.engine.run import distinct
 from hacktrace.trace.utxo.evidence import SCHEMAS, Evidence
 from hacktrace.trace.utxo.fold import fold
 from hacktrace.trace.utxo.tables import Tables
@@ -120,7 +121,8 @@ class ChainTrace(Trace):
     def transactions(self) -> int:
         if self.settings.policy == "poison":
             return self.tables.fees.height
-        return self.tables.places.filter(pl.col("stolen") > 0, fate="moved")["spender"].n_unique()
+        carrying = pl.col("spender").filter(pl.col("stolen") > 0, fate="moved")
+        return len(distinct(self.tables.places.select(carrying).to_series()))
 
     @lazy
     def estimated(self) -> bool:

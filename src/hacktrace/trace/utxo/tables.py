@@ -144,8 +144,7 @@ class Tables:
 
     @cached_property
     def _peel_chains(self) -> pl.Series:
-        moved = (self.places["fate"] == "moved").to_numpy()
-        chains = peel_chains(self.evidence.graph, self.numbers.astype(np.int64), moved)
+        chains = peel_chains(self.places, len(self.evidence.txids))
         return pl.Series(chains).replace(0, None)
 
     def _change(self, transactions: Integers) -> pl.DataFrame:

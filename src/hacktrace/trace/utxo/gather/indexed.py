@@ -6,6 +6,7 @@ little is wasted on the far side of a service.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -152,20 +153,22 @@ def _copy(index: Index, rows: Integers, met: pl.DataFrame, named: pl.DataFrame) 
     owners = distinct(inputs["address"].drop_nulls(), outputs["address"], met["number"])
     owners = distinct(owners, index.clusters.anchors(owners))
     transactions = np.concatenate([rows, others])
-    unheld = index.txid_column(others).to_frame("txid")
-    return Evidence.of(
-        transactions=pl.concat([_transactions(index, rows), unheld], how="diagonal"),
-        addresses=_addresses(index, owners, met),
-        inputs=inputs.with_columns(
-            parent=_rows_in(transactions, inputs["parent"]),
-            address=_rows_in(owners, inputs["address"]),
-        ),
-        outputs=outputs.with_columns(
-            address=_rows_in(owners, outputs["address"]),
-            spender=_rows_in(transactions, outputs["spender"]),
-        ),
-        named=named,
-    )
+    with ThreadPoolExecutor(1) as beside:
+        addresses = beside.submit(_addresses, index, owners, met)
+        unheld = index.txid_column(others).to_frame("txid")
+        return Evidence.of(
+            transactions=pl.concat([_transactions(index, rows), unheld], how="diagonal"),
+            inputs=inputs.with_columns(
+                parent=_rows_in(transactions, inputs["parent"]),
+                address=_rows_in(owners, inputs["address"]),
+            ),
+            outputs=outputs.with_columns(
+                address=_rows_in(owners, outputs["address"]),
+                spender=_rows_in(transactions, outputs["spender"]),
+            ),
+            addresses=addresses.result(),
+            named=named,
+        )
 
 
 def _inputs(graph: TransactionGraph, rows: Integers) -> pl.DataFrame:
