@@ -24,6 +24,7 @@ from hacktrace import (
     save_case,
     trace_theft,
     watch_cases,
+    write_requests,
 )
 from tests.cases import codes, files_of
 from tests.esplora_server import EsploraServer, impatient  # noqa: F401
@@ -294,3 +295,69 @@ def test_a_note_stays_text_in_the_report(case, run):
 def test_an_error_about_a_worse_result_can_be_told_from_others(case, desk):
     with pytest.raises(WorseResult):
         case.refresh(desk.index(3))
+
+
+def test_the_same_theft_under_another_seed_keeps_all_work(case, desk):
+    before = work_in("case")
+    trace = trace_theft([str(desk.loot)], desk.index(), "case", overwrite=True)
+    assert (work_in("case"), trace.saving_notices) == (before, ())
+
+
+@pytest.mark.parametrize("edited", ["prices.csv", "log.json", "nodes.parquet"])
+def test_overwriting_a_damaged_case_keeps_what_is_whole_and_sets_the_rest_aside(case, desk, edited):
+    log, text = case.log, Path("case", edited).read_bytes() + b"\n"
+    Path("case", edited).write_bytes(text)
+    trace_theft([desk.thief], desk.index(), "case", overwrite=True)
+    assert open_case("case").log == (() if edited == "log.json" else log)
+    if edited != "nodes.parquet":
+        assert Path("case/replaced-1", edited).read_bytes() == text
+        assert not Path("case", edited).exists()
+    open_case("case").note("case", "It can be changed again.")
+    assert open_case("case").verify().verified
+
+
+def test_a_state_for_a_service_sets_no_deposit_back(desk):
+    trace_theft([desk.thief], desk.index(), "case", labels="labels.csv")
+    case, first = open_case("case"), str(desk.paid[0])
+    case.record_status(first, "frozen", "order")
+    case.record_status("Kraken", "requested", "ticket")
+    states = dict(case.statuses()["deposit", "state"].rows())
+    assert (states.pop(first), [*states.values()]) == ("frozen", ["requested"] * 2)
+    assert "drafts_settled" in codes(write_requests(case, "drafts").notices)
+    case.record_status(first, "refused")
+    assert dict(case.statuses()["deposit", "state"].rows())[first] == "refused"
+
+
+def test_no_result_replaces_what_the_case_was_traced_with(desk, run):
+    index = desk.index()
+    trace_theft([desk.thief], index, "case", labels="labels.csv")
+    for place in (Path("labels.csv"), index / "index.json"):
+        before = place.read_bytes()
+        assert run("export", "case", "--format", "csv", "--out", place, "--overwrite").status == 1
+        assert place.read_bytes() == before
+
+
+def test_a_deposit_keeps_its_name_and_a_new_name_is_no_new_deposit(desk):
+    trace_theft([desk.thief], desk.index(), "case", labels="labels.csv")
+    case, first = open_case("case"), str(desk.paid[0])
+    assert services(case.decide(Decision("service", first, "confirmed")).after) == ["Kraken"] * 3
+    changes = case.decide(Decision("service", first, "confirmed", "Payward"))
+    assert changes.renamed.rows() == [("Kraken", "Payward", 1)]
+    assert (changes.new_deposits.height, changes.former_deposits.height) == (0, 0)
+
+
+def test_a_lower_budget_needs_no_ledger_and_says_that_seeds_may_overlap(desk):
+    seeds = [str(desk.loot), str(desk.paid[4])]
+    assert trace_theft(seeds, desk.index(), "case").stolen == 10 * BTC
+    shorter = open_case(shutil.copytree("case", "copy")).refresh(max_hops=1).after
+    assert (shorter.stolen, "seeds_may_overlap" in codes(shorter.notices)) == (11 * BTC, True)
+
+
+@pytest.mark.parametrize("first", ["import", "trace"])
+def test_an_import_with_less_replaces_a_case_only_by_force(bank, run, first):
+    rows = Path("bank.csv").read_text().splitlines(keepends=True)
+    Path("other.csv").write_text("".join(rows[:3] if first == "import" else rows))
+    run(first, *(["victim", "--ledger"] * (first == "trace")), "bank.csv", "--out", "case")
+    before, again = files_of(Path("case")), ("import", "other.csv", "--out", "case", "--overwrite")
+    assert (run(*again).status, files_of(Path("case"))) == (1, before)
+    assert run(*again, "--force").status == 0

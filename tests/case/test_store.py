@@ -200,5 +200,5 @@ def test_no_writer_replaces_an_input_a_cases_file_or_a_file_of_the_users(case, b
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     outcome = run(*command.split())
     assert outcome.status == 1
-    assert "Choose another --out" in outcome.err or "Move or rename" in outcome.err
+    assert "Choose another" in outcome.err or "Move or rename" in outcome.err
     assert {path: path.read_bytes() for path in before} == before

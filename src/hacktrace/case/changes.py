@@ -28,12 +28,19 @@ class Changes:
 
     @cached_property
     def new_deposits(self) -> pl.DataFrame:
-        """Those that are new, or are now at another service."""
         return _only_in(self.after, self.before)
 
     @cached_property
     def former_deposits(self) -> pl.DataFrame:
         return _only_in(self.before, self.after)
+
+    @cached_property
+    def renamed(self) -> pl.DataFrame:
+        """How many `deposits` were at the service `before`, and are now at `service`."""
+        then = _deposits(self.before).select("deposit", before="service")
+        both = _deposits(self.after).join(then, "deposit", maintain_order="left")
+        moved = both.filter(pl.col("before") != pl.col("service"))
+        return moved.group_by("before", "service", maintain_order=True).agg(deposits=pl.len())
 
     @cached_property
     def labels(self) -> tuple[int, int]:
@@ -45,5 +52,8 @@ class Changes:
 
 
 def _only_in(one: Trace, other: Trace) -> pl.DataFrame:
-    ours, theirs = (trace.deposits.with_columns(deposit=DEPOSIT_ID) for trace in (one, other))
-    return ours.join(theirs, ["deposit", "service"], "anti", maintain_order="left")
+    return _deposits(one).join(_deposits(other), "deposit", "anti", maintain_order="left")
+
+
+def _deposits(trace: Trace) -> pl.DataFrame:
+    return trace.deposits.with_columns(deposit=DEPOSIT_ID)

@@ -11,7 +11,7 @@ from hacktrace.trace.files import Content, Files, json_bytes, read_json, reading
 from hacktrace.trace.model import Trace
 from hacktrace.trace.opening import format_1_decisions, open_trace
 
-_LEGS = "legs/"
+LEGS = "legs/"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +67,14 @@ class Contents:
     def leg_files(self, leg: str) -> dict[str, Content]:
         if leg == FIRST_LEG:
             return {n: file for n, file in self.files.items() if n not in self.analysts_files}
-        prefix = f"{_LEGS}{leg}/"
+        prefix = f"{LEGS}{leg}/"
         return {n.removeprefix(prefix): f for n, f in self.files.items() if n.startswith(prefix)}
 
     @cached_property
     def analysts_files(self) -> dict[str, Content]:
         """All but the first leg."""
         own = (LOG, *PRICE_FILES)
-        files = {n: file for n, file in self.files.items() if n in own or n.startswith(_LEGS)}
+        files = {n: file for n, file in self.files.items() if n in own or n.startswith(LEGS)}
         return files | ({LOG: json_bytes(self.log)} if self.log and LOG not in files else {})
 
     def changed(
@@ -85,7 +85,7 @@ class Contents:
         files = {**(first.files if first else self.leg_files(FIRST_LEG)), **self.analysts_files}
         for leg, trace in traces.items():
             if leg != FIRST_LEG:
-                prefix = f"{_LEGS}{leg}/"
+                prefix = f"{LEGS}{leg}/"
                 files = {name: file for name, file in files.items() if not name.startswith(prefix)}
                 files |= {prefix + name: file for name, file in trace.files.items()}
         return files | ({LOG: json_bytes(log)} if log else {}) | {**(more or {})}

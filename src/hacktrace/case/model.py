@@ -25,7 +25,7 @@ from hacktrace.case.log import (
 from hacktrace.case.prices import fetch_prices, price_files
 from hacktrace.case.retracing import Retracing
 from hacktrace.case.sources import LabelsLike, LedgerLike, Sources, recall, remember
-from hacktrace.case.statuses import deposits_named, statuses
+from hacktrace.case.statuses import deposits_named, not_further_on, statuses
 from hacktrace.case.valuation import Valuation, value_theft
 from hacktrace.case.verify import Verification, verify_case
 from hacktrace.errors import InputError
@@ -150,9 +150,10 @@ class Case:
 
     @property
     def inputs(self) -> tuple[Path, ...]:
-        """The user's files that it reads, which no result may replace."""
+        """The user's files that it reads or was traced with, which no result may replace."""
         if self.folder or not self.path:
-            return load.input_files(self._reading)
+            remembered = recall(self.folder).places if self.folder else ()
+            return *load.input_files(self._reading), *remembered
         files, reading = load.files_and_options(self.path, self._reading)
         return load.input_files(reading, *files)
 
@@ -188,13 +189,7 @@ class Case:
         """
         with self._changing():
             leg = self.leg_of(decision.target)
-            target = leg.trace.normalise(decision.target)
-            decided = any(old.target == target for old in leg.trace.decisions)
-            if decision.action != "claim" and not (decided or leg.trace.meets(target)):
-                raise InputError(
-                    f"The trace does not reach {target}, so there is nothing to decide."
-                )
-            entry = LogEntry.of(replace(decision, target=target), leg.name)
+            entry = LogEntry.of(leg.trace.checked(decision), leg.name)
             return self._record(entry, decision.author, Retracing(ledger, labels, progress))
 
     def withdraw(
@@ -247,8 +242,10 @@ class Case:
             raise InputError(f"{state!r} is no state. Choose from {', '.join(get_args(State))}.")
         with self._changing():
             leg = self.leg_of(target)
-            deposits = tuple(deposits_named(leg.trace, target))
-            entry = LogEntry("status", target, reference, leg.name, state=state, deposits=deposits)
+            named = deposits_named(leg.trace, target)
+            if [deposit.lower() for deposit in named] != [target.strip().lower()]:
+                named = not_further_on(named, self.statuses(leg.name), state)
+            entry = LogEntry("status", target, reference, leg.name, state=state, deposits=(*named,))
             self._record(entry, author)
         return self.log[-1]
 

@@ -117,6 +117,11 @@ class Sources:
         return then != now
 
     @property
+    def places(self) -> list[Path]:
+        files = self.ledger, self.opening_balances, *self.labels, *self.services
+        return [Path(p) for p in (self.index, *filter(_is_file, filter(None, files))) if p]
+
+    @property
     def _label_files(self) -> list[Path]:
         return [path for path in map(Path, self.labels) if path.exists()]
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from hacktrace.case.changes import DEPOSIT_ID
-from hacktrace.case.log import LogEntry, in_force
+from hacktrace.case.log import LogEntry, State, in_force
 from hacktrace.errors import InputError
 from hacktrace.money.columns import TIME
 from hacktrace.trace.model import Trace
 from hacktrace.trace.paths import is_named
 
+_PROGRESS = ["requested", "refused", "frozen", "returned"]
 _RECORDED = pl.Schema(
     {**dict.fromkeys(("deposit", "state", "reference", "author"), pl.String()), "recorded": TIME}
 )
@@ -28,6 +29,18 @@ def deposits_named(trace: Trace, target: str) -> list[str]:
             "them, and `hacktrace decide` can make an output a deposit."
         )
     return found["deposit"].unique(maintain_order=True).to_list()
+
+
+def not_further_on(deposits: list[str], recorded: pl.DataFrame, state: State) -> list[str]:
+    """Those that a state for a whole service would not set back."""
+    further = recorded.filter(pl.col("state").is_in(_PROGRESS[_PROGRESS.index(state) + 1 :]))
+    kept = {*further["deposit"]}
+    if found := [deposit for deposit in deposits if deposit not in kept]:
+        return found
+    raise InputError(
+        f"Each of those deposits is already past {state}. To set one back, name it as "
+        "`hacktrace status` lists it."
+    )
 
 
 def statuses(trace: Trace, log: Sequence[LogEntry], leg: str) -> pl.DataFrame:

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hacktrace.case.saving import check_destination
 from hacktrace.case.sources import LabelsLike, Sources, recall, remember
-from hacktrace.case.tracing import check_destination, trace_theft
+from hacktrace.case.tracing import trace_theft
 from hacktrace.errors import HacktraceError, InputError
 from hacktrace.ledger.index import open_index
 from hacktrace.runtime.progress import Progress, silent

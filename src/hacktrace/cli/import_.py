@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hacktrace.cli.options import Json, Overwrite
+from hacktrace.cli.options import Force, Json, Overwrite
 from hacktrace.cli.output import notice, print_json, say
 from hacktrace.cli.reading import with_reading
 from hacktrace.tables.options import ReadingOptions
@@ -20,6 +20,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="CASE", help="The case folder to make.")],
     reading: ReadingOptions,
     overwrite: Overwrite = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Make a case from files of transfers. Rows that several files share count once.
@@ -32,7 +33,7 @@ def command(
     from hacktrace.documents.results import import_document
     from hacktrace.wording import counted, moment
 
-    subnetwork = import_case(files, out, reading, overwrite=overwrite)
+    subnetwork = import_case(files, out, reading, overwrite=overwrite, force=force)
     notice(*subnetwork.notices)
     found = import_document(subnetwork, out)
     if as_json:

@@ -52,6 +52,10 @@ def place_of(row: dict[str, Any]) -> str | None:
     return row["txid"] if row["vout"] is None else f"{row['txid']}:{row['vout']}"
 
 
+def _title(trace: "Trace", place: str) -> str:
+    return PLACES[trace.terms.at_rest if place == "unspent" else place]
+
+
 def _say_balance(trace: "Trace", show: Callable[[int], str]) -> None:
     tip, touched = trace.origin.tip, trace.touched
     followed = counted(trace.transactions, "transaction" if tip else "transfer")
@@ -63,7 +67,7 @@ def _say_balance(trace: "Trace", show: Callable[[int], str]) -> None:
     balances = [asdict(trace.policies[policy]) for policy in (trace.accounting, *shown)]
     rows = [
         [
-            PLACES[trace.terms.at_rest if place == "unspent" else place],
+            _title(trace, place),
             *(show(balance[place]) for balance in balances),
             *(map(show, trace.bounds[place]) if trace.bounds else (None, None)),
             show(touched[place]) if place in touched else None,
@@ -110,13 +114,17 @@ def _say_changes(changes: "Changes", show: Callable[[int], str]) -> None:
         "The last block": tips or [0, 0],
         "The policy": (before.policy, after.policy),
         "The theft": (show(before.stolen), show(after.stolen)),
-        **{PLACES[p]: (show(then[p]), show(now[p])) for p in now},
+        **{_title(after, p): (show(then[p]), show(now[p])) for p in now},
     }
     lines = [
         f"{name}: {old} before, {new} now." for name, (old, new) in pairs.items() if old != new
     ]
     if any(changes.labels):
         lines.append("Labels in the case: {:,} added, {:,} removed.".format(*changes.labels))
+    lines += [
+        f"{old} is now {new}, for {counted(deposits, 'deposit')}."
+        for old, new, deposits in changes.renamed.rows()
+    ]
     for title, deposits in (
         ("New", changes.new_deposits),
         ("No longer a", changes.former_deposits),

@@ -89,6 +89,7 @@ def _changes(changes: Changes) -> dict[str, Any]:
         },
         "new_deposits": changes.new_deposits.select(columns),
         "former_deposits": changes.former_deposits.select(columns),
+        "renamed": changes.renamed,
         "labels_added": changes.labels[0],
         "labels_removed": changes.labels[1],
     }

@@ -100,6 +100,9 @@ def _notices(case: Case, deposits: pl.DataFrame) -> list[str]:
         notices.append(Notice("service_like_a_thief", count=len(suspect), label=suspect[0]))
     if deposits.is_empty():
         notices.append(Notice("nobody_to_write_to"))
+    states = case.statuses().filter("current")["state"] if case.log else pl.Series(dtype=pl.String)
+    if settled := states.is_in(["frozen", "returned"]).sum():
+        notices.append(Notice("drafts_settled", count=settled))
     if case.trace.cut_short:
         notices.append(Notice("trace_cut_short"))
     if case.prices and (unpriced := deposits["fiat_value"].null_count()):

@@ -24,14 +24,14 @@ def refuse_existing(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ())
     for given in inputs:
         if given.exists() and (path.samefile(given) or given.resolve() in place.parents):
             raise InputError(
-                f"{path} is one of the inputs, so it is not replaced. Choose another `out`."
+                f"{path} is one of the inputs, so it is not replaced. Choose another place."
             )
     for folder in place.parents[:4] if path.is_file() else ():
         name = place.relative_to(folder).as_posix()
         if (manifest := folder / MANIFEST).is_file() and (
             name == MANIFEST or f'"{name}":'.encode() in manifest.read_bytes()
         ):
-            raise InputError(f"{path} is a part of the case {folder}. Choose another `out`.")
+            raise InputError(f"{path} is a part of the case {folder}. Choose another place.")
     if not overwrite and not is_empty(path):
         raise InputError(f"{path} already exists. Choose another `out`, or add `overwrite`.")
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
@@ -316,6 +316,26 @@ class Trace(ABC):
         if not self.meets(target):
             raise InputError(f"The trace does not reach {target:.200}.")
         return target
+
+    def checked(self, decision: Decision) -> Decision:
+        """With its target in the one spelling. Raises `InputError` if it cannot apply."""
+        if self.origin.kind == "export":
+            raise InputError(Notice("exported_takes_no_decisions", case=self.name))
+        try:
+            target = self.normalise(decision.target)
+        except InputError:
+            if not self.knows(decision.target):
+                raise
+            raise InputError(
+                f"{decision.target} is a service. Decide about one of its deposits or addresses."
+            ) from None
+        decided = any(old.target == target for old in self.decisions)
+        if decision.action != "claim" and not (decided or self.meets(target)):
+            raise InputError(f"The trace does not reach {target}, so there is nothing to decide.")
+        if decision.action == "service" and not decision.label:
+            names = self.at(target).filter(fate="services")["label"].unique()
+            return replace(decision, target=target, label=names[0] if len(names) == 1 else None)
+        return replace(decision, target=target)
 
     def has_claimed(self, target: str) -> bool:
         return False

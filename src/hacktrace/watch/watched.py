@@ -104,6 +104,7 @@ def _on_a_chain(trace: Trace) -> ChainTrace:
     if not isinstance(trace, ChainTrace):
         raise InputError(
             f"{trace.name} holds no trace of Bitcoin transactions, so there are no blocks to "
-            "watch. `hacktrace refresh` reads a file of transfers again."
+            "watch. For newer transfers, use `hacktrace refresh` on a case that was traced, and "
+            "`hacktrace import` on one that was imported."
         )
     return trace

@@ -14,7 +14,7 @@ from hacktrace.subnetwork.model import NODE_SCHEMA, Subnetwork
 from hacktrace.trace.accounts.roles import relabelled, with_decisions
 from hacktrace.trace.accounts.transfers import TransferTrace
 from hacktrace.trace.files import LABELS, Files, reading
-from hacktrace.trace.model import Balance, Cut, Origin, Rerun, Terms, lazy
+from hacktrace.trace.model import Balance, Cut, Origin, Rerun, Terms, Trace, WorseResult, lazy
 
 _PAYMENT = ("time", "sender", "receiver", "txid")
 
@@ -117,6 +117,19 @@ class ImportedTrace(TransferTrace):
         trace.decisions = rerun.decisions
         _ = trace.profile  # so that a decision that cannot be carried out fails now
         return trace
+
+    def require_no_worse(self, before: Trace) -> None:
+        if not isinstance(before, ImportedTrace):
+            raise WorseResult(f"{self.name} was traced, and an import would drop its evidence.")
+        # Times and amounts are left out, so that a file can be read again with other options.
+        had, has = (
+            each.imported.named_transfers().group_by("sender", "receiver").len()
+            for each in (before, self)
+        )
+        both = had.join(has, ["sender", "receiver"], "left", nulls_equal=True)
+        lacking = pl.col("len").cast(pl.Int64) - pl.col("len_right").fill_null(0)
+        if gone := both.select(lacking.clip(lower_bound=0).sum()).item():
+            raise WorseResult(f"This import lacks {gone:,} of the transfers in {self.name}.")
 
     def labels_met(self, labels: Labels) -> pl.DataFrame:
         return self.labels if self.imported.traced else labels.rows_on(self.imported.nodes["node"])

@@ -131,10 +131,7 @@ def with_decisions(
 
 def _check(subnetwork: Subnetwork, decisions: Sequence[Decision], roles: dict[str, str]) -> None:
     if subnetwork.traced:
-        raise InputError(
-            f"{subnetwork.name} is a table exported from a trace, and its amounts cannot be worked "
-            "out again. Decide in the case that it was exported from."
-        )
+        raise InputError(Notice("exported_takes_no_decisions", case=subnetwork.name))
     for decision in decisions:
         if decision.action == "claim":
             raise InputError(

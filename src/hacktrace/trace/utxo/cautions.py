@@ -15,6 +15,7 @@ from hacktrace.trace.utxo.targets import transaction_in
 from hacktrace.trace.utxo.wallets import Finding
 
 _MOST_OF_A_KIND = 5
+_GIVEN_UP = [Cut.BUDGET.value, Cut.DECISION.value, Cut.RHO.value]
 
 
 def notices_for(trace: ChainTrace, findings: Mapping[str, Finding]) -> tuple[str, ...]:
@@ -80,6 +81,13 @@ def _about_gaps(trace: ChainTrace) -> Iterator[Notice]:
             yield Notice("ledger_failed", amount=amount, failure=source_failure(trace))
         elif cut is Cut.UNKNOWN_INPUTS:
             yield Notice("policy_needs_inputs", amount=amount, policy=trace.settings.policy)
+    left = tables.stopped.filter(pl.col("reason").is_in(_GIVEN_UP), fate="not_followed")
+    first = left.filter(pl.col("stolen") > 0).drop_nulls("spender")["transaction"].min()
+    seeds = tables.entries.filter(~pl.col("claim"))["output"]
+    if first is not None and (
+        later := (trace.evidence.outputs[seeds]["transaction"] > first).sum()
+    ):
+        yield Notice("seeds_may_overlap", count=later)
     crowded = tables.stopped.filter(pl.col("detail_codes").is_not_null(), fate="moved")
     if crowded.height:
         largest = crowded.sort("stolen", "txid")["spent_by"][-1]

@@ -101,7 +101,9 @@ def trace_again(before: ChainTrace, rerun: Rerun) -> ChainTrace:
     with reading(before.name):
         frontier = read_parquet(files[FRONTIER], pl.Schema({"output": ROW}))
         trace = build_results(before.name, plan, evidence, files)
-    past = not np.isin(frontier_of(trace.tables.stops), frontier).all()
+    cut = np.setdiff1d(frontier_of(trace.tables.stops), frontier)
+    spenders = evidence.outputs["spender"].gather(cut)
+    past = evidence.transactions["height"].gather(spenders).null_count() > 0
     if past or {*plan.claims} - {*evidence.named["given"]}:
         raise LedgerNeeded(
             "That takes the trace past the transactions in the case, so nothing was changed. "
