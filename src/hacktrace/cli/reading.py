@@ -26,6 +26,16 @@ def _dialect(
         str | None,
         typer.Option(metavar="NAME", help="Keep only this currency, token symbol or contract."),
     ] = None,
+    decimals: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=24, metavar="N", help="Amounts count 10^-N units: 18 for wei, 0 for whole."
+        ),
+    ] = None,
+    account: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose statement it is, if the file does not say."),
+    ] = None,
     decimal_mark: Annotated[
         DecimalMark | None, typer.Option(help="What starts the decimals, if 1,234 is ambiguous.")
     ] = None,
@@ -57,9 +67,8 @@ def _dialect(
             raise typer.BadParameter("write it like amount=Value_in_USD.", param_hint="--column")
         key = key.strip().lower()
         columns[{"from": "sender", "to": "receiver", "value": "amount"}.get(key, key)] = header
-    return Dialect(
-        encoding, sheet, columns, unit, asset, decimal_mark, date_order, time_zone, time_unit
-    )
+    times = date_order, time_zone, time_unit
+    return Dialect(encoding, sheet, columns, unit, asset, decimal_mark, *times, decimals, account)
 
 
 def _reading(

@@ -33,6 +33,10 @@ class Dialect:
     """Of times that carry no offset. They are UTC otherwise."""
     time_unit: TimeUnit | None = None
     """Of times that are plain numbers."""
+    decimals: int | None = None
+    """The amounts count 10^-decimals of the unit: 18 for wei, and 0 for whole units."""
+    account: str | None = None
+    """Whose statement a file is, if it names only the other party of each payment."""
 
 
 @dataclass(frozen=True)

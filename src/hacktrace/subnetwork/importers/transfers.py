@@ -13,7 +13,9 @@ from hacktrace.money.columns import TIME
 from hacktrace.money.unit import Unit
 from hacktrace.subnetwork.description import Description
 from hacktrace.subnetwork.flat_table import as_written, read_description, read_details
+from hacktrace.subnetwork.importers import statements
 from hacktrace.subnetwork.importers.assets import keep_one_asset
+from hacktrace.subnetwork.importers.file_reading import FileReading
 from hacktrace.subnetwork.importers.layouts import OWN, USUAL, FileLayout, recognise
 from hacktrace.subnetwork.model import TRANSFER_SCHEMA, Subnetwork
 from hacktrace.tables.amounts import MAX_DECIMALS, Amounts, read_amounts
@@ -41,6 +43,7 @@ class Transfers:
     """What one of hacktrace's own tables says about its case."""
     contract: str = ""
     """Of the token that the amounts count, since anybody can copy a symbol."""
+    readings: tuple[FileReading, ...] = ()
 
 
 def read_transfers(
@@ -69,10 +72,13 @@ def transfers_of(subnetwork: Subnetwork) -> Transfers:
 
 
 def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, FileLayout]:
-    grid = read_grid(path, read_bytes(path), USUAL.columns, dialect)
+    grid = read_grid(path, read_bytes(path), (*USUAL.columns, *statements.COLUMNS), dialect)
+    grid = statements.as_transfers(path, grid, dialect) or grid
     layout, header = recognise(grid.header)
     keys = [column.key for column in layout.columns]
-    if unknown := sorted(dialect.columns.keys() - {*keys, *_BALANCE_KEYS}):
+    if unknown := sorted(
+        dialect.columns.keys() - {*keys, *_BALANCE_KEYS, *(c.key for c in statements.COLUMNS)}
+    ):
         raise InputError(f"`columns` cannot name {unknown[0]!r}, only {', '.join(keys)}.")
     table = pick_columns(path, replace(grid, header=header), layout.columns, dialect)
     if "time" not in table and not dated:
