@@ -34,7 +34,7 @@ def steps(work, exits):
     rewind()
     assert step(), "the new block should move stolen coins"
     options = "--index", index, "--labels", chain.labels_file, "--out", folder / "fresh"
-    fresh = time_command("trace", seeds, *options, "--overwrite")
+    fresh = time_command("trace", seeds, *options, "--overwrite", "--force")
     size = f"{whole.transactions:,} traced transactions"
     for name, reset in ("one new block", rewind), ("no new block", None):
         command = time_command("watch", case, "--once", before=reset)
