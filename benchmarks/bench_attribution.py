@@ -81,7 +81,9 @@ def rows_for(folder):
         met = cost.peak_mb < 2_000 and (not old or times * cost.seconds <= old.seconds)
         target = f"{times} times as fast, under 2 GB" if old else "under 2 GB"
         name += " (API: on cases already profiled)" if api and before else ""
-        yield Row(name, size, cost, before and api, "release 0.1.0" if old else "", old, target, met)
+        yield Row(
+            name, size, cost, before and api, "release 0.1.0" if old else "", old, target, met
+        )
     api = time_call(lambda: evaluate_library(library), repeat=1) if small else None
     cost = time_command("evaluate", folder, "--json", repeat=1)
     yield Row("`evaluate`, library unchanged", size, cost, api)

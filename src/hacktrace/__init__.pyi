@@ -116,7 +116,11 @@ from .simulate.chain.truth import SimulatedChain as SimulatedChain
 from .simulate.library import simulate_library as simulate_library
 from .simulate.thefts import simulate_theft as simulate_theft
 from .subnetwork.build import build_subnetwork as build_subnetwork
+from .subnetwork.importers.file_reading import ColumnUse as ColumnUse
+from .subnetwork.importers.file_reading import FileReading as FileReading
+from .subnetwork.importers.file_reading import LeftOut as LeftOut
 from .subnetwork.model import Subnetwork as Subnetwork
+from .subnetwork.sources import UnclearSources as UnclearSources
 from .tables.options import Dialect as Dialect
 from .tables.options import ReadingOptions as ReadingOptions
 from .trace.accounts.result import AccountTrace as AccountTrace

@@ -98,7 +98,7 @@ def trace_accounts(
 
 def import_case(
     files: str | Path | Sequence[str | Path],
-    out: str | Path,
+    out: str | Path | None = None,
     options: ReadingOptions = AS_WRITTEN,
     *,
     overwrite: bool = False,
@@ -106,12 +106,19 @@ def import_case(
 ) -> Subnetwork:
     """Make a case folder from one theft's files. Rows that they share count once.
 
-    Overwriting a case of the same theft with less than it holds raises an error, unless `force`.
+    Without `out` nothing is saved. The result's `readings` say how each file was read. Overwriting
+    a case of the same theft with less than it holds raises an error, unless `force`.
     """
     paths = [Path(file) for file in one_or_more(files)]
     check_destination(out, load.input_files(options, *paths), overwrite=overwrite)
     labels = load.named_labels(options, stored=True)
-    imported = load.labelled(load.read_subnetwork(Path(out).resolve().name, paths, options), labels)
+    if stored := [path for path in paths if load.is_stored(path)]:
+        raise InputError(
+            f"{stored[0]} is a case, not a file of transfers. Give the files that it was made "
+            "from, along with the new ones, and name the case with `out` and `overwrite`."
+        )
+    name = Path(out).resolve().name if out else load.case_name(paths[0]) if paths else ""
+    imported = load.labelled(load.read_subnetwork(name, paths, options), labels)
     trace = ImportedTrace.of(imported)
     trace = ImportedTrace.of(imported, trace.labels_met(labels))
 

@@ -15,33 +15,15 @@ if TYPE_CHECKING:
     from hacktrace.ledger.index.build import Built
     from hacktrace.ledger.index.cluster_view import Cluster
     from hacktrace.report.findings import Report
-    from hacktrace.subnetwork.model import Subnetwork
     from hacktrace.watch.rounds import Round
 
 Document = dict[str, Any]
 
 
-def import_document(subnetwork: Subnetwork, case: Path) -> Document:
-    """How the files were understood, for the user to check."""
-    roles, times = subnetwork.nodes["role"], subnetwork.transfers["time"]
-    return {
-        "case": case,
-        "unit": subnetwork.unit.name,
-        "transfers": subnetwork.transfers["receiver"].count(),
-        "fees": subnetwork.transfers["receiver"].null_count(),
-        "nodes": subnetwork.nodes.height,
-        "sources": (roles == "source").sum(),
-        "services": (roles == "service").sum(),
-        "first_time": _time(times.min()),
-        "last_time": _time(times.max()),
-        "notices": subnetwork.notices,
-    }
-
-
 def prices_document(found: Valuation) -> Document:
     return asdict(found) | {
-        "theft_time": _time(found.theft_time),
-        "latest_time": _time(found.latest_time),
+        "theft_time": iso_time(found.theft_time),
+        "latest_time": iso_time(found.latest_time),
     }
 
 
@@ -89,5 +71,5 @@ def demo_document(demo: Demo) -> Document:
     return {"report": demo.report, "balances": balances, "groups": demo.comparison.groups}
 
 
-def _time(time: Any) -> str | None:
+def iso_time(time: Any) -> str | None:
     return None if time is None else str(time.isoformat())

@@ -72,21 +72,24 @@ def _stolen_parts(
     ends_batch[:-1] = (times[:-1] != times[1:]) | (senders[:-1] != senders[1:])
     running = amounts.cumsum()
     rest_of_batch = running[ends_batch][ends_batch.cumsum() - ends_batch] - running + amounts
-    columns = np.arange(len(times)), senders, receivers, amounts, rest_of_batch
+    columns = senders, receivers, amounts, rest_of_batch
     balances, exempt, brought_in = [0] * len(may_bring_in), may_bring_in.tolist(), 0
     parts = amounts.copy()
     for start in range(0, len(times), _ROWS_AT_ONCE):
         chunk = (column[start : start + _ROWS_AT_ONCE].tolist() for column in columns)
-        for row, sender, receiver, amount, due in zip(*chunk, strict=True):
+        carried = []
+        for sender, receiver, amount, due in zip(*chunk, strict=True):
             held = balances[sender]
             if held < due:
                 if exempt[sender]:
                     brought_in += due - held
                     held = due
                 else:
-                    parts[row] = amount = held * amount // due
+                    amount = held * amount // due
             balances[sender] = held - amount
             balances[receiver] += amount
+            carried.append(amount)
+        parts[start : start + _ROWS_AT_ONCE] = carried
     return parts, brought_in
 
 

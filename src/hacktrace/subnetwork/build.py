@@ -8,6 +8,7 @@ from hacktrace.errors import InputError
 from hacktrace.money.unit import Unit
 from hacktrace.notices import Notice
 from hacktrace.subnetwork.model import NODE_SCHEMA, ROLE, TRANSFER_SCHEMA, Role, Subnetwork
+from hacktrace.subnetwork.sources import guess_sources
 from hacktrace.tables.grid import repeated
 
 
@@ -25,7 +26,8 @@ def build_subnetwork(
     `transfers` has `time`, `sender`, `receiver` (null for a fee), an integer `amount` and perhaps
     `txid`. `details` has `node` and any of `role`, `label` and `reason`, one row a node; `sources`
     and `services` win over it, and a node in both is a source. If nothing is a source, the sources
-    are the nodes that send and never receive, and a notice says so.
+    are the nodes that send and never receive, and a notice says so. Where that would leave out
+    real value, it raises `UnclearSources`.
     """
     names, rows = number_names(pl.concat([transfers["sender"], transfers["receiver"]]))
     senders, receivers = rows[: transfers.height], rows[transfers.height :]
@@ -50,14 +52,10 @@ def build_subnetwork(
                 raise InputError(f"{name}: {notice}")
             notices.append(notice)
     if not (nodes["role"] == Role.SOURCE.value).any():
-        only_send = _only_send(nodes, numbered)
-        if not only_send.any():
-            raise InputError(
-                f"{name}: no node sends without also receiving, so it is unclear where the stolen "
-                "money enters. Name the place with `sources`."
-            )
-        nodes = _assign(nodes, only_send, Role.SOURCE, "sends and never receives")
-        notices.append(Notice("sources_guessed", count=only_send.sum()))
+        is_wallet = nodes["role"] == Role.WALLET.value
+        guessed, doubts = guess_sources(name, unit, names, is_wallet, numbered)
+        nodes = _assign(nodes, guessed, Role.SOURCE, "sends and never receives")
+        notices += doubts
     return Subnetwork(name, unit, nodes, numbered, notices=tuple(notices))
 
 
@@ -82,11 +80,3 @@ def _assign(nodes: pl.DataFrame, chosen: pl.Series, role: Role, reason: str = ""
     roles = pl.Series("role", [role.value], ROLE).zip_with(chosen, roles)
     reasons = pl.Series("reason", [reason]).zip_with(chosen, reasons) if reason else reasons
     return pl.DataFrame([node, roles, label, reasons])
-
-
-def _only_send(nodes: pl.DataFrame, transfers: pl.DataFrame) -> pl.Series:
-    real = (transfers["amount"] > 0) & (transfers["sender"] != transfers["receiver"])
-    sends = repeated(False, nodes.height, pl.Boolean)
-    sends.scatter(transfers["sender"].filter(real), True)
-    sends.scatter(transfers["receiver"].filter(real), False)
-    return sends & (nodes["role"] == Role.WALLET.value)

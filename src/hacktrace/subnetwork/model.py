@@ -10,6 +10,7 @@ import polars as pl
 from hacktrace.errors import InputError
 from hacktrace.money.columns import MAX_SPAN_DAYS, TIME
 from hacktrace.money.unit import Unit
+from hacktrace.subnetwork.importers.file_reading import FileReading
 
 
 class Role(StrEnum):
@@ -67,6 +68,8 @@ class Subnetwork:
     members: Callable[[], pl.DataFrame] | None = None
     """For a trace on a chain, gives each `node` with each `address` and `cluster` that it stands
     for. An address that bears a service's own label is public, and is left out."""
+    readings: tuple[FileReading, ...] = ()
+    """How each file was read, if it has just been. A case does not store it."""
 
     def __post_init__(self) -> None:
         for table, schema in ((self.nodes, NODE_SCHEMA), (self.transfers, TRANSFER_SCHEMA)):

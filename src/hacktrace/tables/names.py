@@ -27,6 +27,11 @@ _ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
 _HEX = r"^0[xX][0-9a-fA-F]+$"
 _LOWER_CASE = r"^[0-9a-z_:-]+$"
 _BASE58 = r"^[13][0-9a-zA-Z]{25,34}$"
+_ADDRESS = "(?:0x[0-9a-fA-F]{40}|(?i:bc|tb|bcrt)1[0-9a-zA-Z]{11,87}|[123mnT][0-9a-zA-Z]{25,34})"
+_SEVERAL = rf"[^0-9][,;|\n]|[,;|\n][^0-9]|[;|\n]|{_ADDRESS}[ ,/]+{_ADDRESS}"
+_BETWEEN = rf"""[ '"]*(?:^[\[{{]|[,;|\r\n]|[\]}}]$)[ '"]*|[ /]+({_ADDRESS})"""
+_ODD = r"[^ -~\xa1-\u024f]|[,;|]|^[ 0-9]| $|^$|^[0-9a-fA-F]{40}$|^(?:BC|TB|BCRT)1|[0-9a-zA-Z]{26}"
+"""What could need respelling, or be a list. Names seldom do."""
 _FIRST_CELL = re.compile(r'^"[^"]*"|^(?!sep=)[^,;\t]*')
 
 
@@ -77,12 +82,39 @@ def read_nodes(table: Table, key: str) -> pl.Series:
         return cells
     if _all_match(cells, _HEX):
         return cells.str.to_lowercase()
-    written = cells.unique().drop_nulls()
+    odd = cells.str.contains(_ODD)
+    if not odd.any():
+        return cells
+    written = cells.filter(odd).unique()
     names = node_names(written)
     if (rounded := written.filter(names.str.contains(_ROUNDED))).len():
         cause = "is a name that a spreadsheet has rounded like a number. Export the column as text"
         table.refuse(key, cells.is_in(rounded.implode()), cause)
-    return cells.replace_strict(written, names, default=None, return_dtype=pl.String)
+    _refuse_several(table, key, written)
+    return cells.replace(written, names)
+
+
+def _refuse_several(table: Table, key: str, written: pl.Series) -> None:
+    """A list in a cell would be one more node, at which the trail breaks."""
+    listed = written.filter(written.str.contains(_SEVERAL)).to_frame("cell")
+    if listed.is_empty():
+        return
+    opposite = table.text("receiver" if key == "sender" else "sender")
+    part = pl.col("cell").str.replace_all(_BETWEEN, "\n$1").str.split("\n")
+    parts = listed.with_columns(part=part).explode("part").filter(pl.col("part") != "")
+    is_node = pl.col("part").is_in(pl.concat([table.text(key), opposite]).implode())
+    found = parts.group_by("cell").agg(
+        named=(is_node | pl.col("part").str.contains(f"^{_ADDRESS}$")).sum(),
+        has_node=is_node.any(),
+    )
+    breaks = pl.col("has_node") & ~pl.col("cell").is_in(opposite.implode())
+    several = found.filter((pl.col("named") > 1) | breaks)["cell"]
+    table.refuse(
+        key,
+        table.frame[key].cast(pl.String).is_in(several.implode()),
+        "names several nodes. Give each its own row and amount, or call them by one name, "
+        "without a comma, in every row",
+    )
 
 
 def _all_match(cells: pl.Series, pattern: str) -> bool:

@@ -10,6 +10,7 @@ from hacktrace.notices import Notice
 from hacktrace.subnetwork.build import build_subnetwork
 from hacktrace.subnetwork.importers.transfers import Transfers
 from hacktrace.subnetwork.model import Role, Subnetwork
+from hacktrace.subnetwork.sources import UnclearSources
 from hacktrace.tables.amounts import parse_amount
 from hacktrace.tables.names import gather_nodes
 from hacktrace.tables.options import ReadingOptions
@@ -31,13 +32,17 @@ def assemble(name: str, read: Transfers, options: ReadingOptions) -> Subnetwork:
             f"{name} is a trace, so its sources, services, labels, amount and date come from "
             "tracing. Leave those options out; to change it, use `hacktrace decide` or trace again."
         )
-    subnetwork = _with_roles(name, read, options)
+    try:
+        subnetwork = _with_roles(name, read, options)
+    except UnclearSources as error:
+        error.readings = read.readings
+        raise
     notices = read.notices + subnetwork.notices
     if known := read.description:
         subnetwork = known.applied_to(subnetwork)
         unsettled = [n for n in subnetwork.notices if not (options.sources and _is_guess(n))]
         notices = (*unsettled, *notices)
-    subnetwork = replace(subnetwork, notices=notices)
+    subnetwork = replace(subnetwork, notices=notices, readings=read.readings)
     if options.declared_amount is not None:
         amount = parse_amount(
             "`declared_amount`", options.declared_amount, read.unit, options.dialect
@@ -74,4 +79,6 @@ def _with_roles(name: str, read: Transfers, options: ReadingOptions) -> Subnetwo
 
 def _is_guess(notice: str) -> bool:
     stored = Notice.from_stored(notice)  # format 1 kept only the sentence
-    return stored.code == "sources_guessed" or stored.startswith("No sources were given")
+    return stored.code in ("sources_guessed", "sources_in_doubt") or stored.startswith(
+        "No sources were given"
+    )
