@@ -187,7 +187,8 @@ any_rows = st.lists(
 def test_any_transfers_give_numbers_or_a_reason(rows, fan_out):
     rows = [(0, "victim", "0", 1), *rows]
     rows += [(day, "victim", f"x{at}", a) for at, (day, _, _, a) in enumerate(rows) if fan_out]
-    summary, backwards = (summary_of(from_rows("a", order)) for order in (rows, rows[::-1]))
+    thefts = (from_rows("a", order, sources=["victim"]) for order in (rows, rows[::-1]))
+    summary, backwards = map(summary_of, thefts)
     assert 0 <= summary.cashed_out <= 1 and summary.too_early == backwards.too_early
     if summary.too_early is None:
         assert all(np.isfinite(values).all() for values in vars(summary.behaviour).values())

@@ -81,7 +81,7 @@ def _question(name: str, unit: Unit, likely: dict[str, int]) -> str:
     shown = [*likely.items()][:_SHOWN]
     listed = ", ".join(f"{node:.100} ({unit.format(own)})" for node, own in shown)
     more = len(likely) - len(shown)
-    rest = f" and {more:,} more, which `hacktrace import --dry-run` lists" if more else ""
+    rest = f" and {more:,} more, which a dry run of `hacktrace import` lists" if more else ""
     return (
         f"{start}, since some nodes that receive also send mostly money of their own. The likely "
         f"sources are {listed}{rest}. Name each real one, such as `sources={shown[0][0]:.100}`, "
