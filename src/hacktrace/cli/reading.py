@@ -32,7 +32,7 @@ def _dialect(
             min=0, max=24, metavar="N", help="Amounts count 10^-N units: 18 for wei, 0 for whole."
         ),
     ] = None,
-    account: Annotated[
+    statement_of: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Whose statement it is, if the file does not say."),
     ] = None,
@@ -68,7 +68,9 @@ def _dialect(
         key = key.strip().lower()
         columns[{"from": "sender", "to": "receiver", "value": "amount"}.get(key, key)] = header
     times = date_order, time_zone, time_unit
-    return Dialect(encoding, sheet, columns, unit, asset, decimal_mark, *times, decimals, account)
+    return Dialect(
+        encoding, sheet, columns, unit, asset, decimal_mark, *times, decimals, statement_of
+    )
 
 
 def _reading(

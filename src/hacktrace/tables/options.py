@@ -35,7 +35,7 @@ class Dialect:
     """Of times that are plain numbers."""
     decimals: int | None = None
     """The amounts count 10^-decimals of the unit: 18 for wei, and 0 for whole units."""
-    account: str | None = None
+    statement_of: str | None = None
     """Whose statement a file is, if it names only the other party of each payment."""
 
 
