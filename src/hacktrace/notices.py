@@ -23,6 +23,9 @@ _SETTING = re.compile(r"`([a-z_]+)(?:=([^`]*))?`")
 _OPTIONS = {
     **{name: name.replace("_", "-") for name in _SETTINGS.split()},
     "columns": "column",
+    "counted_states": "count-state",
+    "skipped_states": "skip-state",
+    "ignored_columns": "ignore-column",
     "declared_amount": "amount",
     "declared_date": "date",
     "excluded": "exclude",
@@ -72,7 +75,7 @@ def as_options(message: str) -> str:
         name, value = found.groups()
         if name not in _OPTIONS:
             return found[0]
-        value = f'"{value}"' if re.search("[ =]", value or "") else value
+        value = f'"{value}"' if re.search("[ =()]", value or "") else value
         return f"--{_OPTIONS[name]} {value or ''}".rstrip()
 
     return _SETTING.sub(spell, message)

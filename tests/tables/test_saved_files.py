@@ -143,7 +143,7 @@ def test_parquet_from_pandas(load, number, zone):
 def test_large_json_lines_keep_every_digit(load):
     line = '{"time": 1677663000, "from": "a", "to": "b", "amount": %s}\n'
     for amount in ("0.1234567890123", "123456789012345678901"):
-        assert {row[3] for row in rows_of(load(line % amount * 5000))} == {amount}
+        assert {row[3] for row in rows_of(load(line % amount * 5000, decimals=0))} == {amount}
 
 
 AMBIGUOUS = {

@@ -169,7 +169,7 @@ def test_files_in_different_assets_are_not_added_up(save):
 def test_the_unit_is_stated_once_or_refused(load, header, cells, dialect, unit):
     content = f"time,from,to,{header}\n" + "".join(f"{NOON},a,b,{cell}\n" for cell in cells)
     if unit is None:
-        with pytest.raises(InputError, match=r"assets|is not in|converts nothing"):
+        with pytest.raises(InputError, match=r"asset|is not in|converts nothing"):
             load(content, **dialect)
     else:
         assert load(content, **dialect).unit.name == unit

@@ -32,6 +32,18 @@ def _dialect(
             min=0, max=24, metavar="N", help="Amounts count 10^-N units: 18 for wei, 0 for whole."
         ),
     ] = None,
+    count_state: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HEADER=VALUE", help="Count the rows in this state. Repeatable."),
+    ] = None,
+    skip_state: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HEADER=VALUE", help="Leave out the rows in this state. Repeatable."),
+    ] = None,
+    ignore_column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HEADER", help="Read the file without this column. Repeatable."),
+    ] = None,
     statement_of: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Whose statement it is, if the file does not say."),
@@ -68,8 +80,9 @@ def _dialect(
         key = key.strip().lower()
         columns[{"from": "sender", "to": "receiver", "value": "amount"}.get(key, key)] = header
     times = date_order, time_zone, time_unit
+    judged = count_state or (), skip_state or (), ignore_column or ()
     return Dialect(
-        encoding, sheet, columns, unit, asset, decimal_mark, *times, decimals, statement_of
+        encoding, sheet, columns, unit, asset, decimal_mark, *times, decimals, statement_of, *judged
     )
 
 

@@ -17,7 +17,7 @@ MAX_DIGITS = 33
 """Of a column's sum, which leaves room within 128 bits."""
 
 _SIGN = r"(?:US)?\p{Sc}|Ξ"
-_BEFORE = rf"^({_SIGN}|(?i:{KNOWN_UNIT}))\s*([-+.\d])"
+_BEFORE = rf"^([-+−]?)\s*({_SIGN}|(?i:{KNOWN_UNIT}))\s*([-+.\d])"
 _AFTER = rf"([\d.])\s*({_SIGN}|(?i:{KNOWN_UNIT})|\s[A-Z][A-Z\d]{{2,9}})$"
 _MULTIPLES = ["MLN", "MIO", "MIL", "MRD", "BLN", "MILLION", "BILLION", "THOUSAND"]
 _EXPONENT = r"(?:[eE][-+]?\d{1,3})?"
@@ -89,7 +89,7 @@ def units_beside(table: Table, key: str) -> pl.Series | None:
     if cells.dtype != pl.String or _all_numbers(cells):
         return None
     text = table.text(key)
-    written = text.str.extract(_BEFORE).fill_null(text.str.extract(_AFTER, 2)).str.strip_chars()
+    written = text.str.extract(_BEFORE, 2).fill_null(text.str.extract(_AFTER, 2)).str.strip_chars()
     names = {name: unit_name(name) for name in written.drop_nulls().unique()}
     return written.replace(names) if names else None
 
@@ -109,7 +109,8 @@ def _plain_numbers(table: Table, key: str) -> pl.Series:
     text = table.text(key).str.normalize("NFKC").str.replace("−", "-", literal=True)
     multiple = text.str.extract(_AFTER, 2).str.strip_chars().is_in(_MULTIPLES)
     table.refuse(key, multiple, "must be written out in digits")
-    text = text.str.replace(_BEFORE, "${2}").str.replace(_AFTER, "${1}")
+    text = text.str.replace(_BEFORE, "${1}${3}").str.replace(_AFTER, "${1}")
+    text = text.str.replace(r"^([-+])\s+", "${1}")
     fits = {mark: text.str.contains(_number_pattern(mark)) for mark in ".,"}
     table.refuse(key, ~fits["."] & ~fits[","], "is not an amount")
     mark = table.dialect.decimal_mark or _find_mark(table, key, text, fits)

@@ -48,6 +48,12 @@ def squeeze(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 
+def words(name: str) -> list[str]:
+    """`USDValueDayOfTx` and `usd_value_day_of_tx` have the same five words."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
 def remark(name: str) -> str:
     """What a header says in brackets, such as a unit or a time zone."""
     found = _REMARK.search(name)

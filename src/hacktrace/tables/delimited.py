@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.tables.grid import HEAD_ROWS, Grid, HeaderScore, check_shape
+from hacktrace.tables.grid import HEAD_ROWS, EmptyFile, Grid, HeaderScore, check_shape
 from hacktrace.tables.text import INVISIBLE
 
 _SEPARATORS = ",;\t|"
@@ -43,7 +43,8 @@ def _find_header(path: Path, start: bytes, score: HeaderScore) -> tuple[list[str
         if row == 1 and any(rank[0] >= _SURELY_A_HEADER for rank, _ in candidates):
             break
     if not candidates:
-        raise InputError(f"{path} is empty, or its first {HEAD_ROWS} lines are.")
+        error = InputError if start.strip() or len(start) == _HEAD_BYTES else EmptyFile
+        raise error(f"{path} is empty, or its first {HEAD_ROWS} lines are.")
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 

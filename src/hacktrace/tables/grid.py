@@ -17,6 +17,10 @@ _CELLS_OF_ANY_FILE = 10_000_000
 HeaderScore = Callable[[Sequence[str]], int]
 
 
+class EmptyFile(InputError):
+    """It has neither a header nor rows."""
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     header: Sequence[str]

@@ -37,6 +37,16 @@ class Dialect:
     """The amounts count 10^-decimals of the unit: 18 for wei, and 0 for whole units."""
     statement_of: str | None = None
     """Whose statement a file is, if it names only the other party of each payment."""
+    counted_states: Sequence[str] = ()
+    """States of transfers that moved money, each as HEADER=VALUE, such as `Status=Held`."""
+    skipped_states: Sequence[str] = ()
+    """States of rows to leave out, written in the same way."""
+    ignored_columns: Sequence[str] = ()
+    """Headers of columns that say nothing about the transfers, whatever their values suggest."""
+
+    def __post_init__(self) -> None:
+        for name in ("counted_states", "skipped_states", "ignored_columns"):
+            object.__setattr__(self, name, one_or_more(getattr(self, name)))
 
 
 @dataclass(frozen=True)

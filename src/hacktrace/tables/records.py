@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.tables.grid import Grid, check_shape
+from hacktrace.tables.grid import EmptyFile, Grid, check_shape
 
 # Fractions stay text, so that no digit is lost to a float.
 _DECODER = msgspec.json.Decoder(float_hook=str)
@@ -27,7 +27,7 @@ def read_records(path: Path, content: bytes) -> Grid:
             raise InputError(f"{path}, row {number}: expected an object with named fields.")
     header = list(dict.fromkeys(chain.from_iterable(records)))
     if not header:
-        raise InputError(f"{path} has no rows.")
+        raise EmptyFile(f"{path} has no rows.")
     check_shape(path, len(records), len(header), len(content))
     cells = {str(at): _column(records, key) for at, key in enumerate(header)}
     return Grid(header, pl.DataFrame(cells), 1)

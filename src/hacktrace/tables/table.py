@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import or_
 from pathlib import Path
@@ -41,6 +41,11 @@ class Table:
     separator: str | None = None
     sheet: str | None = None
     notices: tuple[Notice, ...] = ()
+    positions: Mapping[str, int] = field(default_factory=dict)
+    """Where in the file each of these columns is."""
+    remarks: Mapping[str, str] = field(default_factory=dict)
+    """How a column's cells were taken, for the user to check."""
+    left_out: tuple[tuple[Notice, pl.DataFrame], ...] = ()
 
     def __contains__(self, key: str) -> bool:
         return key in self.headers
@@ -65,6 +70,26 @@ class Table:
 
     def noting(self, code: str, **fields: object) -> "Table":
         return replace(self, notices=(*self.notices, Notice(code, file=self.path.name, **fields)))
+
+    def without(self, drop: pl.Series, code: str, **fields: object) -> "Table":
+        """Leave rows out, with a notice that counts them."""
+        if not drop.any():
+            return self
+        table = self.filter(~drop).noting(code, count=drop.sum(), **fields)
+        left_out = (*self.left_out, (table.notices[-1], self.frame.filter(drop)))
+        return replace(table, left_out=left_out)
+
+    def remarking(self, key: str, remark: str) -> "Table":
+        return replace(self, remarks={**self.remarks, key: remark})
+
+    def renamed(self, old: str, new: str) -> "Table":
+        """The same column under another key."""
+        return replace(
+            self,
+            frame=self.frame.rename({old: new}),
+            headers={new if key == old else key: name for key, name in self.headers.items()},
+            positions={new if key == old else key: at for key, at in self.positions.items()},
+        )
 
     def error(self, key: str, at: int, cause: str) -> InputError:
         """About the cell in row `at` of the frame. `cause` goes on from its value: "is not…"."""
@@ -139,7 +164,7 @@ def pick_columns(path: Path, grid: Grid, columns: Sequence[Column], dialect: Dia
             raise InputError(f"{path}, column {header!r} holds {cells.dtype}, not plain values.")
     frame = pl.DataFrame(picked).with_row_index(ROW, grid.first_row)
     headers = {key: grid.header[at] for key, at in positions.items()}
-    table = Table(path, dialect, frame, headers, grid.separator, grid.sheet)
+    table = Table(path, dialect, frame, headers, grid.separator, grid.sheet, positions=positions)
     return _without_filler(table, grid, [column.key for column in columns if column.required])
 
 

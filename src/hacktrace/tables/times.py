@@ -9,10 +9,12 @@ import polars as pl
 
 from hacktrace.errors import InputError
 from hacktrace.money.columns import MAX_SPAN_DAYS, TIME
-from hacktrace.tables.columns import remark
+from hacktrace.tables.columns import remark, words
 from hacktrace.tables.dates import parse_dates
+from hacktrace.tables.grid import repeated
 from hacktrace.tables.options import PLAIN, Dialect, TimeUnit
 from hacktrace.tables.table import Table, setting_table
+from hacktrace.tables.zones import ABBREVIATIONS, zone_named
 
 _ZONE = "((in)?(utc|gmt)[0-9]*|unix|epoch|iso|local|ms|s)?"
 _EVENT = "(block|tx|txn|tran|transaction|transfer|evtblock|unix|utc|event|booking|posting|payment)?"
@@ -165,7 +167,35 @@ def _instants(table: Table, key: str, microseconds: pl.Series) -> pl.Series:
 
 
 def _from_local(table: Table, key: str, local: pl.Series) -> pl.Series:
-    zone = _zone(table, key)
+    """What the header says comes first, as an offset in a cell does. Then a column of zones."""
+    if stated := _UTC_IN_HEADER.search(_time_headers(table, key)):
+        return _in_zone(table, key, local, stated[0])
+    if "time_zone" in table:
+        return _by_column(table, key, local)
+    return _in_zone(table, key, local, _zone(table, key))
+
+
+def _by_column(table: Table, key: str, local: pl.Series) -> pl.Series:
+    cells = table.text("time_zone").fill_null("")
+    written = cells.filter(local.is_not_null()).unique(maintain_order=True)
+    zones = {cell: zone_named(cell) for cell in written}
+    unclear = [cell for cell, zone in zones.items() if zone is None]
+    if unclear and (len(unclear) > 1 or not table.dialect.time_zone):
+        cure = (
+            "Write each zone like Europe/Berlin or +02:00"
+            if len(unclear) > 1
+            else "Say which is meant, such as `time_zone=Asia/Kolkata` or `time_zone=+02:00`"
+        )
+        table.refuse("time_zone", cells == unclear[0], f"does not name one time zone. {cure}")
+    times = repeated(None, len(local), TIME)
+    for cell, zone in zones.items():
+        here = cells == cell
+        part = _in_zone(table.filter(here), key, local.filter(here), zone or _zone(table, key))
+        times.scatter(here.arg_true(), part)
+    return times
+
+
+def _in_zone(table: Table, key: str, local: pl.Series, zone: str) -> pl.Series:
     if fixed := _OFFSET.fullmatch(zone):
         sign, hours, minutes = fixed.groups("0")
         offset = timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1)
@@ -184,17 +214,28 @@ def _from_local(table: Table, key: str, local: pl.Series) -> pl.Series:
     return zoned.dt.convert_time_zone("UTC")
 
 
+def _time_headers(table: Table, key: str) -> str:
+    """Where a date and a clock time are apart, either can name the zone."""
+    return (
+        f"{table.headers[key]} {table.headers['date']}" if "date" in table else table.headers[key]
+    )
+
+
 def _zone(table: Table, key: str) -> str:
-    """What the header says comes first, as an offset in a cell does."""
-    header = table.headers[key]
-    if stated := _UTC_IN_HEADER.search(header):
-        return stated[0]
     if table.dialect.time_zone:
         return table.dialect.time_zone.strip()
-    if re.fullmatch(r"[A-Z]{1,4}T|[A-Z][a-z]+/[A-Z]\w+|(?i:local.*)", remark(header)):
+    headers = _time_headers(table, key)
+    in_remark = re.fullmatch(r"[A-Z]{1,4}T|[A-Z][a-z]+/[A-Z]\w+|(?i:local.*)", remark(headers))
+    if in_remark or any(word.upper() in ABBREVIATIONS for word in words(headers)):
         raise InputError(
-            f"{table.path}, column {header!r}: these times are not in UTC. Name their zone, such "
-            "as `time_zone=Europe/Berlin` or `time_zone=+02:00`."
+            f"{table.path}, column {table.headers[key]!r}: these times are not in UTC. Name their "
+            "zone, such as `time_zone=Europe/Berlin` or `time_zone=+02:00`."
+        )
+    if other := table.headers.get("other_zone"):
+        raise InputError(
+            f"{table.path}, column {other!r} holds time zones, and the times state none. If they "
+            f"are the zones of the times, say so with `columns=time_zone={other}`. Otherwise name "
+            "the zone of the times, such as `time_zone=UTC`."
         )
     return "UTC"
 

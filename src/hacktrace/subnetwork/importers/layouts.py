@@ -1,12 +1,11 @@
 """The columns of a file of transfers: their usual names, and what particular tools make of them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-import polars as pl
-
-from hacktrace.tables.columns import Column, remark, squeeze
-from hacktrace.tables.grid import repeated
+from hacktrace.subnetwork.importers.signs import holder_of
+from hacktrace.tables.columns import Column, squeeze
 from hacktrace.tables.table import Table
 from hacktrace.tables.times import DATE_NAME, TIME_NAMES
 from hacktrace.tables.units import AMOUNT_WORD, KNOWN_UNIT
@@ -32,7 +31,7 @@ _AMOUNT = (
     f"((in)?({KNOWN_UNIT})|raw|sent|paid|transferred)?"
 )
 _TX = "(tx|txn|tran|transaction|evttx)"
-_OPTIONAL = {
+_OPTIONAL: dict[str, tuple[str, ...]] = {
     "txid": (f"{_TX}(hash|id)", "hash|tx|transaction", "(transfer|payment)?id"),
     "date": (DATE_NAME,),
     "asset": (
@@ -41,9 +40,10 @@ _OPTIONAL = {
         "symbol|ticker|token|coin|unit",
     ),
     "contract": ("(token|asset)(contract)?address|tokencontract",),
-    "failed": ("iserror|failed", "txreceiptstatus|(tx)?status|success"),
-    "sender_label": (f"{_FROM}{_PARTY}?(label|nametag|tag|entity)", f"{_FROM}name"),
-    "receiver_label": (f"{_TO}{_PARTY}?(label|nametag|tag|entity)", f"{_TO}name"),
+    # These are found by their values, unless the user names them.
+    **dict.fromkeys(("failed", "decimals", "time_zone"), ()),
+    "sender_label": (f"{_FROM}{_PARTY}?(label|nametag|tag|entity|actor)", f"{_FROM}name"),
+    "receiver_label": (f"{_TO}{_PARTY}?(label|nametag|tag|entity|actor)", f"{_TO}name"),
 }
 _USUAL = (
     Column("time", TIME_NAMES, required=False),
@@ -61,9 +61,22 @@ class FileLayout:
     name: str
     signs: tuple[str, ...]
     columns: tuple[Column, ...]
-    adapt: Callable[[Table], Table]
+    adapt: Callable[[Table], Table] = lambda table: table
     unit: str = ""
     """What the amounts count if neither the file nor the user says."""
+    counts: Literal["whole", "smallest"] | None = None
+    """The units that its own column of amounts counts."""
+    states: Mapping[str, bool] = field(default_factory=dict)
+    """Whether money moved, for the states to which it gives a meaning of its own."""
+    harmless: tuple[str, ...] = ()
+    """Headers of columns that only look as if they mattered."""
+    usual_decimals: bool = False
+    """It covers no chain on which a known token has other decimals."""
+
+    def counted_by(self, header: str) -> str | None:
+        """A column that the user chooses need not count what the tool's own does."""
+        own = next(column for column in self.columns if column.key == "amount")
+        return self.counts if own.fits([header]) else None
 
 
 def _columns(**changed: str) -> tuple[Column, ...]:
@@ -71,23 +84,6 @@ def _columns(**changed: str) -> tuple[Column, ...]:
     required = {column.key for column in _USUAL if column.required}
     special = [Column(key, (name,), key in required) for key, name in changed.items()]
     return (*special, *(column for column in _USUAL if column.key not in changed))
-
-
-def _without(table: Table, failed: pl.Series) -> Table:
-    if not failed.any():
-        return table
-    return table.filter(~failed.fill_null(False)).noting("failed_left_out", count=failed.sum())
-
-
-def _usual(table: Table) -> Table:
-    if "failed" not in table:
-        return table
-    header, status = squeeze(table.headers["failed"]), table.text("failed").str.to_lowercase()
-    if header in ("iserror", "failed"):
-        return _without(table, status.is_in(["1", "true", "yes"]))
-    failed = status.str.contains(r"^(fail|error|revert|reject|cancel|declin|dropped)")
-    no = ["0", "false", "no"] if header in ("txreceiptstatus", "success") else []
-    return _without(table, failed | status.is_in(no))
 
 
 def _etherscan(table: Table) -> Table:
@@ -100,21 +96,28 @@ def _etherscan(table: Table) -> Table:
 
 
 def _etherscan_transactions(table: Table) -> Table:
-    status = table.text("failed")
-    failed = ~status.str.to_lowercase().is_in(["0", "success"]) | table.text("error").is_not_null()
-    table = _etherscan(_without(table, failed))
+    table = _etherscan(table)
+    if not squeeze(table.headers["amount"]).startswith("valuein"):
+        return table
     # IN and OUT are as the exported address sees them, so one of the two is zero.
     received = table.text("amount")
     amount = received.zip_with(received.str.contains("[1-9]").fill_null(False), table.text("sent"))
-    headers = {**table.headers, "amount": f"Value({remark(table.headers['amount'])})"}
-    return replace(table.with_cells(amount=amount), headers=headers)
+    return table.with_cells(amount=amount)
 
 
 def _etherscan_api(table: Table) -> Table:
-    table = _etherscan(_usual(table))
-    if "asset" in table:
-        return table
-    return table.with_cells(decimals=repeated("18", table.frame.height, pl.String))
+    """People join its lists of transactions and of token transfers, which share a header."""
+    if "asset" not in table and "decimals" not in table:
+        created = table.text("receiver").is_null() | table.text("contract").is_null()
+        if "contract" in table and created.all():
+            table = table.renamed("contract", "created")
+    elif "contract" in table:
+        created = table.text("receiver").is_null() & table.text("asset").is_null()
+        table = table.with_cells(
+            receiver=table.text("contract").zip_with(created, table.text("receiver")),
+            contract=table.text("contract").set(created, None),
+        )
+    return _etherscan(table)
 
 
 def _pathfinder(table: Table) -> Table:
@@ -122,16 +125,26 @@ def _pathfinder(table: Table) -> Table:
     amount = table.text("amount")
     fee = amount.str.starts_with("-").fill_null(False) | (table.text("receiver") == "fee")
     coin = table.text("asset").str.to_uppercase()
-    decimals = coin.replace_strict(_RAW_DECIMALS, default=None, return_dtype=pl.String)
-    unsigned = amount.str.strip_prefix("-")
-    return table.with_cells(amount=unsigned, fee=fee, decimals=decimals, asset=coin)
+    return table.with_cells(amount=amount.str.strip_prefix("-"), fee=fee, asset=coin)
 
 
-_RAW_DECIMALS = {
-    **dict.fromkeys(("BTC", "BCH", "LTC", "ZEC", "WBTC"), "8"),
-    **dict.fromkeys(("ETH", "WETH", "DAI"), "18"),
-    **dict.fromkeys(("TRX", "USDT", "USDC"), "6"),
-}
+def _venmo(table: Table) -> Table:
+    """`From` is who asked, so in a charge it is the payee. A bank transfer names nobody."""
+    table = table.filter(table.text("time").is_not_null() | table.text("amount").is_not_null())
+    charge = table.text("type").str.to_lowercase().eq_missing("charge")
+    asker, asked, amount = table.text("sender"), table.text("receiver"), table.text("amount")
+    sender, receiver = asked.zip_with(charge, asker), asker.zip_with(charge, asked)
+    paid = amount.str.contains("[-−(]").fill_null(False)
+    unnamed = (sender.is_null() | receiver.is_null()) & amount.is_not_null()
+    if unnamed.any():
+        holder = table.dialect.statement_of or holder_of(sender, receiver, paid)
+        if not holder:
+            cure = "Name the account's holder with `statement_of=NAME`"
+            table.refuse("type", unnamed, f"does not say whose account it is. {cure}")
+        sender = sender.fill_null(table.text("funding").set(paid, holder))
+        receiver = receiver.fill_null(table.text("destination").set(~paid, holder))
+    unsigned = amount.str.replace_all("[-−+()]", "")
+    return table.with_cells(sender=sender, receiver=receiver, amount=unsigned)
 
 
 def _amlworld(table: Table) -> Table:
@@ -155,9 +168,9 @@ OWN = FileLayout(
         sender_reason="senderreason",
         receiver_reason="receiverreason",
     ),
-    lambda table: table,
 )
-USUAL = FileLayout("", (), _USUAL, _usual)
+USUAL = FileLayout("", (), _USUAL)
+_ACTOR = "sendingaddresslabel|fromactor"
 _LAYOUTS = (
     OWN,
     FileLayout(
@@ -169,34 +182,64 @@ _LAYOUTS = (
             amount="valuein[a-z]+",
             sent="valueout[a-z]+",
             created="contractaddress",
-            error="errcode",
         ),
         _etherscan_transactions,
+        counts="whole",
+        states={"0": True, "1": False},
+    ),
+    FileLayout(
+        "Etherscan API token transfers",
+        ("tokensymbol", "contractaddress", "tokendecimal", "value"),
+        _columns(amount="value", contract="contractaddress", decimals="tokendecimal"),
+        _etherscan_api,
+        "ETH",
+        "smallest",
     ),
     FileLayout(
         "Etherscan token transfers",
         ("tokensymbol", "contractaddress", "unixtimestamp"),
         _columns(amount="(token)?value", contract="contractaddress"),
         _etherscan,
-    ),
-    FileLayout(
-        "Etherscan API token transfers",
-        ("tokensymbol", "contractaddress", "tokendecimal"),
-        _columns(amount="value", contract="contractaddress", decimals="tokendecimal"),
-        _etherscan_api,
+        counts="whole",
     ),
     FileLayout(
         "Etherscan API transactions",
         ("blocknumber", "timestamp", "iserror", "value", "gas(used)?"),
-        _columns(amount="value", created="contractaddress"),
+        _columns(amount="value", contract="contractaddress"),
         _etherscan_api,
         "ETH",
+        "smallest",
+    ),
+    FileLayout(
+        "Etherscan page",
+        ("fromnametag", "tonametag", "amount", "valueusd"),
+        _columns(amount="amount", txid="(parent)?transactionhash|txhash"),
+        _etherscan,
+        counts="whole",
     ),
     FileLayout(
         "GraphSense Pathfinder",
-        ("valueraw", "currency", "txhash"),
-        _columns(amount="valueraw", txid="txhash"),
+        ("valueraw|amountraw", "currency|cryptoasset", "txhash|transactionhash", _ACTOR),
+        _columns(amount="valueraw|amountraw", asset="currency|cryptoasset"),
         _pathfinder,
+        counts="smallest",
+        usual_decimals=True,
+    ),
+    FileLayout(
+        "Venmo",
+        ("amounttotal", "fundingsource", "destination", "from", "to"),
+        _columns(
+            sender="from",
+            receiver="to",
+            amount="amounttotal",
+            type="type",
+            funding="fundingsource",
+            destination="destination",
+        ),
+        _venmo,
+        "USD",
+        "whole",
+        states={"issued": True},
     ),
     FileLayout(
         "AMLworld",
@@ -210,6 +253,8 @@ _LAYOUTS = (
             asset="paymentcurrency",
         ),
         _amlworld,
+        counts="whole",
+        harmless=("receivingcurrency", "paymentformat"),
     ),
 )
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
@@ -11,16 +12,21 @@ from hacktrace.errors import InputError
 from hacktrace.money.assets import FIAT, fewest_decimals
 from hacktrace.money.columns import TIME
 from hacktrace.money.unit import Unit
+from hacktrace.notices import Notice
 from hacktrace.subnetwork.description import Description
 from hacktrace.subnetwork.flat_table import as_written, read_description, read_details
 from hacktrace.subnetwork.importers import statements
-from hacktrace.subnetwork.importers.assets import keep_one_asset
+from hacktrace.subnetwork.importers.assets import keep_chosen_asset, lacks_asset, one_unit
+from hacktrace.subnetwork.importers.describing import describe
 from hacktrace.subnetwork.importers.file_reading import FileReading
+from hacktrace.subnetwork.importers.judging import UNUSED, is_ignored, judge_columns
 from hacktrace.subnetwork.importers.layouts import OWN, USUAL, FileLayout, recognise
+from hacktrace.subnetwork.importers.scale import read_whole_units
+from hacktrace.subnetwork.importers.states import keep_completed
 from hacktrace.subnetwork.model import TRANSFER_SCHEMA, Subnetwork
-from hacktrace.tables.amounts import MAX_DECIMALS, Amounts, read_amounts
-from hacktrace.tables.columns import missing_column, squeeze
-from hacktrace.tables.grid import repeated
+from hacktrace.tables.amounts import Amounts, read_amounts
+from hacktrace.tables.columns import missing_column
+from hacktrace.tables.grid import EmptyFile, Grid, repeated
 from hacktrace.tables.names import read_nodes
 from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.tables.table import Table, pick_columns, read_grid, tidy
@@ -46,23 +52,42 @@ class Transfers:
     readings: tuple[FileReading, ...] = ()
 
 
+class NoTransfers(InputError):
+    """A sound file with nothing to count, which is no fault among other files."""
+
+    def __init__(self, message: str, reading: FileReading, notices: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.reading = reading
+        self.notices = (*notices, Notice("file_adds_nothing", file=reading.file))
+
+
 def read_transfers(
-    path: Path, dialect: Dialect = PLAIN, *, date: datetime | None = None
+    path: Path, dialect: Dialect = PLAIN, *, date: datetime | None = None, alone: bool = True
 ) -> Transfers:
-    """`date` is the time of every transfer in a file with no times, and day 0 of day numbers."""
-    table, layout = _read_columns(path, dialect, dated=date is not None)
+    """`date` is the time of every transfer in a file with no times, and day 0 of day numbers.
+
+    If the file is not `alone`, the dialect may have been meant for another.
+    """
+    table, layout, grid = _read_columns(path, dialect, dated=date is not None)
     if layout is OWN:
-        return _read_own(table)
-    table = layout.adapt(table)
+        return _read_own(table, grid)
+    table, rivals = judge_columns(table, grid, layout)
+    table = keep_completed(layout.adapt(table), layout)
+    nothing = " ".join([f"{path} has no transfers under its header.", *table.notices])
+    if not table.frame.is_empty():
+        held, table = table, keep_chosen_asset(table, layout)
+        nothing = lacks_asset(held, layout) if table.frame.is_empty() else nothing
     if table.frame.is_empty():
-        raise InputError(" ".join([f"{path} has no transfers under its header.", *table.notices]))
-    table, unit_name = keep_one_asset(table, layout.unit)
-    table, unit, amounts = _read_amounts(table, Unit(unit_name, fewest_decimals(unit_name)))
+        raise NoTransfers(nothing, describe(table, grid.header, layout), table.notices)
+    table, unit_name = one_unit(table, layout, rivals)
+    table, unit_name, amounts = read_whole_units(table, layout, unit_name, alone=alone)
+    table, unit, values = _in_unit(table, amounts, Unit(unit_name, fewest_decimals(unit_name)))
     table, times = _read_times(table, date)
-    rows = _rows(times, *_read_parties(table), amounts, table.text("txid"))
+    rows = _rows(times, *_read_parties(table), values, table.text("txid"))
     table = _noting_doubts(table, rows)
     contract = "" if unit.name in FIAT else str(table.text("contract").first() or "").lower()
-    return Transfers(unit, rows, _read_labels(table, rows), table.notices, contract=contract)
+    readings = (describe(table, grid.header, layout, unit, values),)
+    return Transfers(unit, rows, _read_labels(table, rows), table.notices, None, contract, readings)
 
 
 def transfers_of(subnetwork: Subnetwork) -> Transfers:
@@ -71,8 +96,12 @@ def transfers_of(subnetwork: Subnetwork) -> Transfers:
     return Transfers(subnetwork.unit, rows, subnetwork.nodes, description=description)
 
 
-def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, FileLayout]:
-    grid = read_grid(path, read_bytes(path), (*USUAL.columns, *statements.COLUMNS), dialect)
+def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, FileLayout, Grid]:
+    try:
+        grid = read_grid(path, read_bytes(path), (*USUAL.columns, *statements.COLUMNS), dialect)
+    except EmptyFile as error:
+        reading = FileReading(path.name, None, (), 0, Decimal(0), "")
+        raise NoTransfers(str(error), reading) from error
     grid = statements.as_transfers(path, grid, dialect) or grid
     layout, header = recognise(grid.header)
     keys = [column.key for column in layout.columns]
@@ -80,14 +109,15 @@ def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, 
         dialect.columns.keys() - {*keys, *_BALANCE_KEYS, *(c.key for c in statements.COLUMNS)}
     ):
         raise InputError(f"`columns` cannot name {unknown[0]!r}, only {', '.join(keys)}.")
-    table = pick_columns(path, replace(grid, header=header), layout.columns, dialect)
+    heeded = ["" if is_ignored(name, dialect) else name for name in header]
+    table = pick_columns(path, replace(grid, header=heeded), layout.columns, dialect)
     if "time" not in table and not dated:
         advice = ", or give all its transfers one time with `declared_date`"
         raise missing_column(path, header, "time", advice)
-    return table, layout
+    return table, layout, replace(grid, header=header)
 
 
-def _read_own(table: Table) -> Transfers:
+def _read_own(table: Table, grid: Grid) -> Transfers:
     """Our own tables spell each node one way already, and leave a fee's receiver empty."""
     described = read_description(table)
     if described is None or described.escaped:
@@ -95,42 +125,31 @@ def _read_own(table: Table) -> Transfers:
         table = replace(table, frame=bare)
     details = read_details(table)
     table = table.filter(table.text("time").is_not_null() | table.text("amount").is_not_null())
-    table, name = keep_one_asset(table)
+    held, table = table, keep_chosen_asset(table, OWN)
+    if table.frame.is_empty() and not held.frame.is_empty():
+        raise NoTransfers(lacks_asset(held, OWN), describe(table, grid.header, OWN), table.notices)
+    table, name = one_unit(table, OWN)
     least = Unit(name, fewest_decimals(name))
     if described:
         least = Unit(described.unit or name, described.decimals)
-    table, unit, amounts = _read_amounts(table, least)
+    table, unit, amounts = _in_unit(table, read_amounts(table, "amount"), least)
     sender, receiver, txid = (as_written(table, key) for key in ("sender", "receiver", "txid"))
     table.require("sender", sender, "names no sender")
     rows = _rows(read_times(table, "time").values, sender, receiver, amounts, txid)
-    return Transfers(unit, rows, details, table.notices, described)
+    readings = (describe(table, grid.header, OWN, unit, amounts),)
+    return Transfers(unit, rows, details, table.notices, described, readings=readings)
 
 
 def _rows(*columns: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(TRANSFER_SCHEMA, columns, strict=True)))
 
 
-def _read_amounts(table: Table, least: Unit) -> tuple[Table, Unit, pl.Series]:
+def _in_unit(table: Table, amounts: Amounts, least: Unit) -> tuple[Table, Unit, pl.Series]:
     """The unit gets more decimals if the amounts need them."""
-    amounts = _in_whole_units(table, read_amounts(table, "amount"))
     if amounts.rounded:
         table = table.noting("amounts_rounded", decimals=amounts.decimals)
     unit = replace(least, decimals=max(least.decimals, amounts.decimals))
     return table, unit, amounts.at(unit.decimals)
-
-
-def _in_whole_units(table: Table, amounts: Amounts) -> Amounts:
-    """Some exports count a coin's smallest unit, such as wei."""
-    if "decimals" not in table or squeeze(table.headers["amount"]) not in ("value", "valueraw"):
-        return amounts
-    shift = table.text("decimals").cast(pl.UInt8, strict=False)
-    table.refuse(
-        "amount",
-        (shift != shift[0]).fill_null(True) | (shift > MAX_DECIMALS),
-        "is in the smallest unit of an asset whose decimals are not known. Choose a column of "
-        "whole units with `columns=amount=HEADER`",
-    )
-    return Amounts(amounts.values, amounts.decimals + shift[0]).trimmed()
 
 
 def _read_times(table: Table, date: datetime | None) -> tuple[Table, pl.Series]:
@@ -140,6 +159,8 @@ def _read_times(table: Table, date: datetime | None) -> tuple[Table, pl.Series]:
         day = table.text("date").str.strip_suffix(" 00:00:00")
         clock = table.text("time").str.replace("^1899-12-3[01] ", "")
         table = table.with_cells(time=day + " " + clock)
+    elif "date" in table:
+        table = table.renamed("date", f"{UNUSED}date")
     origin = date or EPOCH
     times = read_times(table, "time", origin=origin)
     if times.counted_in:

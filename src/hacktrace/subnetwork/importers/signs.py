@@ -1,0 +1,31 @@
+"""Amounts that are signed as one account sees them, in rows that name both parties."""
+
+import polars as pl
+
+from hacktrace.tables.amounts import Amounts
+from hacktrace.tables.table import Table
+
+
+def holder_of(sender: pl.Series, receiver: pl.Series, paid: pl.Series) -> str | None:
+    """The one node that sends in every paid row and receives in every other."""
+    holders = sender.zip_with(paid, receiver).drop_nulls().unique()
+    return str(holders[0]) if len(holders) == 1 else None
+
+
+def unsigned(table: Table, amounts: Amounts) -> Amounts:
+    """A minus could also reverse a transfer, so it is dropped only where it cannot mean that."""
+    if not (paid := amounts.values < 0).any():
+        return amounts
+    moved = table.filter(amounts.values != 0)
+    paid_out = paid.filter(amounts.values != 0)
+    holder = holder_of(moved.text("sender"), moved.text("receiver"), paid_out)
+    with_plus = moved.text("amount").filter(~paid_out).str.contains("+", literal=True)
+    signed = len(with_plus) > 0 and with_plus.all()
+    if not holder or not (signed or holder.lower() == (table.dialect.statement_of or "").lower()):
+        cure = (
+            f"If the signs are as {holder:.100} sees them, say so with `statement_of={holder:.100}`"
+            if holder
+            else "Write it without its sign, with the node that paid as the sender"
+        )
+        table.refuse("amount", paid, f"is negative, which an amount here cannot be. {cure}")
+    return Amounts(amounts.values.abs(), amounts.decimals, amounts.rounded)

@@ -1,0 +1,239 @@
+"""Which rows moved money, by the columns that hold their states."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum
+
+import polars as pl
+
+from hacktrace.errors import InputError
+from hacktrace.subnetwork.importers.layouts import FileLayout
+from hacktrace.tables.columns import squeeze, words
+from hacktrace.tables.options import Dialect
+from hacktrace.tables.table import Table
+
+KEY = "failed:"
+"""Starts the key of each column of states but the one that the user names."""
+
+
+class State(Enum):
+    """The value is the code of the notice about rows that are left out."""
+
+    DONE = "done"
+    FAILED = "failed_left_out"
+    PENDING = "pending_left_out"
+    SKIPPED = "skipped_left_out"
+
+
+_DONE = (
+    "success(ful(ly)?)?|succeeded|completed?|confirmed|settled|executed|posted|cleared|booked|"
+    "processed|finali[sz]ed|finished|mined|erfolgreich|abgeschlossen|gebucht"
+)
+_ALSO_DONE = "ok|done|paid|sent|received|credited|approved|valid|tessuccess"
+"""Done under a header such as Status, but too common to give a column of states away."""
+_FAILED = (
+    "fail(ed|ure)?|errors?|errored|revert(ed)?|rejected|cancell?ed|declined|denied|dropped|"
+    "void(ed)?|expired|aborted|unsuccessful|replaced|outofgas|outofenergy|fehlgeschlagen|"
+    "storniert|abgelehnt"
+)
+_PENDING = "pending|unconfirmed|processing|queued|scheduled|inprogress|mempool|ausstehend"
+_UNCLEAR = "reversed|refunded|returned|bounced|onhold|delegatecall"
+"""The money may have moved and come back, or not have moved."""
+_YES, _NO = ("1", "true", "yes", "y", "t", "0x1"), ("0", "false", "no", "n", "f", "0x0")
+_BLANK = ("", "-", "--", "none", "null", "nan", "n/a", "na")
+
+_OF_A_TRANSFER = "(tx|txn|trx|trans|transaction|transfer|payment|trace|call|execution)?"
+_STATUS = re.compile(
+    f"{_OF_A_TRANSFER}(receipt|settlement|confirmation)?(status|state|result|outcome)(code|text)?"
+)
+_SUCCESS = re.compile(f"{_OF_A_TRANSFER}(is|was)?({_DONE}|ok|valid)")
+_FAILURE = re.compile(
+    f"{_OF_A_TRANSFER}(is|has|was)?({_FAILED}|err|removed|pending|unconfirmed)"
+    "(code|message|msg|reason|flag|at)?"
+)
+_FREE_TEXT = re.compile(
+    "memo|notes?|description|comments?|reference|remarks?|message|label|name|nametag|tags?|"
+    "method|function|purpose|subject|details?|narrative"
+)
+_NAMES_A_STATE = re.compile(f"{_DONE}|{_FAILED}|{_PENDING}|{_UNCLEAR}")
+
+
+def is_blank(value: str) -> bool:
+    return value.lower() in _BLANK
+
+
+def is_free_text(header: str) -> bool:
+    return any(map(_FREE_TEXT.fullmatch, words(header)))
+
+
+def are_flags(values: Sequence[str]) -> bool:
+    return all(_spelled(value) in _YES + _NO for value in values)
+
+
+def holds_states(header: str, values: Sequence[str], dialect: Dialect) -> bool:
+    """Words such as Failed give a column away. For 0 and 1 only the header can."""
+    values = [value for value in values if not is_blank(value)]
+    if _declared(header, dialect):
+        return True
+    if _is_plain(header):
+        is_place = squeeze(header) == "state" and all(map(_PLACE.fullmatch, values))
+        return bool(values) and not (is_place and set(values) != {"OK"})
+    if values and are_flags(values):
+        return _polarity(header) is not None or "status" in words(header)
+    named = [value for value in values if _NAMES_A_STATE.fullmatch(squeeze(value))]
+    if is_free_text(header) or len(values) > 50:
+        return 2 * len(named) > len(values)
+    return bool(named) or any(_word(value) is State.FAILED for value in values)
+
+
+_PLACE = re.compile(
+    "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKNR]|P[AR]|RI|S[CD]|"
+    "T[NX]|UT|V[AT]|W[AIVY]|NSW|VIC|QLD|BC|QC|California|Texas|Florida|New York"
+)
+
+
+def keep_completed(table: Table, layout: FileLayout) -> Table:
+    """Leave out the rows that moved no money. A state that we do not know is a question."""
+    drops: dict[State, pl.Series] = {}
+    unused = dict.fromkeys(table.dialect.skipped_states)
+    for key in [key for key in table.headers if key == "failed" or key.startswith(KEY)]:
+        cells = table.frame[key].cast(pl.String)
+        counts = dict(cells.drop_nulls().alias("cell").value_counts().sort("cell").iter_rows())
+        meanings = _meanings(table, key, counts, layout)
+        if unknown := [value for value, state in meanings.items() if state is None]:
+            raise _question(table, key, cells, unknown)
+        table = table.remarking(key, _remark(meanings))
+        for state in {state for state in meanings.values() if state and state is not State.DONE}:
+            rows = cells.is_in([v for v in meanings if meanings[v] is state]).fill_null(False)
+            drops[state] = drops[state] | rows if state in drops else rows
+        for setting in table.dialect.skipped_states:
+            if _state_for(table.headers[key], setting) in {_spelled(cell) for cell in counts}:
+                unused.pop(setting, None)
+    rows = table.rows
+    for cause in [state for state in State if state in drops]:
+        table = table.without(table.rows.is_in(rows.filter(drops[cause]).implode()), cause.value)
+    for setting in unused:
+        table = table.noting("skipped_state_unused", state=setting)
+    return table
+
+
+def _meanings(
+    table: Table, key: str, counts: dict[str, int], layout: FileLayout
+) -> dict[str, State | None]:
+    header = table.headers[key]
+    declared, plain = _declared(header, table.dialect), key == "failed" or _is_plain(header)
+    polarity = _polarity(header)
+    if polarity is None and _STATUS.fullmatch(squeeze(header)):
+        polarity = _status_polarity(header, counts)
+    # Beside Completed, any other word is a state too. Beside Failed, it may be a kind of payment.
+    all_states = plain or any(re.fullmatch(_DONE, squeeze(value)) for value in counts)
+
+    def meaning(value: str) -> State | None:
+        spelled = _spelled(value)
+        if spelled in declared:
+            return declared[spelled]
+        if is_blank(spelled):
+            return State.DONE
+        if spelled in layout.states and squeeze(header) == "status":
+            return State.DONE if layout.states[spelled] else State.FAILED
+        if spelled in _YES + _NO:
+            state = None if polarity is None else _flag(header, (spelled in _YES) == polarity)
+        elif _FAILURE.fullmatch(squeeze(header)):
+            state = _word(value) or State.FAILED  # the text of an error
+        elif all_states or _word(value) or re.fullmatch(_UNCLEAR, squeeze(value)):
+            state = _word(value)
+        else:
+            return State.DONE
+        # Under another header, such as KYC, it may be something else that failed.
+        return state if plain or declared or state is State.DONE else None
+
+    return {value: meaning(value) for value in counts}
+
+
+def _flag(header: str, done: bool) -> State:
+    if done:
+        return State.DONE
+    return State.PENDING if re.search("pending|confirmed", squeeze(header)) else State.FAILED
+
+
+def _word(value: str) -> State | None:
+    """A failure may go on to give its cause, as in `Error(0)` or `Failed: out of gas`."""
+    whole = squeeze(value)
+    if re.fullmatch(f"{_DONE}|{_ALSO_DONE}", whole):
+        return State.DONE
+    if re.fullmatch(_PENDING, whole):
+        return State.PENDING
+    first = squeeze(re.split(r"[:(,;]| - ", value)[0])
+    return State.FAILED if re.fullmatch(_FAILED, first) else None
+
+
+def _is_plain(header: str) -> bool:
+    """It is about the transfer itself."""
+    return any(pattern.fullmatch(squeeze(header)) for pattern in (_STATUS, _SUCCESS, _FAILURE))
+
+
+def _polarity(header: str) -> bool | None:
+    """Whether "yes" under this header means that the money moved."""
+    for word in (squeeze(header), *words(header)):
+        if _FAILURE.fullmatch(word) or re.fullmatch(_UNCLEAR, word):
+            return False
+        if _SUCCESS.fullmatch(word):
+            return True
+    return None
+
+
+def _status_polarity(header: str, counts: dict[str, int]) -> bool | None:
+    """In a receipt 1 is success, but other programs write 0 for it, or number many states."""
+    spelled = [(_spelled(value), rows) for value, rows in counts.items()]
+    numbers = {value for value, _ in spelled if value.isdigit()}
+    if "receipt" in squeeze(header) or not numbers:
+        return True
+    zeros, ones = (sum(rows for value, rows in spelled if value == digit) for digit in "01")
+    return True if numbers <= {"0", "1"} and ones >= zeros else None
+
+
+def _spelled(value: str) -> str:
+    """pandas writes a column of 0 and 1 with gaps as floats."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", value.strip().casefold())
+
+
+def _declared(header: str, dialect: Dialect) -> dict[str, State]:
+    settings = {State.DONE: dialect.counted_states, State.SKIPPED: dialect.skipped_states}
+    return {
+        value: state
+        for state, given in settings.items()
+        for setting in given
+        if (value := _state_for(header, setting)) is not None
+    }
+
+
+def _state_for(header: str, setting: str) -> str | None:
+    name, _, value = setting.partition("=")
+    if not value.strip():
+        raise InputError(
+            f"{setting!r} names no state of a column. Write it like `skipped_states=Status=Held`."
+        )
+    return _spelled(value) if squeeze(name) == squeeze(header) else None
+
+
+def _question(table: Table, key: str, cells: pl.Series, unknown: list[str]) -> InputError:
+    header, at = table.headers[key], cells.is_in(unknown).arg_true()[0]
+    state = f"{header}={cells[at].strip()}"
+    others = [repr(value[:40]) for value in unknown if value != cells[at]]
+    more = f". The same goes for {', '.join(others[:10])}" if others else ""
+    return table.error(
+        key,
+        at,
+        "may mean that the transfer moved no money. Leave such rows out with "
+        f"`skipped_states={state}`, or count them with `counted_states={state}`{more}. If the "
+        f"column is about something else, pass over it with `ignored_columns={header}`",
+    )
+
+
+def _remark(meanings: dict[str, State | None]) -> str:
+    def listed(*, done: bool) -> str:
+        values = [value[:30] for value, state in meanings.items() if (state is State.DONE) == done]
+        return ", ".join(values[:5]) + (", …" if len(values) > 5 else "")
+
+    parts = {"counted": listed(done=True), "left out": listed(done=False)}
+    return "; ".join(f"{fate}: {values}" for fate, values in parts.items() if values.strip())
