@@ -89,9 +89,11 @@ def _title(file: "FileReading") -> str:
 
 
 def _say_totals(file: "FileReading") -> None:
-    say(f"  Kept: {counted(file.rows, 'row')}, {file.value:,f} {file.unit}".rstrip())
+    kept = f"{counted(file.rows, 'row')}, {file.value:,f} {file.unit}" if file.rows else "nothing"
+    say(f"  Kept: {kept}".rstrip())
     for left in file.left_out:
-        value = "" if left.value is None else f", {left.value:,f} {left.unit}".rstrip()
+        unknown = f" of {left.unit}" if left.unit else ""
+        value = unknown if left.value is None else f", {left.value:,f} {left.unit}".rstrip()
         say(f"  Left out: {counted(left.rows, 'row')}{value}. {left.reason}")
 
 

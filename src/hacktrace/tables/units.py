@@ -10,8 +10,10 @@ AMOUNT_WORD = "amount|amt|value|total|sum|quantity|qty|volume"
 _IN_HEADER = re.compile(
     f"(?:.*(?:{AMOUNT_WORD}|balance|price)(?:in)?|sent)?({KNOWN_UNIT})(?:{AMOUNT_WORD}|sent)?"
 )
-_GLUED = re.compile("(usd[tc]?|btc|gbp).*|.*(usd[tc]?|btc|gbp)")
-"""Codes that are no part of any word, so `historicalusd` needs no space."""
+_RELATIVE = re.compile(
+    r"(?<![A-Za-z])([a-z]{1,2}(?:BTC|ETH|SOL|USD[TC])|(?i:[mµμu]btc|msats?)|(?!US)[A-Z]{1,2}\$)"
+)
+"""Such as mBTC, stETH and CA$, which only look like a unit that we know."""
 _NO_UNIT = re.compile(
     rf"(?i).*\b({AMOUNT_WORD}|net|gross|raw|base|smallest|sent|paid|received|fee|fiat|native|local|"
     r"original|thousands|millions|billions|000s?)\b.*|in|out|tokens?|units?"
@@ -22,15 +24,21 @@ def unit_in_header(header: str) -> str:
     """`Value_in_USD`, `historicalUSD` and `Amount (€)` name their unit. Empty if it names none."""
     if found := _IN_HEADER.fullmatch(squeeze(header)):
         return SPELLINGS[found[1]]
+    if relative := _RELATIVE.search(remark(header) or header):
+        return relative[1]
+    said = remark(header)
+    in_remark, anywhere = (
+        {SPELLINGS[word] for word in words(text) if word in SPELLINGS} for text in (said, header)
+    )
+    if len(in_remark) == 1 and (" " in said or said.lower() in SPELLINGS):
+        return in_remark.pop()
     if signs := [code for sign, code in SIGNS.items() if sign in header]:
         return signs[0]
-    for text in (remark(header), header):
-        if len(named := {SPELLINGS[word] for word in words(text) if word in SPELLINGS}) == 1:
-            return named.pop()
-        if text == remark(header) and text and not _NO_UNIT.fullmatch(text):
-            return text
-    glued = None if named else _GLUED.fullmatch(squeeze(header))
-    return SPELLINGS[glued[1] or glued[2]] if glued else ""
+    if said and not _NO_UNIT.fullmatch(said):
+        return said
+    if not anywhere and re.search("usd(?![tc])", header.lower()):  # it is part of no word
+        return "USD"
+    return anywhere.pop() if len(anywhere) == 1 else ""
 
 
 def units_named(text: str) -> set[str]:

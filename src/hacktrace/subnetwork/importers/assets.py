@@ -25,7 +25,7 @@ from hacktrace.wording import counted
 UNNAMED = "unnamed"
 """What the setting `asset` calls the rows that name none."""
 _VALUATION = re.compile(
-    "fiat|price|worth|market|historic|current(?!cy)|equiv|quote|counter|convert"
+    "usd|fiat|price|worth|market|historic|current(?!cy)|equiv|quote|counter|convert"
 )
 
 
@@ -59,10 +59,14 @@ def lacks_asset(table: Table, layout: FileLayout) -> str:
     """The message for a table that holds none of the chosen asset."""
     assets = _assets(table, layout)
     start = f"{table.path} has no rows in {table.dialect.asset!r}. It holds"
+    # An explorer of another chain answers in the same words.
+    coin = COIN_FACTS.get(wanted := unit_name(table.dialect.asset or ""))
+    other_chain = layout.unit in COIN_FACTS and coin and coin.decimals == 18 and not coin.contract
+    hint = f" If {wanted} is the coin of its chain, add `unit={wanted}`." if other_chain else ""
     if assets is None:
         held = _agreed(table, _stated_unit(table), layout.unit)
-        return f"{start} {held}. Choose that with `asset={held}`."
-    return f"{start} {_listed(assets)}. {_choice(assets)}."
+        return f"{start} {held}.{hint or f' Choose that with `asset={held}`.'}"
+    return f"{start} {_listed(assets)}.{hint} {_choice(assets)}."
 
 
 def one_unit(table: Table, layout: FileLayout, rivals: Sequence[str] = ()) -> tuple[Table, str]:
@@ -71,11 +75,7 @@ def one_unit(table: Table, layout: FileLayout, rivals: Sequence[str] = ()) -> tu
     name = stated
     if assets is not None and (kinds := assets.n_unique()):
         if kinds > 1 and (stated not in FIAT or table.dialect.asset):
-            raise InputError(
-                f"{table.path} holds several assets, whose amounts cannot be added up: "
-                f"{_listed(assets)}. {_choice(assets)}, or a column that values them all in one "
-                "currency with `columns=amount=HEADER`."
-            )
+            raise _several(table, assets)
         if kinds > 1:
             table = table.noting("assets_counted_by_value", count=kinds, unit=stated)
         name = stated or assets["symbol"][0] or _symbol(assets["contract"][0])
@@ -106,6 +106,17 @@ def by_asset(table: Table, layout: FileLayout, most: int) -> list[Table]:
         table.filter((assets["symbol"] == symbol) & (assets["contract"] == contract))
         for symbol, contract, _ in _counted(assets).head(most).rows()
     ]
+
+
+def _several(table: Table, assets: pl.DataFrame) -> InputError:
+    header = table.headers.get("asset") or table.headers.get("contract")
+    otherwise = f" If {header!r} holds no assets, pass over it with `ignored_columns={header}`."
+    known = any(map(is_known, assets["symbol"].unique()[:100]))
+    return InputError(
+        f"{table.path} holds several assets, whose amounts cannot be added up: {_listed(assets)}. "
+        f"{_choice(assets)}, or a column that values them all in one currency with "
+        f"`columns=amount=HEADER`.{otherwise if header and not known else ''}"
+    )
 
 
 def _check_rival(table: Table, key: str, name: str) -> None:
@@ -146,7 +157,7 @@ def _of_chosen_column(table: Table) -> str:
         return ""
     if given in FIAT:
         return given
-    if not given and _VALUATION.search(squeeze(header)):
+    if not given and ("other_amount" in table or _VALUATION.search(squeeze(header))):
         raise InputError(
             f"{table.path}, column {header!r} seems to hold what the transfers were worth, and "
             "does not say in which currency. Name it, such as `unit=USD`."
@@ -181,11 +192,12 @@ def _native_coin(table: Table, layout: FileLayout) -> str:
     """Among token transfers, a row with neither symbol nor contract moves the chain's own coin."""
     if "contract" not in table and not layout.unit:
         return ""
-    for given in (table.dialect.unit, table.dialect.asset if not layout.unit else None):
-        name = coin_of(unit_name(given or "")).name
-        if name in COIN_FACTS and not COIN_FACTS[name].contract:
-            return name
-    return layout.unit
+    given = coin_of(unit_name(table.dialect.unit or "")).name
+    if given and given not in FIAT and not ("asset" in table and (_symbols(table) == given).any()):
+        return given
+    coin = COIN_FACTS.get(wanted := unit_name(table.dialect.asset or ""))
+    of_a_chain_with_tokens = coin and coin.decimals == 18 and not coin.contract
+    return layout.unit or (wanted if of_a_chain_with_tokens else "")
 
 
 def _symbol(name: str) -> str:
@@ -227,10 +239,10 @@ def _choice(assets: pl.DataFrame) -> str:
 
 def _listed(assets: pl.DataFrame) -> str:
     counts = _counted(assets)
-    shown = [
-        " ".join(filter(None, [symbol[:40] or UNNAMED, contract, f"({counted(rows, 'row')})"]))
-        for symbol, contract, rows in counts.head(10).rows()
-    ]
+    shown = []
+    for symbol, contract, rows in counts.head(10).rows():
+        name = contract if symbol == contract else f"{symbol[:40]} {contract}".strip()
+        shown.append(f"{name or UNNAMED} ({counted(rows, 'row')})")
     return ", ".join(shown) + (f" and {counts.height - 10} more" if counts.height > 10 else "")
 
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 import polars as pl
 
 from hacktrace.errors import InputError
+from hacktrace.money.assets import coin_of
 from hacktrace.money.unit import Unit
 from hacktrace.subnetwork.importers.assets import by_asset, one_unit
 from hacktrace.subnetwork.importers.file_reading import ColumnUse, FileReading, LeftOut
@@ -56,6 +57,10 @@ def _left_out(table: Table, layout: FileLayout, unit: str) -> Iterator[LeftOut]:
         # Columns may have changed their keys since these rows were set aside.
         headers = {key: table.headers.get(key, key) for key in frame.columns}
         rows = replace(table, frame=frame, headers=headers, left_out=())
+        if reason.code == "other_assets_left_out":  # these settings are about the chosen one
+            rows = replace(
+                rows, dialect=replace(rows.dialect, asset=None, unit=None, decimals=None)
+            )
         parts = by_asset(rows, layout, _MOST_ASSETS)
         for part in parts:
             yield LeftOut(reason, part.frame.height, *_value(part, layout, unit))
@@ -64,13 +69,12 @@ def _left_out(table: Table, layout: FileLayout, unit: str) -> Iterator[LeftOut]:
 
 
 def _value(rows: Table, layout: FileLayout, kept_unit: str) -> tuple[Decimal | None, str]:
-    """A bad amount in these rows is no fault. `unit` and `decimals` are about the chosen asset."""
+    """A bad amount in a row that is left out is no fault."""
     name = ""
     try:
-        _, name = one_unit(replace(rows, dialect=replace(rows.dialect, unit=None)), layout)
-        if name and name != kept_unit and rows.dialect.asset:
-            rows = replace(rows, dialect=replace(rows.dialect, unit=None, decimals=None))
         rows, name = one_unit(rows, layout)
+        if coin_of(name).name != coin_of(kept_unit).name:
+            rows = replace(rows, dialect=replace(rows.dialect, decimals=None))
         _, name, amounts = read_whole_units(rows, layout, name)
     except InputError:
         return None, name

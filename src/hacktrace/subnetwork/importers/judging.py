@@ -30,6 +30,7 @@ _ASSET_WORD = re.compile(f"{_ASSET}|symbol|ticker|contract|mint")
 _FEE_WORDS = {"fee", "fees", "gas", "commission"}
 _CHAIN_WORDS = {"chain", "blockchain", "network", "platform", "chainid"}
 _BESIDE_WORDS = {"price", "fiat", "quote", "native", "local", "spot", "home", "preferred"}
+_PLACE_WORDS = {"country", "nationality", "region", "city", "jurisdiction"}
 _TICKER = re.compile(r"[A-Z][A-Z\d.]{1,9}")
 _CONTRACT = re.compile(r"0x[0-9a-fA-F]{40}|[1-9A-HJ-NP-Za-km-z]{32,44}")
 _DECIMALS_WORDS = {"decimals", "decimal", "precision", "scale", "exponent"}
@@ -56,7 +57,7 @@ def judge_columns(table: Table, grid: Grid, layout: FileLayout) -> tuple[Table, 
             cells = cells[table.rows - grid.first_row]
         values = _distinct(cells)
         header = header or f"column {at + 1}"
-        if is_ignored(header, table.dialect) or not (kind := _kind(table, header, values)):
+        if is_ignored(header, table.dialect) or not (kind := _kind(table, grid, header, values)):
             continue
         if (
             kind in table
@@ -73,7 +74,30 @@ def judge_columns(table: Table, grid: Grid, layout: FileLayout) -> tuple[Table, 
             headers={**table.headers, key: header},
             positions={**table.positions, key: at},
         )
-    return _with_assets(table, assets)
+    return _with_assets(_with_other_amount(table, grid, layout), assets)
+
+
+def _with_other_amount(table: Table, grid: Grid, layout: FileLayout) -> Table:
+    """Mark a chosen column of amounts that is out of all proportion to the file's usual one."""
+    if "amount" not in table.dialect.columns or table.frame.is_empty():
+        return table
+    for at in next(column for column in layout.columns if column.key == "amount").fits(grid.header):
+        cells = grid.cells.to_series(at)
+        if unit_in_header(grid.header[at]) or not _could_matter(cells):
+            continue
+        usual, chosen = (
+            tidy(column).cast(pl.Float64, strict=False)
+            for column in (
+                cells[table.rows[:_SAMPLE] - grid.first_row],
+                table.frame["amount"][:_SAMPLE],
+            )
+        )
+        powers = (chosen / usual).abs().log10()
+        power = powers.filter(powers.is_finite()).median()
+        # Fees explain a small difference, and a smallest unit a large and round one.
+        if isinstance(power, float) and abs(power) > 0.3 and abs(power - round(power)) > 0.01:
+            return table.with_cells(other_amount=table.rows)
+    return table
 
 
 def _could_matter(cells: pl.Series) -> bool:
@@ -90,8 +114,8 @@ def _distinct(cells: pl.Series) -> list[str]:
     return sorted(set(tidy(values).drop_nulls()))
 
 
-def _kind(table: Table, header: str, values: list[str]) -> str | None:
-    if states.holds_states(header, values, table.dialect):
+def _kind(table: Table, grid: Grid, header: str, values: list[str]) -> str | None:
+    if states.holds_states(header, values, grid.header, table.dialect):
         return "state"
     values = [value for value in values if not states.is_blank(value)]
     named = set(words(header))
@@ -110,6 +134,8 @@ def _kind(table: Table, header: str, values: list[str]) -> str | None:
         known = sum(value.lower() in CONTRACTS for value in contracts)
         party = named & {"from", "to", "sender", "receiver", "recipient", "owner", "account"}
         return "contract" if (hinted or 2 * known >= len(values)) and not party else None
+    if named & _PLACE_WORDS and not hinted:  # POL is also Poland
+        return None
     return "asset" if _are_assets(header, values, hinted=hinted) else None
 
 
@@ -118,7 +144,8 @@ def _are_decimals(table: Table, named: set[str], values: list[str]) -> bool:
         return False
     numbers = {int(float(value)) for value in values}
     usual = {coin.decimals for coin in COIN_FACTS.values()}
-    return bool(named & _DECIMALS_WORDS) or ("decimals" not in table and {18} <= numbers <= usual)
+    by_values = "asset" in table and "decimals" not in table and {18} <= numbers <= usual
+    return bool(named & _DECIMALS_WORDS) or by_values
 
 
 def _are_assets(header: str, values: list[str], *, hinted: bool) -> bool:

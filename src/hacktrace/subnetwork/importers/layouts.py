@@ -240,6 +240,7 @@ _LAYOUTS = (
         "USD",
         "whole",
         states={"issued": True},
+        harmless=("note",),
     ),
     FileLayout(
         "AMLworld",

@@ -51,7 +51,7 @@ def read_whole_units(
     if shift and coin_of(unit).decimals == shift:
         unit = coin_of(unit).name
     whole = unit or "units"
-    how = f"10^{-shift} {whole}" if shift else f"whole {whole}"
+    how = f"10^{-shift} {whole}" if shift else unit or "whole units"
     if amounts.decimals + shift < 0:
         amounts = replace(amounts, values=amounts.at(-shift), decimals=-shift)
     amounts = replace(amounts, decimals=amounts.decimals + shift)
@@ -63,8 +63,10 @@ def read_whole_units(
 def _stated_shift(table: Table, layout: FileLayout, unit: str, sizes: _Sizes) -> int:
     """How many decimals the file says that its amounts have. It is a question if that is open."""
     header = table.headers["amount"]
+    # Beside a coin, m could as well be milli.
+    said = [word for word in words(header) if len(word) > 6]
+    said += words(remark(header)) if unit in FIAT or not unit else []
     for power, names in _MULTIPLES.items():
-        said = words(remark(header)) + [word for word in words(header) if len(word) > 6]
         if any(re.fullmatch(names, word) for word in said):
             return -power
     if unit in SUBUNITS and layout.counted_by(header) is None:
@@ -124,7 +126,8 @@ def _in_column(table: Table) -> int | None:
     odd = (numbers != first).fill_null(True) | ~numbers.is_in([*map(float, range(37))])
     cause = (
         "is not the one number of decimals that these rows must share. If they hold several "
-        "assets, name their column with `columns=asset=HEADER`. If not, give it with `decimals=N`"
+        "assets, name their column with `columns=asset=HEADER`. If the column holds something "
+        f"else, pass over it with `ignored_columns={table.headers['decimals']}`"
     )
     table.refuse("decimals", odd, cause)
     return int(first)
@@ -141,16 +144,15 @@ def _of_asset(table: Table, layout: FileLayout, unit: str) -> int | None:
         return None
     if coin:
         return None if coin.contract else coin.decimals
-    return COIN_FACTS[layout.unit].decimals if layout.unit and "asset" not in table else None
+    native = layout.unit in COIN_FACTS and not table.text("asset").count()
+    return COIN_FACTS[layout.unit].decimals if native else None
 
 
 def _question(
     table: Table, unit: str, sizes: _Sizes, cause: str, likely: int | None = None
 ) -> InputError:
     coin = COIN_FACTS.get(CONTRACTS.get(_contract(table, unit), unit))
-    if likely or coin:
-        likely = likely or (coin.decimals if coin else 0)
-    example = likely or (2 if unit in FIAT else 18)
+    example = likely or (coin.decimals if coin else 2 if unit in FIAT else 18)
     return table.error(
         "amount",
         sizes.row,

@@ -42,9 +42,10 @@ _UNCLEAR = "reversed|refunded|returned|bounced|onhold|delegatecall"
 _YES, _NO = ("1", "true", "yes", "y", "t", "0x1"), ("0", "false", "no", "n", "f", "0x0")
 _BLANK = ("", "-", "--", "none", "null", "nan", "n/a", "na")
 
-_OF_A_TRANSFER = "(tx|txn|trx|trans|transaction|transfer|payment|trace|call|execution)?"
+_OF_A_TRANSFER = "(tx|txn|trx|trans|transaction|transfer|payment|withdrawal|deposit|trace|call)?"
 _STATUS = re.compile(
-    f"{_OF_A_TRANSFER}(receipt|settlement|confirmation)?(status|state|result|outcome)(code|text)?"
+    f"{_OF_A_TRANSFER}(receipt|settlement|confirmation|execution)?(status|state|result|outcome)"
+    "(code|text)?|estado|statut|etat|stato|ergebnis"
 )
 _SUCCESS = re.compile(f"{_OF_A_TRANSFER}(is|was)?({_DONE}|ok|valid)")
 _FAILURE = re.compile(
@@ -55,6 +56,8 @@ _FREE_TEXT = re.compile(
     "memo|notes?|description|comments?|reference|remarks?|message|label|name|nametag|tags?|"
     "method|function|purpose|subject|details?|narrative"
 )
+_PERSON_WORDS = {"kyc", "marital", "employment", "verification"}
+_ADDRESS_WORDS = {"country", "city", "zip", "postcode", "street"}
 _NAMES_A_STATE = re.compile(f"{_DONE}|{_FAILED}|{_PENDING}|{_UNCLEAR}")
 
 
@@ -70,26 +73,33 @@ def are_flags(values: Sequence[str]) -> bool:
     return all(_spelled(value) in _YES + _NO for value in values)
 
 
-def holds_states(header: str, values: Sequence[str], dialect: Dialect) -> bool:
+def holds_states(
+    header: str, values: Sequence[str], neighbours: Sequence[str], dialect: Dialect
+) -> bool:
     """Words such as Failed give a column away. For 0 and 1 only the header can."""
     values = [value for value in values if not is_blank(value)]
     if _declared(header, dialect):
         return True
-    if _is_plain(header):
-        is_place = squeeze(header) == "state" and all(map(_PLACE.fullmatch, values))
-        return bool(values) and not (is_place and set(values) != {"OK"})
-    if values and are_flags(values):
-        return _polarity(header) is not None or "status" in words(header)
+    if not values or set(words(header)) & _PERSON_WORDS:
+        return False
     named = [value for value in values if _NAMES_A_STATE.fullmatch(squeeze(value))]
+    if squeeze(header) == "state" and not named and not are_flags(values):
+        # A state is also a part of a country.
+        in_address = any(set(words(name)) & _ADDRESS_WORDS for name in neighbours)
+        return not in_address and not all(re.fullmatch("[A-Z]{2}", value) for value in values)
+    if _is_plain(header) or "status" in words(header):
+        return True
+    if are_flags(values):
+        return _polarity(header) is not None
     if is_free_text(header) or len(values) > 50:
         return 2 * len(named) > len(values)
-    return bool(named) or any(_word(value) is State.FAILED for value in values)
+    return bool(named) or any(map(_mentions_failure, values))
 
 
-_PLACE = re.compile(
-    "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKNR]|P[AR]|RI|S[CD]|"
-    "T[NX]|UT|V[AT]|W[AIVY]|NSW|VIC|QLD|BC|QC|California|Texas|Florida|New York"
-)
+def _mentions_failure(value: str) -> bool:
+    return any(
+        re.fullmatch(f"{_FAILED}|{_UNCLEAR}", word) for word in (squeeze(value), *words(value))
+    )
 
 
 def keep_completed(table: Table, layout: FileLayout) -> Table:
@@ -126,7 +136,8 @@ def _meanings(
     if polarity is None and _STATUS.fullmatch(squeeze(header)):
         polarity = _status_polarity(header, counts)
     # Beside Completed, any other word is a state too. Beside Failed, it may be a kind of payment.
-    all_states = plain or any(re.fullmatch(_DONE, squeeze(value)) for value in counts)
+    all_states = plain or "status" in words(header)
+    all_states |= any(re.fullmatch(_DONE, squeeze(value)) for value in counts)
 
     def meaning(value: str) -> State | None:
         spelled = _spelled(value)
@@ -140,7 +151,7 @@ def _meanings(
             state = None if polarity is None else _flag(header, (spelled in _YES) == polarity)
         elif _FAILURE.fullmatch(squeeze(header)):
             state = _word(value) or State.FAILED  # the text of an error
-        elif all_states or _word(value) or re.fullmatch(_UNCLEAR, squeeze(value)):
+        elif all_states or _word(value) or _mentions_failure(value):
             state = _word(value)
         else:
             return State.DONE
