@@ -11,7 +11,7 @@ import pytest
 from hacktrace import Dialect, InputError, ReadingOptions, import_case
 from tests.tables.rows import notices_of, plain, rows_of
 
-TOKEN, FAKE = (f"0x{letter * 40}" for letter in "de")
+TOKEN, FAKE = (f"0x{letter * 40}" for letter in "cd")
 TETHER = "0xdAC17F958D2ee523a2206206994597C13D831ec7"
 WEI = ("5000000000000000000", "3000000000000000000", "2000000000000000000")
 MILLIONTHS = ("5000000000", "3000000000", "2000000000")
@@ -40,8 +40,9 @@ def total(subnetwork):
         ("Withdrawal status", "Success|Failed: no funds|Success"),
         ("receipt_status", "1.0|0.0|"),
         ("isError", "0.0|1.0|nan"),
+        ("isError", "0.0E+00|1.0E+00|0"),
         ("is_confirmed", "yes|no|yes"),
-        ("error", "|Out of gas|None"),
+        ("error", "No error|Out of gas|None"),
         ("isError,txreceipt_status", "0,1|0,0|0,"),
     ],
 )
@@ -104,6 +105,12 @@ def test_assets_are_never_added_up(load, header, cells):
 def test_a_coin_is_not_the_token_that_takes_its_name(load):
     content = table("symbol,contract", f",|ETH,{FAKE}|ETH,")
     assert total(load(content, asset="ETH")) == "7 ETH"
+
+
+def test_nor_is_it_when_the_token_is_in_another_file(save):
+    files = [save(table("asset", "ETH")), save(table("symbol,contract", f"ETH,{FAKE}"), "fake.csv")]
+    with pytest.raises(InputError, match=r"fake\.csv"):
+        import_case(files, options=ReadingOptions(dialect=Dialect(asset="ETH")))
 
 
 @pytest.mark.parametrize(
@@ -178,6 +185,7 @@ ADVICE = {
     "unknown state, skipped": (table("Status", "OK|Held|OK"), "--skip-state", "7"),
     "unknown state, counted": (table("Status", "OK|Held|OK"), "--count-state", "10"),
     "two unknown states": (table("Status", "OK|In review|Held"), "--skip-state", "5"),
+    "a spoilt flag": (table("isError", "0|#REF!|1"), "--count-state", "8"),
     "mostly zeros": (table("Status", "0|0|0"), "--count-state", "10"),
     "states under another header": (table("Check", "Success|Failed|Success"), "--skip-state", "7"),
     "failure among kinds": (table("Type", "Wire|Failed wire|Cash"), "--skip-state", "7"),

@@ -12,7 +12,7 @@ from hacktrace.runtime.atomic import MANIFEST
 from hacktrace.subnetwork.files import DESCRIPTION
 from hacktrace.subnetwork.importers.assemble import assemble, declared_date
 from hacktrace.subnetwork.importers.merging import merge_transfers
-from hacktrace.subnetwork.importers.transfers import NoTransfers, read_transfers
+from hacktrace.subnetwork.importers.transfers import NoTransfers, read_transfers, refuse_namesakes
 from hacktrace.subnetwork.model import Subnetwork
 from hacktrace.tables.names import look_alikes
 from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
@@ -60,6 +60,7 @@ def read_subnetwork(name: str, files: Sequence[Path], options: ReadingOptions) -
             empty.append(error)
     if not parts:
         raise InputError(" ".join(map(str, empty)))
+    refuse_namesakes(parts)
     read = merge_transfers(parts)
     read = replace(
         read,

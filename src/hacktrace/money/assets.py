@@ -1,6 +1,7 @@
 """The currencies and coins that we know by name."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from hacktrace.money.unit import Unit
@@ -83,7 +84,7 @@ _NAME_AND_CODE = re.compile(r"([^()]+)\(([^()]+)\)")
 
 def unit_name(name: str) -> str:
     """One spelling for each currency that we know: `€`, `euro` and `Euro (EUR)` are all `EUR`."""
-    name = name.strip()
+    name = unicodedata.normalize("NFC", name).strip()
     both = _NAME_AND_CODE.fullmatch(name)
     if both and unit_name(both[1]) == unit_name(both[2]):
         return unit_name(both[2])

@@ -1,6 +1,7 @@
 """Which rows moved money, by the columns that hold their states."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from enum import Enum
 
@@ -29,7 +30,7 @@ _DONE = (
     "success(ful(ly)?)?|succeeded|completed?|confirmed|settled|executed|posted|cleared|booked|"
     "processed|finali[sz]ed|finished|mined|erfolgreich|abgeschlossen|gebucht"
 )
-_ALSO_DONE = "ok|done|paid|sent|received|credited|approved|valid|tessuccess"
+_ALSO_DONE = "ok|done|paid|sent|received|credited|approved|valid|tessuccess|noerrors?"
 """Done under a header such as Status, but too common to give a column of states away."""
 _FAILED = (
     "fail(ed|ure)?|errors?|errored|revert(ed)?|rejected|cancell?ed|declined|denied|dropped|"
@@ -52,6 +53,8 @@ _FAILURE = re.compile(
     f"{_OF_A_TRANSFER}(is|has|was)?({_FAILED}|err|removed|pending|unconfirmed)"
     "(code|message|msg|reason|flag|at)?"
 )
+_ERROR_TEXT = re.compile(f"{_OF_A_TRANSFER}(errors?|(err|{_FAILED})(code|message|msg|reason|at))")
+"""Whatever such a column says, it says of a failure."""
 _FREE_TEXT = re.compile(
     "memo|notes?|description|comments?|reference|remarks?|message|label|name|nametag|tags?|"
     "method|function|purpose|subject|details?|narrative"
@@ -139,6 +142,8 @@ def _meanings(
     all_states = plain or "status" in words(header)
     all_states |= any(re.fullmatch(_DONE, squeeze(value)) for value in counts)
 
+    error_texts = _ERROR_TEXT.fullmatch(squeeze(header))
+
     def meaning(value: str) -> State | None:
         spelled = _spelled(value)
         if spelled in declared:
@@ -149,8 +154,8 @@ def _meanings(
             return State.DONE if layout.states[spelled] else State.FAILED
         if spelled in _YES + _NO:
             state = None if polarity is None else _flag(header, (spelled in _YES) == polarity)
-        elif _FAILURE.fullmatch(squeeze(header)):
-            state = _word(value) or State.FAILED  # the text of an error
+        elif error_texts:
+            state = _word(value) or State.FAILED
         elif all_states or _word(value) or _mentions_failure(value):
             state = _word(value)
         else:
@@ -205,7 +210,8 @@ def _status_polarity(header: str, counts: dict[str, int]) -> bool | None:
 
 def _spelled(value: str) -> str:
     """pandas writes a column of 0 and 1 with gaps as floats."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", value.strip().casefold())
+    text = unicodedata.normalize("NFKC", value).strip().casefold()
+    return re.sub(r"^(\d+)(?:[.,]0+)?(?:e[-+]?0+)?$", r"\1", text)
 
 
 def _declared(header: str, dialect: Dialect) -> dict[str, State]:

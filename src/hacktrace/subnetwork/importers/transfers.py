@@ -1,6 +1,7 @@
 """One file of transfers as a table of times, nodes and exact amounts."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
@@ -9,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.money.assets import FIAT, fewest_decimals
+from hacktrace.money.assets import COIN_FACTS, FIAT, coin_of, fewest_decimals
 from hacktrace.money.columns import TIME
 from hacktrace.money.unit import Unit
 from hacktrace.notices import Notice
@@ -88,6 +89,19 @@ def read_transfers(
     contract = "" if unit.name in FIAT else str(table.text("contract").first() or "").lower()
     readings = (describe(table, grid.header, layout, unit, values),)
     return Transfers(unit, rows, _read_labels(table, rows), table.notices, None, contract, readings)
+
+
+def refuse_namesakes(files: Mapping[Path, Transfers]) -> None:
+    """Anybody can make a token called ETH, and it must not be added to the coin."""
+    coins = {coin_of(part.unit.name).name for part in files.values() if not part.contract}
+    for path, part in files.items():
+        coin = COIN_FACTS.get(part.unit.name)
+        is_token = part.contract.removeprefix("0x").strip("0e")  # 0x00… and 0xee… mean the coin
+        if is_token and coin and not coin.contract and part.unit.name in coins:
+            raise InputError(
+                f"{path} holds a token ({part.contract}) that calls itself {part.unit.name}, which "
+                "cannot be added to the coin in the other files. Leave this file out."
+            )
 
 
 def transfers_of(subnetwork: Subnetwork) -> Transfers:
