@@ -40,7 +40,7 @@ def total(subnetwork):
         ("Withdrawal status", "Success|Failed: no funds|Success"),
         ("receipt_status", "1.0|0.0|"),
         ("isError", "0.0|1.0|nan"),
-        ("isError", "0.0E+00|1.0E+00|0"),
+        ("isError", "0E-01|1.0E+00|0"),
         ("is_confirmed", "yes|no|yes"),
         ("error", "No error|Out of gas|None"),
         ("isError,txreceipt_status", "0,1|0,0|0,"),

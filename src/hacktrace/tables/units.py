@@ -11,7 +11,7 @@ _IN_HEADER = re.compile(
     f"(?:.*(?:{AMOUNT_WORD}|balance|price)(?:in)?|sent)?({KNOWN_UNIT})(?:{AMOUNT_WORD}|sent)?"
 )
 _RELATIVE = re.compile(
-    r"(?<![A-Za-z])([a-z]{1,2}(?:BTC|ETH|SOL|USD[TC])|(?i:[mµμu]btc|msats?)|(?!US)[A-Z]{1,2}\$)"
+    r"(?<![A-Za-z])([a-z]{1,2}(?:BTC|ETH|SOL|USD[TC])|(?i:[mµμu] ?btc|msats?)|(?!US)[A-Z]{1,2}\$)"
 )
 """Such as mBTC, stETH and CA$, which only look like a unit that we know."""
 _NO_UNIT = re.compile(
@@ -24,7 +24,7 @@ def unit_in_header(header: str) -> str:
     """`Value_in_USD`, `historicalUSD` and `Amount (€)` name their unit. Empty if it names none."""
     if found := _IN_HEADER.fullmatch(squeeze(header)):
         return SPELLINGS[found[1]]
-    if relative := _RELATIVE.search(remark(header) or header):
+    if relative := _RELATIVE.search(re.sub(r"\bin(?=[A-Z])", "", remark(header) or header)):
         return relative[1]
     said = remark(header)
     in_remark, anywhere = (

@@ -50,6 +50,8 @@ def read_whole_units(
         )
     if shift and coin_of(unit).decimals == shift:
         unit = coin_of(unit).name
+    elif shift and unit.lower() in _SMALLEST:  # the header named them, and they are cents no more
+        unit = ""
     whole = unit or "units"
     how = f"10^{-shift} {whole}" if shift else unit or "whole units"
     if amounts.decimals + shift < 0:

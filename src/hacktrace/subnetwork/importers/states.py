@@ -211,7 +211,8 @@ def _status_polarity(header: str, counts: dict[str, int]) -> bool | None:
 def _spelled(value: str) -> str:
     """pandas writes a column of 0 and 1 with gaps as floats."""
     text = unicodedata.normalize("NFKC", value).strip().casefold()
-    return re.sub(r"^(\d+)(?:[.,]0+)?(?:e[-+]?0+)?$", r"\1", text)
+    is_number = re.fullmatch(r"[0-9]{1,9}([.,][0-9]+)?(e[-+]?[0-9]{1,2})?", text)
+    return f"{float(text.replace(',', '.')):.15g}" if is_number else text
 
 
 def _declared(header: str, dialect: Dialect) -> dict[str, State]:
