@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from hacktrace.subnetwork.importers.signs import holder_of
+from hacktrace.subnetwork.importers.signs import holder_of, named_holder
 from hacktrace.tables.columns import Column, squeeze
 from hacktrace.tables.table import Table
 from hacktrace.tables.times import DATE_NAME, TIME_NAMES
@@ -137,7 +137,7 @@ def _venmo(table: Table) -> Table:
     paid = amount.str.contains("[-−(]").fill_null(False)
     unnamed = (sender.is_null() | receiver.is_null()) & amount.is_not_null()
     if unnamed.any():
-        holder = table.dialect.statement_of or holder_of(sender, receiver, paid)
+        holder = named_holder(table) or holder_of(sender, receiver, paid)
         if not holder:
             cure = "Name the account's holder with `statement_of=NAME`"
             table.refuse("type", unnamed, f"does not say whose account it is. {cure}")
