@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from itertools import groupby
 
 import networkx as nx
 import polars as pl
@@ -23,27 +24,43 @@ def subnetwork_of(rows, sources=("s",), services=(), **options):
     )
 
 
+def in_order(rows, sources):
+    done = []
+
+    def lacks(sender, batch):
+        held = 0
+        for _, payer, payee, amount in done:
+            held = max(0, held - amount * (payer == sender)) + amount * (payee == sender)
+        return 0 if sender in sources else max(0, sum(row[3] for row in batch) - held)
+
+    for hour in sorted({row[0] for row in rows}):
+        now = sorted((r for r in rows if r[0] == hour), key=lambda r: (r[1], r[3], r[2] or ""))
+        cycles = nx.condensation(nx.DiGraph((row[1], row[2] or "") for row in now))
+        for cycle in nx.topological_sort(cycles):
+            members = cycles.nodes[cycle]["members"]
+            inside = {m: [r for r in now if r[1] == m and r[2] in members] for m in members}
+            while inside:
+                done += inside.pop(min(inside, key=lambda m: (lacks(m, inside[m]), m)))
+            done += [row for row in now if row[1] in members and row[2] not in members]
+    return done
+
+
 def stolen_parts(rows, sources, services):
     rows = [r for r in rows if r[3] and r[1] != r[2] and r[1] not in services - sources]
     held, brought_in, parts = Counter(), 0, []
-    for hour in sorted({row[0] for row in rows}):
-        now = [row for row in rows if row[0] == hour]
-        graph = nx.DiGraph((row[1], row[2] or "") for row in now)
-        cycles = nx.condensation(graph)
-        for cycle in nx.topological_sort(cycles):
-            for sender in sorted(cycles.nodes[cycle]["members"]):
-                batch = sorted((r for r in now if r[1] == sender), key=lambda r: (r[3], r[2] or ""))
-                due = sum(row[3] for row in batch)
-                if sender in sources and due > held[sender]:
-                    brought_in += due - held[sender]
-                    held[sender] = due
-                for _, _, receiver, amount in batch:
-                    part = min(amount, held[sender] * amount // due)
-                    due -= amount
-                    held[sender] -= part
-                    held[receiver] += part
-                    if part:
-                        parts.append((hour, sender, receiver, part))
+    for (hour, sender), batch in groupby(in_order(rows, sources), key=lambda row: row[:2]):
+        batch = list(batch)
+        due = sum(row[3] for row in batch)
+        if sender in sources and due > held[sender]:
+            brought_in += due - held[sender]
+            held[sender] = due
+        for _, _, receiver, amount in batch:
+            part = min(amount, held[sender] * amount // due)
+            due -= amount
+            held[sender] -= part
+            held[receiver] += part
+            if part:
+                parts.append((hour, sender, receiver, part))
     return parts, brought_in
 
 

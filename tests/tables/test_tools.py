@@ -173,8 +173,3 @@ def test_the_unit_is_stated_once_or_refused(load, header, cells, dialect, unit):
             load(content, **dialect)
     else:
         assert load(content, **dialect).unit.name == unit
-
-
-def test_row_numbers_do_not_tell_shared_transfers_apart(save):
-    files = [save(f"id,time,from,to,amount\n{n},{NOON},a,b,5\n", f"{n}.csv") for n in (1, 2)]
-    assert merge(*files).transfers.height == 1

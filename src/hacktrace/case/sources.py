@@ -24,8 +24,8 @@ from hacktrace.runtime.home import data_folder
 from hacktrace.tables.options import PLAIN, Dialect, ReadingOptions, one_or_more
 from hacktrace.trace.model import LedgerFile, Trace
 
-LedgerLike = Ledger | LedgerFile | str | Path
-"""A path is an index's folder, or a file of transfers between accounts."""
+LedgerLike = Ledger | LedgerFile | str | Path | Sequence[str | Path]
+"""A path is an index's folder, or a file of transfers between accounts. Several are files."""
 LabelsLike = Labels | str | Path | Sequence[str | Path]
 """The stored label sets are added to paths, and not to `Labels`."""
 
@@ -42,12 +42,15 @@ class Sources:
     """Of the label files and sets, as they were when the case was last traced."""
     first_tip: int | None = None
     """The height at which the analyst first saw the case. What came later is news to `watch`."""
+    more_ledgers: tuple[str, ...] = ()
+    """The files after the first, if several make up the ledger."""
 
     def with_ledger(self, ledger: Ledger | LedgerFile | None) -> Self:
         if isinstance(ledger, LedgerFile):
             return replace(
                 self,
-                ledger=_absolute(ledger.path),
+                ledger=_absolute(ledger.paths[0]),
+                more_ledgers=tuple(map(_absolute, ledger.paths[1:])),
                 opening_balances=_absolute(ledger.opening_balances)
                 if ledger.opening_balances
                 else None,
@@ -71,17 +74,20 @@ class Sources:
     def open_ledger(self, given: LedgerLike | None = None) -> Ledger | LedgerFile | None:
         """The one that is given, or else the one that is remembered if it is still there."""
         if given is None:
-            given = next((p for p in (self.index, self.ledger) if p and Path(p).exists()), None)
-        if not isinstance(given, str | Path):
+            remembered = [self.index], [self.ledger, *self.more_ledgers]
+            there = ([p for p in paths if p and Path(p).exists()] for paths in remembered)
+            # Part of a ledger would end trails that the whole of it follows.
+            given = next((a for a, b in zip(there, remembered, strict=True) if a == b), None)
+        if not isinstance(given, str | Path | Sequence):
             return given
-        if Path(given).is_file():
+        paths = tuple(map(Path, one_or_more(given)))
+        if len(paths) != 1 or paths[0].is_file():
             balances = Path(self.opening_balances) if self.opening_balances else None
-            return LedgerFile(
-                Path(given), balances, ReadingOptions((), self.services, dialect=self.dialect)
-            )
+            reading = ReadingOptions((), self.services, dialect=self.dialect)
+            return LedgerFile(paths, balances, reading)
         from hacktrace.ledger.index import open_index
 
-        return open_index(given)
+        return open_index(paths[0])
 
     def open_labels(self, given: LabelsLike | None = None) -> Labels:
         if isinstance(given, Labels):
@@ -118,7 +124,7 @@ class Sources:
 
     @property
     def places(self) -> list[Path]:
-        files = self.ledger, self.opening_balances, *self.labels, *self.services
+        files = self.ledger, *self.more_ledgers, self.opening_balances, *self.labels, *self.services
         return [Path(p) for p in (self.index, *filter(_is_file, filter(None, files))) if p]
 
     @property

@@ -66,7 +66,7 @@ def trace_theft(
 
 
 def trace_accounts(
-    ledger: str | Path,
+    ledger: str | Path | Sequence[str | Path],
     settings: AccountSettings,
     out: str | Path | None = None,
     *,
@@ -75,14 +75,15 @@ def trace_accounts(
     overwrite: bool = False,
     force: bool = False,
 ) -> "AccountTrace":
-    """Follow stolen money through a file of transfers between accounts, as `trace_theft` does.
+    """Follow stolen money through files of transfers or statements, as `trace_theft` does.
 
     `reading` says how the files are written, and which accounts are services.
     """
     from hacktrace.trace.accounts.result import trace_through
 
-    check_destination(out, load.input_files(reading, ledger, opening_balances), overwrite=overwrite)
-    file = LedgerFile(Path(ledger), Path(opening_balances) if opening_balances else None, reading)
+    paths = tuple(map(Path, one_or_more(ledger)))
+    check_destination(out, load.input_files(reading, *paths, opening_balances), overwrite=overwrite)
+    file = LedgerFile(paths, Path(opening_balances) if opening_balances else None, reading)
     settings = replace(
         settings, seeds=tuple(gather_nodes(settings.seeds, reading.dialect.encoding))
     )

@@ -27,9 +27,11 @@ Esplora = Annotated[
     ),
 ]
 LedgerPath = Annotated[
-    Path | None,
+    list[Path] | None,
     typer.Option(
-        "--ledger", metavar="FILE", help="Follow money through this file of account transfers."
+        "--ledger",
+        metavar="FILE",
+        help="Follow money through this file of account transfers, or this statement. Repeatable.",
     ),
 ]
 Proxy = Annotated[
@@ -68,11 +70,11 @@ def open_ledger(
 
 
 def named_ledger(
-    index: Path | None, esplora: str | None, proxy: str | None, file: Path | None = None
-) -> AbstractContextManager["Ledger | Path | None"]:
+    index: Path | None, esplora: str | None, proxy: str | None, files: list[Path] | None = None
+) -> AbstractContextManager["Ledger | list[Path] | None"]:
     """For a command that can also do with the ledger that a case was traced with."""
-    if file and (index or esplora):
+    if files and (index or esplora):
         raise typer.BadParameter("Give only one of --ledger, --index and --esplora.")
-    if file and not file.is_file():
-        raise InputError(f"{file} is not a file of transfers.")
-    return open_ledger(index, esplora, proxy) if index or esplora else nullcontext(file)
+    if missing := [file for file in files or () if not file.is_file()]:
+        raise InputError(f"{missing[0]} is not a file of transfers.")
+    return open_ledger(index, esplora, proxy) if index or esplora else nullcontext(files or None)

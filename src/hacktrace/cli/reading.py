@@ -33,8 +33,8 @@ def _dialect(
         ),
     ] = None,
     statement_of: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Whose statement it is, if the file does not say."),
+        list[str] | None,
+        typer.Option(metavar="[FILE=]NAME", help="Whose statement a file is. Repeatable."),
     ] = None,
     decimal_mark: Annotated[
         DecimalMark | None, typer.Option(help="What starts the decimals, if 1,234 is ambiguous.")

@@ -108,6 +108,7 @@ def command(
       hacktrace trace seeds.txt --index chain --labels tagpacks --out theft
       hacktrace trace thefts/*.txt --each --index chain --out cases
       hacktrace trace ACC-17 --ledger transfers.csv --since 2024-03-01 --out fraud
+      hacktrace trace ACC-17:ACC-42 --ledger victim.csv --ledger mule.csv --out fraud
     """
     settings = TraceSettings(
         policy, dust, dilution, max_transactions, max_hops, stop_rho, detect_services

@@ -55,7 +55,7 @@ def replay(subnetwork: Subnetwork, has_role: Roles, outside_funds: OutsideFunds)
         stopped = _overspenders(senders[kept], receivers[kept], amounts[kept], is_source)
         counts["trail_ended"] = stopped.sum()
         kept &= ~stopped[senders]
-    rows = replay_order(transfers, np.flatnonzero(kept), nodes["node"])
+    rows = replay_order(transfers, np.flatnonzero(kept), nodes["node"], is_source)
     may_bring_in = is_source | (outside_funds == "add")
     columns = (column[rows] for column in (times, senders, receivers, amounts))
     parts, brought_in = _stolen_parts(may_bring_in, *columns)

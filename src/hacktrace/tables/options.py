@@ -35,8 +35,8 @@ class Dialect:
     """Of times that are plain numbers."""
     decimals: int | None = None
     """The amounts count 10^-decimals of the unit: 18 for wei, and 0 for whole units."""
-    statement_of: str | None = None
-    """Whose statement a file is, if it names only the other party of each payment."""
+    statement_of: str | Sequence[str] | None = None
+    """Whose statement a file is: a name, or `FILE=NAME` for each of several files."""
 
 
 @dataclass(frozen=True)

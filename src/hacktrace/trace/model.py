@@ -1,7 +1,7 @@
 """What a trace found, whether on a chain, through accounts or in imported transfers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -22,7 +22,7 @@ from hacktrace.profile.build import profile_theft
 from hacktrace.profile.model import Profile, ProfileSettings
 from hacktrace.runtime.progress import Progress, silent
 from hacktrace.subnetwork.model import Subnetwork
-from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
+from hacktrace.tables.options import AS_WRITTEN, ReadingOptions, one_or_more
 from hacktrace.trace.files import LABELS, Files, read_parquet, reading
 from hacktrace.trace.settings import CONSERVING, Decision
 
@@ -148,11 +148,15 @@ class WorkedExample:
 
 @dataclass(frozen=True)
 class LedgerFile:
-    """A file of transfers between accounts, and how to read it."""
+    """One or more files of transfers between accounts, or statements, and how to read them."""
 
-    path: Path
+    path: Path | Sequence[Path]
     opening_balances: Path | None = None
     reading: ReadingOptions = AS_WRITTEN
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(map(Path, one_or_more(self.path)))
 
 
 @dataclass(frozen=True)

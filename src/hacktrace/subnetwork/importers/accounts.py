@@ -1,5 +1,6 @@
 """An account ledger: every transfer between accounts, and what each account held at the start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -8,11 +9,13 @@ import polars as pl
 
 from hacktrace.errors import InputError
 from hacktrace.money.unit import Unit
+from hacktrace.subnetwork.importers.merging import merge_files
+from hacktrace.subnetwork.importers.statement_amounts import with_plain_sign
 from hacktrace.subnetwork.importers.transfers import read_transfers
 from hacktrace.tables.amounts import Amounts, read_amounts, units_beside
 from hacktrace.tables.columns import Column
 from hacktrace.tables.names import NODE_NAMES, read_nodes
-from hacktrace.tables.options import PLAIN, Dialect
+from hacktrace.tables.options import PLAIN, Dialect, one_or_more
 from hacktrace.tables.table import read_table
 from hacktrace.tables.units import KNOWN_UNIT, unit_in_header
 
@@ -40,36 +43,82 @@ class AccountLedger:
     details: pl.DataFrame | None
     """`node` and `label`, from the ledger's label columns."""
     notices: tuple[str, ...]
+    places: pl.DataFrame | None = None
+    """Each transfer's `sender_place` and `receiver_place`, where a running balance shows them."""
+    owners: tuple[str, ...] | None = None
+    """Set if every file is a statement."""
 
 
 def read_ledger(
-    path: Path,
+    files: Path | Sequence[Path],
     opening_balances: Path | None = None,
     dialect: Dialect = PLAIN,
     *,
     date: datetime | None = None,
 ) -> AccountLedger:
-    """Both files come out in one unit. Day numbers count from `date`, or from 1970-01-01."""
-    read = read_transfers(path, dialect, date=date)
+    """All files come out in one unit. Day numbers count from `date`, or from 1970-01-01.
+
+    An opening balance that is given wins over one that follows from a statement.
+    """
+    if not (paths := [Path(file) for file in one_or_more(files)]):
+        raise InputError("Name at least one file of transfers as the `ledger`.")
+    merged = merge_files({path: read_transfers(path, dialect, date=date) for path in paths})
+    read = merged.transfers
+    ledger = AccountLedger(
+        read.unit,
+        read.rows,
+        merged.opening,
+        read.details,
+        read.notices,
+        merged.places,
+        merged.owners,
+    )
     if opening_balances is None:
-        return AccountLedger(read.unit, read.rows, None, read.details, read.notices)
-    table = read_table(opening_balances, _BALANCE_COLUMNS, replace(dialect, sheet=None))
+        return ledger
+    return _with_balances(ledger, " or ".join(map(str, paths)), opening_balances, dialect)
+
+
+def _with_balances(ledger: AccountLedger, name: str, path: Path, dialect: Dialect) -> AccountLedger:
+    own = {column.key for column in _BALANCE_COLUMNS}
+    columns = {key: header for key, header in dialect.columns.items() if key in own}
+    table = read_table(path, _BALANCE_COLUMNS, replace(dialect, sheet=None, columns=columns))
     stated = unit_in_header(table.headers["balance"])
-    if stated and read.unit.name and stated != read.unit.name:
-        raise InputError(f"{opening_balances} is in {stated}, but {path} is in {read.unit.name}.")
+    if stated and ledger.unit.name and stated != ledger.unit.name:
+        raise InputError(
+            f"{path} is in {stated}, but {name} is in {ledger.unit.name}. Give the opening "
+            f"balances in {ledger.unit.name}."
+        )
+    table = table.with_cells(balance=with_plain_sign(table, "balance"))
     if (written := units_beside(table, "balance")) is not None:
-        expected = read.unit.name or written.drop_nulls()[0]
-        table.refuse("balance", written != expected, f"is not in {expected}")
+        expected = ledger.unit.name or written.drop_nulls()[0]
+        cause = f"is not in {expected}. Give the opening balances in {expected}"
+        table.refuse("balance", written != expected, cause)
     accounts = read_nodes(table, "account")
     table.require("account", accounts, "names no account")
-    table.refuse("account", ~accounts.is_first_distinct(), "has a balance in an earlier row too")
+    cause = "has a balance in an earlier row too. Keep only the one before the first transfer"
+    table.refuse("account", ~accounts.is_first_distinct(), cause)
+    rows = ledger.transfers
+    if not accounts.is_in(pl.concat([rows["sender"], rows["receiver"]]).implode()).any():
+        raise InputError(
+            f"None of the accounts in {path} is in {name}. Write them as the ledger does, or name "
+            "another column with `columns=account=HEADER`."
+        )
     balances = read_amounts(table, "balance", signed=True)
-    unit = Unit(read.unit.name or stated, max(read.unit.decimals, balances.decimals))
-    amounts = Amounts(read.rows["amount"], read.unit.decimals)
-    return AccountLedger(
-        unit,
-        read.rows.with_columns(amount=amounts.at(unit.decimals)),
-        pl.DataFrame({"account": accounts, "balance": balances.at(unit.decimals)}),
-        read.details,
-        read.notices + table.notices,
+    # Amounts in a coin's smallest unit come with balances in it.
+    balances = replace(balances, decimals=balances.decimals + (dialect.decimals or 0)).trimmed()
+    unit = Unit(ledger.unit.name or stated, max(ledger.unit.decimals, balances.decimals))
+    opening = pl.DataFrame({"account": accounts, "balance": balances.at(unit.decimals)})
+    if (found := ledger.opening_balances) is not None:
+        found = found.with_columns(
+            Amounts(found["balance"], ledger.unit.decimals).at(unit.decimals)
+        )
+        opening = pl.concat([opening, found.join(opening, "account", "anti")])
+    return replace(
+        ledger,
+        unit=unit,
+        transfers=rows.with_columns(
+            Amounts(rows["amount"], ledger.unit.decimals).at(unit.decimals)
+        ),
+        opening_balances=opening,
+        notices=ledger.notices + table.notices,
     )

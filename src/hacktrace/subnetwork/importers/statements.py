@@ -1,15 +1,297 @@
 """One account's statement as a table of transfers."""
 
+from dataclasses import dataclass, replace
+from math import log10
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hacktrace.tables.columns import Column
-from hacktrace.tables.grid import Grid
+import polars as pl
+
+from hacktrace.errors import InputError
+from hacktrace.subnetwork.importers import statement_layouts as known
+from hacktrace.subnetwork.importers.file_reading import ColumnUse, FileReading
+from hacktrace.subnetwork.importers.layouts import USUAL
+from hacktrace.subnetwork.importers.running_balance import follow_balance
+from hacktrace.subnetwork.importers.statement_amounts import (
+    Movements,
+    read_movements,
+    unsigned_error,
+    without_sign,
+)
+from hacktrace.subnetwork.importers.statement_parties import read_owners, read_parties
+from hacktrace.tables.amounts import Amounts, read_amounts
+from hacktrace.tables.columns import Column, find_columns, missing_column, squeeze
+from hacktrace.tables.grid import Grid, repeated
 from hacktrace.tables.options import Dialect
+from hacktrace.tables.table import ROW, Table, pick_columns, tidy
 
-COLUMNS: tuple[Column, ...] = ()
-"""They help to find the header, and `columns` may name them."""
+if TYPE_CHECKING:
+    from hacktrace.subnetwork.importers.transfers import Transfers
+
+COLUMNS = known.COLUMNS
+_MADE = ("Sender", "Receiver", "Sender label", "Receiver label")
+_ONLY_A_BALANCE = (
+    r"(?i)^((opening|closing|starting|beginning|ending|previous|final) balance"
+    r"|(balance )?(brought|carried) forward|balance [bc]/[fd])\b"
+)
+_ENDS = pl.Schema({"owner": pl.String(), "opening": pl.Int128(), "closing": pl.Int128()})
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """What a statement says beyond its transfers."""
+
+    rows: pl.DataFrame
+    """For each transfer its `row`, whether the owner `pays` it, and its `place` if known."""
+    ends: pl.DataFrame
+    """Each `owner` whose `opening` and `closing` balance are known, in the transfers' unit."""
+    named_in_general: bool
+    """Its owner was given, but not for this file in particular."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _StatementGrid(Grid):
+    table: Table
+    """The statement's own columns, and also `pays`, `fee`, `digits` and the settled `owner`."""
+    layout: str
+    uses: tuple[ColumnUse, ...]
+    """Each column of the file. One that is read as in any file of transfers has no use here."""
+    assumed: bool
+    named_in_general: bool
 
 
 def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
     """The same rows with a sender, a receiver and an unsigned amount. None for any other table."""
-    return None
+    layout = known.statement_layout(grid.header)
+    if layout is known.ANY_STATEMENT and not _is_statement(grid, dialect):
+        return None
+    table, positions = _pick(path, grid, layout, dialect)
+    table, moves = _rows_that_move(table)
+    parties = read_parties(table, layout)
+    pays, assumed = moves.pays, moves.assumed
+    if parties.pays is not None:
+        pays, assumed = parties.pays if assumed else pays, False
+        cause = "goes the other way than its amount. Correct it, or add a column 'Counterparty'"
+        table.refuse("description", parties.pays != pays, cause)
+        table = table.noting("parties_from_descriptions")
+    elif "description" in positions:
+        del positions["description"]
+    if assumed and "running_balance" not in table:
+        raise unsigned_error(table)
+    owners, in_general = read_owners(table, grid, layout, parties.names)
+    if unnamed := parties.names.null_count():
+        table = table.noting("parties_unnamed", count=unnamed)
+    rows = pl.DataFrame({"pays": pays, "owner": owners, "party": parties.names}).with_columns(
+        label=parties.labels, fee=(pl.col("party") == layout.fee).fill_null(False)
+    )
+    made = _sides(rows).with_columns(moves.amounts.alias("amount"))
+    amount = dialect.columns.get("amount") or "Amount"
+    if (unit := moves.unit or layout.unit) and "amount" not in dialect.columns:
+        amount = f"Amount ({unit})"
+    unused = set(map(squeeze, layout.unused))
+    left = [
+        at
+        for at, name in enumerate(grid.header)
+        if at not in positions.values() and squeeze(name) not in unused
+    ]
+    read_as = {at: key.replace("_", " ") for key, at in positions.items()}
+    table = replace(table, headers={**table.headers, "digits": moves.header})
+    return _StatementGrid(
+        [*(_usual_name(grid.header[at], layout) for at in left), *_MADE, amount],
+        _in_their_rows(grid, left, table.rows, made),
+        grid.first_row,
+        grid.separator,
+        grid.sheet,
+        table=table.with_cells(digits=moves.amounts, **rows["pays", "owner", "fee"].to_dict()),
+        layout=layout.name,
+        uses=tuple(ColumnUse(name, read_as.get(at)) for at, name in enumerate(grid.header)),
+        assumed=assumed,
+        named_in_general=in_general,
+    )
+
+
+def completed(read: "Transfers", grid: Grid, numbers: pl.Series) -> "Transfers":
+    """Add what a table of transfers cannot hold. `numbers` are those of the rows that were kept."""
+    if not isinstance(grid, _StatementGrid):
+        return read
+    table = grid.table.filter(grid.table.rows.is_in(numbers.implode()))
+    rows = read.rows.with_columns(read.rows["receiver"].set(table.frame["fee"], None))
+    places, ends, unit = repeated(None, rows.height, pl.UInt32), _ENDS.to_frame(), read.unit
+    if changes := _changes(table):
+        amounts, balances = changes
+        running = follow_balance(
+            table.frame[ROW, "owner"].with_columns(
+                time=rows["time"],
+                change=_signed(amounts, table.frame["pays"]),
+                balance=balances,
+            )
+        )
+        # The amounts may have been scaled since, as those in a coin's smallest unit are.
+        finer = round(log10(int(amounts.sum()) / max(1, int(rows["amount"].sum()))))
+        unit = replace(unit, decimals=unit.decimals + max(0, finer))
+        rows = rows.with_columns(amount=Amounts(rows["amount"], 0).at(max(0, finer)))
+        both = (Amounts(running.ends[end], 0).at(max(0, -finer)) for end in ("opening", "closing"))
+        places, ends = running.places, running.ends.with_columns(*both)
+        if running.broken_at is not None:
+            table = table.noting("balance_does_not_add_up", row=running.broken_at)
+    if grid.assumed and ends.is_empty():
+        raise unsigned_error(table)
+    about = table.frame[ROW, "pays"].with_columns(place=places)
+    return replace(
+        read,
+        unit=unit,
+        rows=rows,
+        notices=(*table.notices, *read.notices),
+        readings=tuple(_with_own_columns(reading, grid) for reading in read.readings),
+        statement=Statement(about, ends, grid.named_in_general),
+    )
+
+
+def _usual(key: str) -> Column:
+    return next(column for column in USUAL.columns if column.key == key)
+
+
+def _is_statement(grid: Grid, dialect: Dialect) -> bool:
+    """A table that names both parties never is. One that lacks a party must show other signs."""
+    chosen = dialect.columns.keys()
+    if chosen & {column.key for column in COLUMNS}:
+        return not chosen >= {"sender", "receiver"}
+    sides = [key in chosen or _usual(key).fits(grid.header) for key in ("sender", "receiver")]
+    if all(sides) or chosen & {"sender", "receiver"}:
+        return False
+    has = {column.key for column in COLUMNS if column.fits(grid.header)}
+    if has & {"counterparty", "counterparty_name", "direction"} or has >= {"debit", "credit"}:
+        return True
+    if not (known.NAME.fits(grid.header) or known.DESCRIPTION.fits(grid.header)):
+        return False
+    amounts = [grid.cells.to_series(at) for at in _usual("amount").fits(grid.header)]
+    signed = any(
+        tidy(cells).str.contains(r"^\D{0,4}[-−(]\D{0,4}\d").any()
+        for cells in amounts
+        if not cells.dtype.is_nested()
+    )
+    return bool(signed or dialect.statement_of or "running_balance" in has or _kind(grid))
+
+
+def _kind(grid: Grid) -> tuple[int, ...]:
+    """A column such as `Type` gives the direction if it holds a word for paying."""
+    return tuple(
+        at
+        for at in known.KIND.fits(grid.header)
+        if grid.cells.dtypes[at] == pl.String
+        and tidy(grid.cells.to_series(at)).str.contains(f"(?i)^({known.PAYS})$").any()
+    )
+
+
+def _pick(
+    path: Path, grid: Grid, layout: known.StatementLayout, dialect: Dialect
+) -> tuple[Table, dict[str, int]]:
+    """The statement's own columns, and where each is."""
+    found = set(map(squeeze, grid.header))
+    chosen = {**layout.columns, **{k: v for k, v in layout.optional.items() if squeeze(v) in found}}
+    taken = set(map(squeeze, dialect.columns.values()))
+    chosen = {k: v for k, v in chosen.items() if squeeze(v) not in taken} | {**dialect.columns}
+    columns = [*COLUMNS, Column("payer", (), False), replace(_usual("amount"), required=False)]
+    positions = find_columns(path, grid.header, columns, chosen)
+    # Beside `Amount`, a lone column such as `Deposit` is about something else.
+    for key, other in (("debit", "credit"), ("credit", "debit")):
+        alone = "amount" in positions and other not in positions
+        if key not in chosen and ("amount" in chosen or alone):
+            positions.pop(key, None)
+    if not positions.keys() & {"amount", "debit", "credit"}:
+        advice = ", or two columns with `columns=debit=HEADER` and `columns=credit=HEADER`"
+        raise missing_column(path, grid.header, "amount", advice)
+    free = ["" if at in positions.values() else name for at, name in enumerate(grid.header)]
+    if "counterparty_name" not in positions:
+        name = replace(known.NAME, key="counterparty_name", required=False)
+        positions |= find_columns(path, free, [name], {})
+    if described := known.DESCRIPTION.fits(free):
+        positions["description"] = described[0]
+    if "amount" in positions and "direction" not in positions and (kinds := _kind(grid)):
+        amounts = tidy(grid.cells.to_series(positions["amount"]))
+        if not amounts.str.contains(r"[-−–(]|(?i:\bdr)").any():
+            positions["direction"] = kinds[0]
+    money = ("amount", "debit", "credit", "counterparty", "counterparty_name", "description")
+    wanted = [Column(key, (squeeze(key),), key in money) for key in positions]
+    keyed = {at: key for key, at in positions.items()}
+    # The keys stand in for the headers, so that no column is looked for a second time.
+    header = [keyed.get(at, "") for at in range(len(grid.header))]
+    table = pick_columns(path, replace(grid, header=header), wanted, replace(dialect, columns={}))
+    headers = {key: grid.header[at] for key, at in positions.items()}
+    key = next(key for key in money if key in positions)
+    table = table.filter(table.text(key).ne_missing(headers[key]))  # a repeated header
+    return replace(table, headers=headers, dialect=dialect), positions
+
+
+def _rows_that_move(table: Table) -> tuple[Table, Movements]:
+    about = table.text("counterparty").fill_null(table.text("counterparty_name"))
+    only_a_balance = about.fill_null(table.text("description")).str.contains(_ONLY_A_BALANCE)
+    table = table.filter(~only_a_balance.fill_null(False))
+    keys = [key for key in ("debit", "credit", "amount") if key in table]
+    written = table.text("running_balance")
+    for key in keys:
+        written = written.fill_null(table.text(key))
+    table.require(keys[0], written, "is not an amount")
+    moves = read_movements(table)
+    moving = moves.amounts.is_not_null()
+    if not moving.any():
+        raise InputError(f"{table.path} has no payments under its header.")
+    amounts, pays = moves.amounts.filter(moving), moves.pays.filter(moving)
+    table = table.filter(moving)
+    checked = replace(table.with_cells(digits=amounts), headers={"digits": moves.header})
+    read_amounts(checked, "digits")  # so that an error names the file's own column
+    return table, replace(moves, amounts=amounts, pays=pays)
+
+
+def _sides(rows: pl.DataFrame) -> pl.DataFrame:
+    """Unnamed payers and payees are apart, or cash that is drawn would seem to come back."""
+    pays, party = pl.when("pays"), pl.col("party")
+    return rows.select(
+        sender=pays.then("owner").otherwise(party.fill_null("unnamed payer of " + pl.col("owner"))),
+        receiver=pays.then(party.fill_null("unnamed payee of " + pl.col("owner"))).otherwise(
+            "owner"
+        ),
+        sender_label=pl.when(~pl.col("pays")).then("label"),
+        receiver_label=pays.then("label"),
+    )
+
+
+def _usual_name(name: str, layout: known.StatementLayout) -> str:
+    """A column that is left over must not be taken for one of those that were made."""
+    if any(_usual(key).fits([name]) for key in ("sender", "receiver", "amount")):
+        return f"Other {name}"
+    return layout.renamed.get(name, name)
+
+
+def _in_their_rows(
+    grid: Grid, left: list[int], numbers: pl.Series, made: pl.DataFrame
+) -> pl.DataFrame:
+    """Rows that move nothing become empty, so that the others keep their numbers."""
+    places = numbers - grid.first_row
+    columns = [*(grid.cells.to_series(at)[places] for at in left), *made]
+    source = repeated(None, grid.cells.height, pl.UInt32).scatter(
+        places, pl.int_range(len(places), dtype=pl.UInt32, eager=True)
+    )
+    return pl.DataFrame([cells.gather(source).alias(str(at)) for at, cells in enumerate(columns)])
+
+
+def _changes(table: Table) -> tuple[pl.Series, pl.Series] | None:
+    """The amounts and the running balances, read together so that they count the same step."""
+    if "running_balance" not in table:
+        return None
+    digits, negative = without_sign(table, "running_balance")
+    cells = pl.concat([table.frame[ROW, "digits"], table.frame[[ROW]].with_columns(digits=digits)])
+    headers = {"digits": table.headers["running_balance"]}
+    values = read_amounts(replace(table, frame=cells, headers=headers), "digits", blank=True).values
+    amounts, balances = values[: len(digits)], values[len(digits) :]
+    return amounts, _signed(balances, negative)
+
+
+def _signed(sizes: pl.Series, negative: pl.Series) -> pl.Series:
+    return sizes * (1 - 2 * negative.cast(pl.Int8)).cast(pl.Int128)
+
+
+def _with_own_columns(reading: FileReading, grid: _StatementGrid) -> FileReading:
+    usual = {use.header: use for use in reading.columns if use.header not in _MADE}
+    uses = tuple(use if use.read_as else usual.get(use.header, use) for use in grid.uses)
+    return replace(reading, layout=grid.layout, columns=uses)

@@ -20,7 +20,7 @@ from hacktrace.subnetwork.importers.layouts import OWN, USUAL, FileLayout, recog
 from hacktrace.subnetwork.model import TRANSFER_SCHEMA, Subnetwork
 from hacktrace.tables.amounts import MAX_DECIMALS, Amounts, read_amounts
 from hacktrace.tables.columns import missing_column, squeeze
-from hacktrace.tables.grid import repeated
+from hacktrace.tables.grid import Grid, repeated
 from hacktrace.tables.names import read_nodes
 from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.tables.table import Table, pick_columns, read_grid, tidy
@@ -44,13 +44,14 @@ class Transfers:
     contract: str = ""
     """Of the token that the amounts count, since anybody can copy a symbol."""
     readings: tuple[FileReading, ...] = ()
+    statement: statements.Statement | None = None
 
 
 def read_transfers(
     path: Path, dialect: Dialect = PLAIN, *, date: datetime | None = None
 ) -> Transfers:
     """`date` is the time of every transfer in a file with no times, and day 0 of day numbers."""
-    table, layout = _read_columns(path, dialect, dated=date is not None)
+    table, layout, grid = _read_columns(path, dialect, dated=date is not None)
     if layout is OWN:
         return _read_own(table)
     table = layout.adapt(table)
@@ -62,7 +63,8 @@ def read_transfers(
     rows = _rows(times, *_read_parties(table), amounts, table.text("txid"))
     table = _noting_doubts(table, rows)
     contract = "" if unit.name in FIAT else str(table.text("contract").first() or "").lower()
-    return Transfers(unit, rows, _read_labels(table, rows), table.notices, contract=contract)
+    read = Transfers(unit, rows, _read_labels(table, rows), table.notices, contract=contract)
+    return statements.completed(read, grid, table.rows)
 
 
 def transfers_of(subnetwork: Subnetwork) -> Transfers:
@@ -71,7 +73,7 @@ def transfers_of(subnetwork: Subnetwork) -> Transfers:
     return Transfers(subnetwork.unit, rows, subnetwork.nodes, description=description)
 
 
-def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, FileLayout]:
+def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, FileLayout, Grid]:
     grid = read_grid(path, read_bytes(path), (*USUAL.columns, *statements.COLUMNS), dialect)
     grid = statements.as_transfers(path, grid, dialect) or grid
     layout, header = recognise(grid.header)
@@ -84,7 +86,7 @@ def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, 
     if "time" not in table and not dated:
         advice = ", or give all its transfers one time with `declared_date`"
         raise missing_column(path, header, "time", advice)
-    return table, layout
+    return table, layout, grid
 
 
 def _read_own(table: Table) -> Transfers:

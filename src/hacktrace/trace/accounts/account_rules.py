@@ -45,23 +45,6 @@ class LowestIntermediateBalance(_Pool):
         return part
 
 
-class LowerBound(_Pool):
-    """What is stolen under every rule, both in the payment and in what stays."""
-
-    def withdraw(self, amount: int) -> int:
-        part = max(0, amount - (self.balance - self.stolen))
-        self.deposit(-amount, -min(amount, self.stolen))
-        return part
-
-
-class UpperBound(_Pool):
-    def withdraw(self, amount: int) -> int:
-        part = min(amount, self.stolen)
-        self.balance -= amount
-        self.stolen = min(self.stolen, self.balance)
-        return part
-
-
 class FirstInFirstOut:
     """The rule in Clayton's Case. A deposit that is itself mixed is spent pro rata."""
 
@@ -94,15 +77,13 @@ class LastInFirstOut(FirstInFirstOut):
 
 
 PARTS = (*ACCOUNT_POLICIES, "lower", "upper")
-"""What the rules of `start_rules` count, in their order."""
 
 
 def start_rules(clean: int) -> tuple[AccountRule, ...]:
+    """In the order of `ACCOUNT_POLICIES`."""
     return (
         ProRata(clean),
         FirstInFirstOut(clean),
         LastInFirstOut(clean),
         LowestIntermediateBalance(clean),
-        LowerBound(clean),
-        UpperBound(clean),
     )

@@ -1,4 +1,4 @@
-"""Booking a ledger's transfers one by one, under all rules and both bounds at once."""
+"""Booking a ledger's transfers one by one, under all rules at once."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from hacktrace.trace.accounts.account_rules import PARTS, AccountRule, start_rules
+from hacktrace.trace.accounts.bounds import Bounds
+from hacktrace.trace.settings import ACCOUNT_POLICIES
 
-_CLEAN = (0,) * len(PARTS)
-_PART_SCHEMA = dict.fromkeys(PARTS, pl.Int128())
+_CLEAN = (0,) * len(ACCOUNT_POLICIES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,19 +25,21 @@ class Booked:
 def book(
     transfers: pl.DataFrame,
     opening: Sequence[int],
+    bounds: Bounds,
     *,
     flagged: Collection[int],
     exits: Collection[int],
 ) -> Booked:
     """`transfers` has `sender`, `receiver`, `amount` and `seed`, which is true if it is stolen.
 
-    an account has rules only while it could hold stolen money. What reaches an exit stays there.
+    An account has rules only while it could hold stolen money. What reaches an exit stays there.
     Stolen money that repays an overdraft is gone, since the account never holds it.
     """
     balances = list(opening)
     accounts: dict[int, tuple[AccountRule, ...]] = {}
     at_exits: dict[int, Sequence[int]] = {}
-    carried, repaid = [], []
+    carried, repaid, debts = [], [], {}
+    may_repay = {row for row, _, _ in bounds.repaid}
     columns = transfers.select("sender", "receiver", "amount", "seed")
     for row, (sender, receiver, amount, seed) in enumerate(columns.iter_rows()):
         if sender == receiver:
@@ -45,18 +48,20 @@ def book(
         if paying := accounts.get(sender):
             covered = min(amount, balances[sender])
             parts = [rule.withdraw(covered) for rule in paying]
-            if not paying[-1].stolen:
+            if not any(rule.stolen for rule in paying):
                 del accounts[sender]
         if seed:
-            parts = [amount] * len(PARTS)
+            parts = [amount] * len(_CLEAN)
         balances[sender] -= amount
-        if parts[-1]:
+        if any(parts):
             carried.append((row, *parts))
         if receiver is None:
             continue
         before = balances[receiver]
         balances[receiver] += amount
-        if not parts[-1] and receiver not in accounts:
+        if before < 0 and row in may_repay:
+            debts[row] = min(amount, -before)
+        if not any(parts) and receiver not in accounts:
             continue
         if receiver in exits:
             so_far = at_exits.get(receiver, _CLEAN)
@@ -67,17 +72,34 @@ def book(
             rule.deposit(amount, part)
         if before < 0:
             debt = min(amount, -before)
-            repaid.append((row, debt, *(rule.withdraw(debt) for rule in receiving)))
-            if not receiving[-1].stolen:
+            repaid.append((row, *(rule.withdraw(debt) for rule in receiving)))
+            if not any(rule.stolen for rule in receiving):
                 del accounts[receiver]
     held = at_exits | {node: [rule.stolen for rule in own] for node, own in accounts.items()}
-    held |= {node: [balances[node]] * len(PARTS) for node in flagged if balances[node] > 0}
+    whole = {node: balances[node] for node in flagged if balances[node] > 0}
+    held |= {node: [balance] * len(_CLEAN) for node, balance in whole.items()}
+    may_hold = bounds.held | {node: (balance, balance) for node, balance in whole.items()}
+    repayments = _within(sorted(bounds.repaid), repaid)
+    # In another order a receipt can repay more than it did as booked.
+    amounts = [max(debts.get(row, 0), upper) for row, upper in repayments["row", "upper"].rows()]
     return Booked(
-        _table(carried),
-        _table(repaid, amount=pl.Int128()),
-        _table([(node, *parts) for node, parts in held.items()]),
+        _within(bounds.carried, carried),
+        repayments.with_columns(amount=pl.Series(amounts, dtype=pl.Int128)),
+        _within(
+            [(node, *both) for node, both in may_hold.items()],
+            [(node, *parts) for node, parts in held.items()],
+        ),
     )
 
 
-def _table(rows: Sequence[tuple[int, ...]], **more: pl.DataType) -> pl.DataFrame:
-    return pl.DataFrame(rows, {"row": pl.UInt32(), **more, **_PART_SCHEMA}, orient="row")
+def _within(bounds: Sequence[tuple[int, ...]], parts: Sequence[tuple[int, ...]]) -> pl.DataFrame:
+    """A row for each pair of bounds, with what the rules give."""
+    both = _table(bounds, ("lower", "upper")).join(
+        _table(parts, ACCOUNT_POLICIES), "row", "left", maintain_order="left"
+    )
+    return both.select("row", pl.col(PARTS).fill_null(0))
+
+
+def _table(rows: Sequence[tuple[int, ...]], parts: Sequence[str]) -> pl.DataFrame:
+    schema = {"row": pl.UInt32(), **dict.fromkeys(parts, pl.Int128())}
+    return pl.DataFrame(rows, schema, orient="row")

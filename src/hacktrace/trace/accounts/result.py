@@ -10,12 +10,13 @@ import polars as pl
 from hacktrace.errors import InputError
 from hacktrace.labels import Labels
 from hacktrace.money.columns import as_decimal
+from hacktrace.notices import Notice
 from hacktrace.subnetwork.files import fixed_facts, from_files, to_files
 from hacktrace.subnetwork.model import Role, Subnetwork
 from hacktrace.tables.names import look_alikes
 from hacktrace.trace.accounts.account_rules import PARTS
 from hacktrace.trace.accounts.books import OPENING, read_books, relevant_rows
-from hacktrace.trace.accounts.follow import Books, Followed, follow_accounts
+from hacktrace.trace.accounts.follow import Books, Certainty, Followed, follow_accounts
 from hacktrace.trace.accounts.roles import (
     GOES_ON,
     label_notices,
@@ -68,7 +69,16 @@ class AccountTrace(TransferTrace):
             ledger = from_files(self.name, self.stored, _EVIDENCE)
             exact = pl.Schema({**OPENING, "balance": pl.Decimal(38, ledger.unit.decimals)})
             opening = read_parquet(self.stored[_OPENING], exact)
-            return Books(ledger, opening.with_columns(pl.col("balance").to_physical()))
+            opening = opening.with_columns(pl.col("balance").to_physical())
+            return Books(ledger, opening, read_json(self.stored, SETTINGS, Certainty))
+
+    @lazy
+    def notices(self) -> tuple[str, ...]:
+        with reading(self.name):
+            in_file_order = read_json(self.stored, SETTINGS, Certainty).same_time == "file_order"
+        if in_file_order and self.books.ledger.transfers["time"].is_duplicated().any():
+            return *self.subnetwork.notices, Notice("booked_in_file_order")
+        return self.subnetwork.notices
 
     @lazy
     def followed(self) -> Followed:
@@ -210,7 +220,7 @@ def trace_through(
     reached = pl.concat([widest.transfers["sender"], widest.transfers["receiver"]]).unique()
     notices = look_alikes(books.ledger.nodes["node"], reached) + label_notices(kept.ledger, labels)
     kept = kept._replace(ledger=replace(kept.ledger, notices=kept.ledger.notices + notices))
-    if decisions:
+    if decisions or kept.certainty.ordered:  # then rows that are not kept can widen a bound
         return _saved(kept, settings, through, labels, decisions)
     subnetwork = replace(widest.subnetwork, notices=widest.subnetwork.notices + notices)
     return _saved(kept, settings, through, labels, (), widest._replace(subnetwork=subnetwork))
@@ -242,7 +252,7 @@ def _saved(
         **to_files(ledger, _EVIDENCE),
         _OPENING: books.opening.with_columns(as_decimal(pl.col("balance"), ledger.unit)),
         LABELS: labels.rows_on(ledger.nodes["node"]),
-        SETTINGS: json_bytes(asdict(settings) | {"followed": through}),
+        SETTINGS: json_bytes(asdict(settings) | asdict(books.certainty) | {"followed": through}),
         **_result_tables(followed),
     }
     trace, result = AccountTrace(ledger.name, files, decisions), followed.subnetwork

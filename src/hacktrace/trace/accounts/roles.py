@@ -15,6 +15,7 @@ from hacktrace.trace.settings import Decision
 GOES_ON = pl.col("role").is_in([Role.WALLET.value, Role.SOURCE.value])
 _OWN = pl.format(" ({})", "txid")
 """Ends the name of the node at which a decision stops one transfer. It is part of the format."""
+PASSED_ON = pl.col("sender").str.ends_with(_OWN).fill_null(False)
 _DECIDED = {
     "stop": Role.ABANDONED,
     "follow": Role.WALLET,
@@ -79,7 +80,7 @@ def as_booked(transfers: pl.DataFrame) -> pl.DataFrame:
     """Named transfers with their real receivers, and no amount on what `passes_on` added."""
     return transfers.with_columns(
         pl.coalesce(pl.col("receiver").str.strip_suffix(_OWN), "receiver"),
-        amount=pl.when(pl.col("sender").str.ends_with(_OWN)).then(0).otherwise("amount"),
+        amount=pl.when(PASSED_ON).then(0).otherwise("amount"),
     )
 
 

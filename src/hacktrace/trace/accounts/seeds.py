@@ -1,6 +1,7 @@
 """Which transfers of a ledger the analyst calls stolen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC
 
 import polars as pl
 
@@ -47,3 +48,19 @@ def find_theft(transfers: pl.DataFrame, settings: AccountSettings) -> StolenRows
             "nothing to follow."
         )
     return StolenRows(flagged, rows.fill_null(False))
+
+
+def refuse_since_within_a_day(transfers: pl.DataFrame, settings: AccountSettings) -> None:
+    """A payment with only a date counts as made at midnight, so a clock time would drop it."""
+    if settings.since is None:
+        return
+    day = settings.since.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    that_day = transfers["time"].dt.truncate("1d") == day
+    if day == settings.since or (transfers["time"].filter(that_day) != day).any():
+        return
+    if (find_theft(transfers, replace(settings, since=day)).rows & that_day).any():
+        raise InputError(
+            f"The ledger has no clock times on {day.date()}, so it does not show which payments "
+            f"came after {settings.since.astimezone(UTC):%H:%M} UTC. Take the whole day with "
+            f"`since={day.date()}`, or give the ids of the stolen transfers as seeds."
+        )
