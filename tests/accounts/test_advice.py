@@ -27,6 +27,8 @@ class Refusal:
     given: str = ""
     filled: dict[str, str] = field(default_factory=dict)
     """What stands for HEADER or NAME."""
+    value: str = ""
+    """For an option that the message names without one."""
 
 
 def statement(header, receipt, payment):
@@ -153,6 +155,24 @@ REFUSALS = {
     "a clock time on a day without any": Refusal(
         {"m": MULE}, "--since 2024-03-01", given="--since '2024-03-01 09:00'"
     ),
+    "a statement with no unit": Refusal(
+        {"v": VICTIM.replace("Amount", "Amount (EUR)"), "m": MULE}, "--unit", value="EUR"
+    ),
+    "a column that no file has": Refusal(
+        {"m": MULE},
+        "Write the header as the file does",
+        ("m", "Counterparty", "Who"),
+        given="--column counterparty=Who",
+    ),
+    "one bank's column among others": Refusal(
+        {"v": VICTIM, "m": MULE.replace("Counterparty,Amount", "Description,Amount"), "a": LEDGER},
+        '--column "counterparty=Description"',
+    ),
+    "a spreadsheet's error": Refusal(
+        {"m": MULE.replace("-60", "#DIV/0!").replace("100", "+100")},
+        "is not an amount",
+        ("m", "#DIV/0!", "-60"),
+    ),
     "balances of other accounts": Refusal(
         {"a": LEDGER, "balances": "account,key,balance\nMule,M,0\n"},
         '--column "account=HEADER"',
@@ -186,6 +206,6 @@ def test_following_the_advice_gives_the_right_result(files, run, refusal):
         path.write_text(re.sub(old, new, path.read_text()))
     else:
         advice = re.sub("HEADER|NAME", lambda found: refusal.filled[found[0]], refusal.advice)
-        command += shlex.split(advice)
+        command += shlex.split(f"{advice} {refusal.value}")
     result = run(*command).json
     assert (result["stolen"], result["balance"]["services"]) == (10_000, 6_000)

@@ -1,5 +1,6 @@
 """One account's statement, and several joined into a ledger."""
 
+import random
 from pathlib import Path
 
 import pytest
@@ -210,3 +211,45 @@ def test_the_command_takes_several_ledgers_and_remembers_them(files, run, monkey
     after = open_case(".").decide(Decision("stop", "19", "why")).after
     assert (after.balance.services, after.balance.not_followed) == (25_000, 75_000)
     assert open_case(".").verify().differences == ()
+
+
+def test_money_is_not_spent_before_it_arrives(files):
+    mule = MULE.replace("03-01,M1,17", "03-02,M1,17").replace("03-01", "03-04")
+    paths = files(victim=VICTIM, mule=mule)
+    trace(paths[0], out="case")
+    found = open_case("case").refresh(paths).after
+    assert held(found, "upper") == {"Exchange": 900, "M1": 300}
+
+
+def test_a_payment_that_its_payer_books_late_is_still_followed(files):
+    found = trace(files(victim=VICTIM.replace("03-01", "03-02"), mule=MULE))
+    assert held(found) == {"Exchange": 700, "M1": 300}
+
+
+def test_daily_payments_that_each_take_a_day_count_once(files):
+    header, days = "Date,Account,Counterparty,Amount\n", range(10, 22)
+    victim = header + "".join(f"2024-03-{day},V1,M1,-50\n" for day in days)
+    mule = header + "".join(f"2024-03-{day + 1},M1,V1,+50\n" for day in days)
+    assert trace(files(victim=victim, mule=mule)).stolen == 60_000
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_statements_with_only_dates_give_what_exact_times_do(files, seed):
+    rng = random.Random(seed)
+    balances = {name: rng.choice([0, 7, 100]) for name in ("V1", "M1", "a", "b")}
+    opening = "account,balance\n" + "".join(f"{name},{b}\n" for name, b in balances.items())
+    ledger, rows = "time,from,to,amount\n", {name: [] for name in balances}
+    moves = [(1, name, "shop", 1) for name in balances] + [(2, "V1", "M1", 40)]
+    moves += [(2 + n // 7, *rng.sample(["M1", "a", "b"], 2), rng.randint(5, 8)) for n in range(14)]
+    for minute, (day, sender, receiver, amount) in enumerate(moves):
+        ledger += f"2024-03-0{day} 10:{minute:02},{sender},{receiver},{amount}\n"
+        for own, other, change in ((sender, receiver, -amount), (receiver, sender, amount)):
+            if own in rows:
+                balances[own] += change
+                rows[own].append(f"2024-03-0{day},{own},{other},{change},{balances[own]}\n")
+    header = "Date,Account,Counterparty,Amount,Balance\n"
+    listed = {name: header + "".join(own[:: rng.choice([1, -1])]) for name, own in rows.items()}
+    found = trace(files(**listed), out="case")
+    path, given = files(ledger=ledger, opening=opening)
+    assert found.holdings.equals(trace(path, balances=given).holdings)
+    assert open_case("case").verify().differences == ()

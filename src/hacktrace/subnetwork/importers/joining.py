@@ -36,19 +36,19 @@ def join_statements(
         place=pl.when(pl.n_unique("file").over(_OWNER) == 1).then("place").otherwise(place),
         owner=_OWNER,
     )
+    rows = rows.sort("tick", "place", "id")
     paid = rows.filter("pays").with_columns(sender_place="place")
     got = rows.filter(~pl.col("pays")).with_columns(receiver_place="place")
     pairs = pair_up(paid, got, PAYMENT, _ON_THE_WAY)
     both = side_by_side(pairs, paid, got)
-    on_that_day = (pl.col("tick_2") - pl.col("tick")).is_between(0, pl.col("step") - 1)
-    more_exact = pl.when(on_that_day & (pl.col("step_2") < pl.col("step")))
+    as_received = pl.when(pl.lit(_booked_as_received(both, rows, overlaps)))
     paid = paid.with_columns(
         receiver_place=pl.lit(None, got.schema["place"]),
         both_sides=pl.col("id").is_in(pairs["first"].implode()),
     ).update(
         both.select(
             "receiver_place",
-            *(more_exact.then(f"{name}_2").alias(name) for name in ("time", "tick", "step")),
+            *(as_received.then(f"{name}_2").alias(name) for name in ("time", "tick", "step")),
             id="first",
             txid=pl.coalesce("txid", "txid_2"),
         ),
@@ -60,6 +60,29 @@ def join_statements(
         overlaps.notices.append(Notice("seen_from_both_sides", count=pairs.height))
     _check_names(unpaired(paid, pairs["first"]), got, spans, overlaps)
     return pl.concat([paid, got], how="diagonal").drop("owner"), openings
+
+
+def _booked_as_received(both: pl.DataFrame, rows: pl.DataFrame, overlaps: Overlaps) -> pl.Series:
+    """A transfer has one time. The payer's is taken unless it would reorder the payee's rows."""
+
+    def first_row(owner: str, start: pl.Expr, among: pl.DataFrame) -> pl.Series:
+        asked = both.select(owner=owner, tick=start).with_row_index("at").sort("tick")
+        known = among.select("owner", "tick", found="tick")
+        found = asked.join_asof(
+            known, on="tick", by="owner", strategy="forward", check_sortedness=False
+        )
+        return found.sort("at")["found"]
+
+    paid, got = pl.col("tick"), pl.col("tick_2")
+    at_once = (got - paid).is_between(1 - pl.col("step_2"), pl.col("step") - 1)
+    payee_acts = first_row("receiver", paid // pl.col("step_2") * pl.col("step_2"), rows)
+    is_needed = (got < paid) | (pl.lit(payee_acts) < got).fill_null(False)
+    payer_gets = first_row("sender", pl.min_horizontal(paid, got) + 1, rows.filter(~pl.col("pays")))
+    crossed = ~at_once & is_needed & (pl.lit(payer_gets) <= pl.max_horizontal(paid, got))
+    if count := both.filter(crossed).height:
+        overlaps.notices.append(Notice("booked_on_arrival", count=count))
+    choice = pl.when(at_once).then(pl.col("step_2") < pl.col("step")).otherwise(is_needed)
+    return both.select(choice).to_series()
 
 
 def _openings(rows: pl.DataFrame, ends: pl.DataFrame, overlaps: Overlaps) -> pl.DataFrame:

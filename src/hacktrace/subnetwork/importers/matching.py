@@ -28,15 +28,23 @@ def pair_up(
     The rows of a pair agree in the columns `same`, and the first's `tick` less the second's lies
     `within` the limits.
     """
-    found = [PAIRS.to_frame()]
-    if first.height and second.height:
-        exact, nth = [*same, "tick"], pl.int_range(pl.len()).over(*same, "tick").alias("nth")
-        one, other = first.select(*exact, nth, first="id"), second.select(*exact, nth, second="id")
-        found.append(one.join(other, [*exact, "nth"], nulls_equal=True).select(PAIRS.names()))
-        first, second = unpaired(first, found[-1]["first"]), unpaired(second, found[-1]["second"])
-    if first.height and second.height and within != (0, 0):
-        found.append(_near(first, second, same, within))
-    return pl.concat(found).sort("second")
+    if first.is_empty() or second.is_empty():
+        return PAIRS.to_frame()
+    exact, nth = [*same, "tick"], pl.int_range(pl.len()).over(*same, "tick").alias("nth")
+    one, other = first.select(*exact, nth, first="id"), second.select(*exact, nth, second="id")
+    pairs = one.join(other, [*exact, "nth"], nulls_equal=True).select(PAIRS.names())
+
+    def rest() -> tuple[pl.DataFrame, pl.DataFrame]:
+        return unpaired(first, pairs["first"]), unpaired(second, pairs["second"])
+
+    pairs = pl.concat([pairs, _near(*rest(), same, within)])
+    # Daily payments that each take a day pair up exactly too, but leave over the first and last.
+    one, other = rest()
+    if (stuck := one.join(other, same, "semi", nulls_equal=True)).height:
+        one, other = (rows.join(stuck, same, "semi", nulls_equal=True) for rows in (first, second))
+        others = pairs.filter(~pl.col("first").is_in(one["id"].implode()))
+        pairs = max(pairs, pl.concat([others, _near(one, other, same, within)]), key=len)
+    return pairs.sort("second")
 
 
 def unpaired(rows: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
@@ -56,7 +64,9 @@ def _near(
     kinds = first.select(same).unique().with_row_index("kind")
     kinds = kinds.join(second, same, "semi", nulls_equal=True)
     ones, others = (
-        rows.join(kinds, same, nulls_equal=True)["kind", "tick", "id"].sort(pl.all()).iter_rows()
+        rows.join(kinds, same, nulls_equal=True, maintain_order="left")["kind", "tick", "id"]
+        .sort("kind", "tick", maintain_order=True)
+        .iter_rows()
         for rows in (first, second)
     )
     one, other, pairs = next(ones, None), next(others, None), []

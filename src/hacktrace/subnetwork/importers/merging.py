@@ -95,6 +95,12 @@ def _check_kinds(files: Mapping[Path, Transfers]) -> None:
             "An exported trace holds stolen parts, which cannot be merged with other transfers. "
             "Import it alone."
         )
+    unmet = [part.statement.unmet_choices for part in files.values() if part.statement]
+    if len(unmet) == len(files) and (nowhere := sorted(frozenset.intersection(*unmet))):
+        raise InputError(
+            f"`columns={nowhere[0]}` names no column of {' or '.join(map(str, files))}. Write the "
+            "header as the file does."
+        )
     alike = [p for p, part in files.items() if part.statement and part.statement.named_in_general]
     if len(alike) > 1:
         raise InputError(
@@ -163,15 +169,19 @@ def _ends(parts: Sequence[Transfers], finer: Sequence[int]) -> pl.DataFrame:
 
 
 def _equally_exact(rows: pl.DataFrame, overlaps: Overlaps) -> pl.DataFrame:
-    """A payment with only a date would come before all that its sender got on that day.
+    """A row with only a date would come before all rows of that day that have a clock time.
 
-    So where such a payment meets a receipt with a clock time, the whole day loses its clock times.
+    So where that could change what an account pays, the whole day loses its clock times.
     """
     for step in sorted(set(rows["step"].unique()) & _STEPS.keys(), reverse=True):
         start = (pl.col("tick") // step * step).alias("start")
-        coarse = rows.filter(step=step).select(start, account="sender")
-        exact = rows.filter(pl.col("tick") != start).select(start, account="receiver")
-        doubtful = coarse.join(exact, ["start", "account"], "semi")["start"]
+        coarse, exact = rows.filter(step=step), rows.filter(pl.col("tick") != start)
+        doubtful = pl.concat(
+            coarse.select(start, account=one).join(
+                exact.select(start, account=other), ["start", "account"], "semi"
+            )["start"]
+            for one, other in (("sender", "receiver"), ("receiver", "sender"), ("sender", "sender"))
+        )
         cut = start.is_in(doubtful.implode()) & (pl.col("tick") != start)
         if count := rows.filter(cut).height:
             rows = rows.with_columns(tick=pl.when(cut).then(start).otherwise("tick"))

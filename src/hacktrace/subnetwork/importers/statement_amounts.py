@@ -13,7 +13,7 @@ from hacktrace.tables.units import unit_in_header, units_named
 _MINUS = r"^[^\d.,]*[-−–(]|\d\s*[-−–]$|(?i:[\d\s]dr\.?)$"
 _PLUS = r"^[^\d.,]*\+|\d\s*\+$|(?i:[\d\s]cr\.?)$"
 _SIGN = r"^([^\d.,]*?)[-−–+(]\s*|\)|\s*[-−–+]$"
-_ZERO = r"^\D*0[0.,]*\D*$"
+_ZERO = r"^(\p{Sc}|[A-Z]{3})?\s*[.,]?0[0.,]*\s*(\p{Sc}|[A-Z]{3,4})?$"
 
 
 @dataclass(frozen=True, eq=False)

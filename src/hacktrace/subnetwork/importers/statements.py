@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from hacktrace.errors import InputError
 from hacktrace.subnetwork.importers import statement_layouts as known
 from hacktrace.subnetwork.importers.file_reading import ColumnUse, FileReading
 from hacktrace.subnetwork.importers.layouts import USUAL
@@ -47,6 +46,8 @@ class Statement:
     """Each `owner` whose `opening` and `closing` balance are known, in the transfers' unit."""
     named_in_general: bool
     """Its owner was given, but not for this file in particular."""
+    unmet_choices: frozenset[str]
+    """Each KEY=HEADER of `columns` that it lacks, which may be meant for another bank's file."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,6 +59,7 @@ class _StatementGrid(Grid):
     """Each column of the file. One that is read as in any file of transfers has no use here."""
     assumed: bool
     named_in_general: bool
+    unmet_choices: frozenset[str]
 
 
 def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
@@ -65,8 +67,14 @@ def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
     layout = known.statement_layout(grid.header)
     if layout is known.ANY_STATEMENT and not _is_statement(grid, dialect):
         return None
-    table, positions = _pick(path, grid, layout, dialect)
+    found, own = set(map(squeeze, grid.header)), {column.key for column in COLUMNS}
+    unmet = {k: v for k, v in dialect.columns.items() if k in own and squeeze(v) not in found}
+    met = {key: header for key, header in dialect.columns.items() if key not in unmet}
+    table, positions = _pick(path, grid, layout, replace(dialect, columns=met))
     table, moves = _rows_that_move(table)
+    if table.frame.is_empty():  # it is then treated like any file without transfers
+        header = ["Date", *_MADE[:2], dialect.columns.get("amount", "Amount")]
+        return Grid(header, pl.DataFrame(schema=dict.fromkeys(header, pl.String)), grid.first_row)
     parties = read_parties(table, layout)
     pays, assumed = moves.pays, moves.assumed
     if parties.pays is not None:
@@ -85,9 +93,8 @@ def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
         label=parties.labels, fee=(pl.col("party") == layout.fee).fill_null(False)
     )
     made = _sides(rows).with_columns(moves.amounts.alias("amount"))
-    amount = dialect.columns.get("amount") or "Amount"
-    if (unit := moves.unit or layout.unit) and "amount" not in dialect.columns:
-        amount = f"Amount ({unit})"
+    unit = moves.unit or layout.unit
+    amount = dialect.columns.get("amount") or (f"Amount ({unit})" if unit else "Amount")
     unused = set(map(squeeze, layout.unused))
     left = [
         at
@@ -107,6 +114,7 @@ def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
         uses=tuple(ColumnUse(name, read_as.get(at)) for at, name in enumerate(grid.header)),
         assumed=assumed,
         named_in_general=in_general,
+        unmet_choices=frozenset(map("=".join, unmet.items())),
     )
 
 
@@ -143,7 +151,7 @@ def completed(read: "Transfers", grid: Grid, numbers: pl.Series) -> "Transfers":
         rows=rows,
         notices=(*table.notices, *read.notices),
         readings=tuple(_with_own_columns(reading, grid) for reading in read.readings),
-        statement=Statement(about, ends, grid.named_in_general),
+        statement=Statement(about, ends, grid.named_in_general, grid.unmet_choices),
     )
 
 
@@ -154,11 +162,14 @@ def _usual(key: str) -> Column:
 def _is_statement(grid: Grid, dialect: Dialect) -> bool:
     """A table that names both parties never is. One that lacks a party must show other signs."""
     chosen = dialect.columns.keys()
-    if chosen & {column.key for column in COLUMNS}:
-        return not chosen >= {"sender", "receiver"}
     sides = [key in chosen or _usual(key).fits(grid.header) for key in ("sender", "receiver")]
-    if all(sides) or chosen & {"sender", "receiver"}:
-        return False
+    names_party = squeeze(dialect.columns.get("counterparty", "")) in {
+        *map(squeeze, grid.header)
+    } - {""}
+    if chosen & {"sender", "receiver"} or all(sides):
+        return names_party and not chosen >= {"sender", "receiver"}
+    if chosen & {column.key for column in COLUMNS}:
+        return True
     has = {column.key for column in COLUMNS if column.fits(grid.header)}
     if has & {"counterparty", "counterparty_name", "direction"} or has >= {"debit", "credit"}:
         return True
@@ -226,20 +237,19 @@ def _pick(
 def _rows_that_move(table: Table) -> tuple[Table, Movements]:
     about = table.text("counterparty").fill_null(table.text("counterparty_name"))
     only_a_balance = about.fill_null(table.text("description")).str.contains(_ONLY_A_BALANCE)
-    table = table.filter(~only_a_balance.fill_null(False))
+    table = table.filter(moved := ~only_a_balance.fill_null(False))
     keys = [key for key in ("debit", "credit", "amount") if key in table]
-    written = table.text("running_balance")
+    written = table.text("running_balance").set(about.is_not_null().filter(moved), None)
     for key in keys:
         written = written.fill_null(table.text(key))
     table.require(keys[0], written, "is not an amount")
     moves = read_movements(table)
     moving = moves.amounts.is_not_null()
-    if not moving.any():
-        raise InputError(f"{table.path} has no payments under its header.")
     amounts, pays = moves.amounts.filter(moving), moves.pays.filter(moving)
     table = table.filter(moving)
     checked = replace(table.with_cells(digits=amounts), headers={"digits": moves.header})
-    read_amounts(checked, "digits")  # so that an error names the file's own column
+    if moving.any():
+        read_amounts(checked, "digits")  # so that an error names the file's own column
     return table, replace(moves, amounts=amounts, pays=pays)
 
 

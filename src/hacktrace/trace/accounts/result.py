@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
@@ -41,6 +41,7 @@ from hacktrace.trace.model import (
 from hacktrace.trace.settings import ACCOUNT_POLICIES, AccountSettings, Decision
 
 SETTINGS = "accounts.json"
+_MOVES_TIMES = ("seen_from_both_sides", "times_coarsened", "shared_rows")
 _EVIDENCE = "ledger/"
 _OPENING = f"{_EVIDENCE}opening.parquet"
 
@@ -164,9 +165,21 @@ class AccountTrace(TransferTrace):
                 GOES_ON, pl.col("node").is_in(reached.implode())
             )
             still = pl.col("sender").is_in([*accounts["node"], *self.seed_outputs["address"]])
-            gone = had.filter(still).join(
-                has, ["time", "sender", "receiver"], "anti", nulls_equal=True
+            # A further file can move a payment's time, to the day when it arrived for instance.
+            moved = any(Notice.from_stored(n).code in _MOVES_TIMES for n in self.subnetwork.notices)
+            gone = (
+                had.filter(still)
+                .fill_null("")
+                .join_asof(
+                    has.fill_null("").select("time", "sender", "receiver", found=True),
+                    on="time",
+                    by=["sender", "receiver"],
+                    strategy="nearest",
+                    tolerance=timedelta(days=7 * moved),
+                    check_sortedness=False,
+                )
             )
+            gone = gone.filter(pl.col("found").is_null())
             if gone.height:
                 time, sender = gone.row(0)[:2]
                 raise WorseResult(
