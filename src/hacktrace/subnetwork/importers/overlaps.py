@@ -72,6 +72,7 @@ class Overlaps:
         same, parties = [*PAYMENT, *apart], ["sender", "receiver", *apart]
         near, rows, found = window(new["step"].max()), new.height, [PAIRS.to_frame()]  # type: ignore[arg-type]
         most = min(held.height, new.height)
+        held = held.join(new, parties, "semi", nulls_equal=True, maintain_order="left")
 
         def take(pairs: pl.DataFrame) -> pl.DataFrame:
             nonlocal held, new
