@@ -144,6 +144,8 @@ def test_a_balance_that_does_not_add_up_is_not_used(files):
     found = trace(files(mule=MULE.replace("-900,300", "-900,250")))
     assert notices_of(found)["balance_does_not_add_up"] == {"file": "mule.csv", "row": 4}
     assert found.books.opening.is_empty()
+    found = trace(files(mule=MULE.replace("-900,300", "-900,n/a")))
+    assert "balance_unreadable" in codes(found.notices)
 
 
 def test_a_payment_that_arrives_days_later_counts_once(files):

@@ -125,7 +125,11 @@ def completed(read: "Transfers", grid: Grid, numbers: pl.Series) -> "Transfers":
     table = grid.table.filter(grid.table.rows.is_in(numbers.implode()))
     rows = read.rows.with_columns(read.rows["receiver"].set(table.frame["fee"], None))
     places, ends, unit = repeated(None, rows.height, pl.UInt32), _ENDS.to_frame(), read.unit
-    if changes := _changes(table):
+    try:
+        changes = _changes(table)
+    except InputError:  # the payments do not depend on it
+        table, changes = table.noting("balance_unreadable"), None
+    if changes:
         amounts, balances = changes
         running = follow_balance(
             table.frame[ROW, "owner"].with_columns(
