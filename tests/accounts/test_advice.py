@@ -178,6 +178,12 @@ REFUSALS = {
         '--column "account=HEADER"',
         filled={"HEADER": "key"},
     ),
+    "balances of an unknown scale": Refusal(
+        {"a": LEDGER, "balances": "account,balance\nV,100\n"},
+        "with a decimal point",
+        ("balances", "100", "1.0"),
+        given="--decimals 2",
+    ),
     "two balances": Refusal(
         {"a": LEDGER, "balances": "account,balance\nM,0\nM,40\n"},
         "Keep only the one before the first transfer",
@@ -208,4 +214,5 @@ def test_following_the_advice_gives_the_right_result(files, run, refusal):
         advice = re.sub("HEADER|NAME", lambda found: refusal.filled[found[0]], refusal.advice)
         command += shlex.split(f"{advice} {refusal.value}")
     result = run(*command).json
-    assert (result["stolen"], result["balance"]["services"]) == (10_000, 6_000)
+    assert result["balance"]["services"] * 10 == result["stolen"] * 6
+    assert result["stolen"] == 10_000 or "--decimals" in command

@@ -104,8 +104,12 @@ def _with_balances(ledger: AccountLedger, name: str, path: Path, dialect: Dialec
             "another column with `columns=account=HEADER`."
         )
     balances = read_amounts(table, "balance", signed=True)
-    # Amounts in a coin's smallest unit come with balances in it.
-    balances = replace(balances, decimals=balances.decimals + (dialect.decimals or 0)).trimmed()
+    if dialect.decimals and not table.text("balance").str.contains(r"[.,]\d{1,2}\b|\.\d").any():
+        cause = (
+            "could count whole units, or the smallest unit as the transfers do. Give the balances "
+            "in whole units and with a decimal point, such as 5.0"
+        )
+        table.refuse("balance", balances.values != 0, cause)
     unit = Unit(ledger.unit.name or stated, max(ledger.unit.decimals, balances.decimals))
     opening = pl.DataFrame({"account": accounts, "balance": balances.at(unit.decimals)})
     if (found := ledger.opening_balances) is not None:

@@ -76,13 +76,14 @@ def read_owners(
     A file that lists several accounts keeps them. Otherwise what the user says comes first.
     """
     own, general = _given_names(table.path, table.dialect)
+    name = given_owner(table.path, table.dialect)
     if "owner" in table and (owners := tidy(read_nodes(table, "owner"))).count():
         is_plain = "owner" in table.dialect.columns or "owner" in layout.columns
         if owners.drop_nulls().n_unique() > 1:
             if is_plain or not _follows(owners, parties):
                 table.require("owner", owners, "names no account. Fill it in")
                 return owners, False
-            if not (own or general):
+            if not name:
                 header = table.headers["owner"]
                 raise InputError(
                     f"{table.path}: the column {header!r} changes with the other party, so it "
@@ -90,8 +91,8 @@ def read_owners(
                     f"are the statement's own accounts, or else `columns=counterparty={header}` "
                     "and `statement_of=NAME`."
                 )
-        own = own or (None if general else owners.drop_nulls()[0])
-    name = own or general or _in_title(table.path, grid, layout, table.dialect)
+        name = name or owners.drop_nulls()[0]
+    name = name or _in_title(table.path, grid, layout, table.dialect)
     if not name:
         raise InputError(
             f"{table.path} is one account's statement, but does not say whose. Name the account "
@@ -99,6 +100,12 @@ def read_owners(
         )
     owners = node_names(pl.Series([name])).new_from_index(0, table.frame.height)
     return owners, not own and bool(general)
+
+
+def given_owner(path: Path, dialect: Dialect) -> str | None:
+    """What `statement_of` says about this file."""
+    own, general = _given_names(path, dialect)
+    return own or general
 
 
 def _follows(owners: pl.Series, parties: pl.Series) -> bool:

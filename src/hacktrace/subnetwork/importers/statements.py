@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from hacktrace.errors import InputError
 from hacktrace.subnetwork.importers import statement_layouts as known
 from hacktrace.subnetwork.importers.file_reading import ColumnUse, FileReading
 from hacktrace.subnetwork.importers.layouts import USUAL
@@ -95,6 +96,8 @@ def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
     made = _sides(rows).with_columns(moves.amounts.alias("amount"))
     unit = moves.unit or layout.unit
     amount = dialect.columns.get("amount") or (f"Amount ({unit})" if unit else "Amount")
+    if moves.header == table.headers.get("amount") and _usual("amount").fits([moves.header]):
+        amount = dialect.columns.get("amount") or moves.header  # it may say more than the unit
     unused = set(map(squeeze, layout.unused))
     left = [
         at
