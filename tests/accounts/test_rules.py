@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from hacktrace import (
     AccountSettings,
+    Dialect,
     InputError,
     ReadingOptions,
     profile_theft,
@@ -45,7 +46,7 @@ def traced(folder, rows, seeds, opening=None, *, services=(), days=None, **setti
         AccountSettings(tuple(seeds), **settings),
         folder / "case",
         opening_balances=balances if opening else None,
-        reading=ReadingOptions(services=services),
+        reading=ReadingOptions(services=services, dialect=Dialect(decimals=0)),
         overwrite=True,
     )
 
