@@ -35,8 +35,8 @@ class Dialect:
     """Of times that are plain numbers."""
     decimals: int | None = None
     """The amounts count 10^-decimals of the unit: 18 for wei, and 0 for whole units."""
-    statement_of: str | None = None
-    """Whose statement a file is, if it names only the other party of each payment."""
+    statement_of: str | Sequence[str] | None = None
+    """Whose statement a file is: a name, or `FILE=NAME` for each of several files."""
     counted_states: Sequence[str] = ()
     """States of transfers that moved money, each as HEADER=VALUE, such as `Status=Held`."""
     skipped_states: Sequence[str] = ()

@@ -51,6 +51,7 @@ class Transfers:
     contract: str = ""
     """Of the token that the amounts count, since anybody can copy a symbol."""
     readings: tuple[FileReading, ...] = ()
+    statement: statements.Statement | None = None
 
 
 class NoTransfers(InputError):
@@ -65,10 +66,7 @@ class NoTransfers(InputError):
 def read_transfers(
     path: Path, dialect: Dialect = PLAIN, *, date: datetime | None = None, alone: bool = True
 ) -> Transfers:
-    """`date` is the time of every transfer in a file with no times, and day 0 of day numbers.
-
-    If the file is not `alone`, the dialect may have been meant for another.
-    """
+    """`date` is the time of every transfer in a file with no times, and day 0 of day numbers."""
     table, layout, grid = _read_columns(path, dialect, dated=date is not None)
     if layout is OWN:
         return _read_own(table, grid)
@@ -88,7 +86,8 @@ def read_transfers(
     table = _noting_doubts(table, rows)
     contract = "" if unit.name in FIAT else str(table.text("contract").first() or "").lower()
     readings = (describe(table, grid.header, layout, unit, values),)
-    return Transfers(unit, rows, _read_labels(table, rows), table.notices, None, contract, readings)
+    read = Transfers(unit, rows, _read_labels(table, rows), table.notices, None, contract, readings)
+    return statements.completed(read, grid, table.rows)
 
 
 def refuse_namesakes(files: Mapping[Path, Transfers]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
@@ -10,12 +10,13 @@ import polars as pl
 from hacktrace.errors import InputError
 from hacktrace.labels import Labels
 from hacktrace.money.columns import as_decimal
+from hacktrace.notices import Notice
 from hacktrace.subnetwork.files import fixed_facts, from_files, to_files
 from hacktrace.subnetwork.model import Role, Subnetwork
 from hacktrace.tables.names import look_alikes
 from hacktrace.trace.accounts.account_rules import PARTS
 from hacktrace.trace.accounts.books import OPENING, read_books, relevant_rows
-from hacktrace.trace.accounts.follow import Books, Followed, follow_accounts
+from hacktrace.trace.accounts.follow import Books, Certainty, Followed, follow_accounts
 from hacktrace.trace.accounts.roles import (
     GOES_ON,
     label_notices,
@@ -40,6 +41,7 @@ from hacktrace.trace.model import (
 from hacktrace.trace.settings import ACCOUNT_POLICIES, AccountSettings, Decision
 
 SETTINGS = "accounts.json"
+_MOVES_TIMES = ("seen_from_both_sides", "times_coarsened", "shared_rows")
 _EVIDENCE = "ledger/"
 _OPENING = f"{_EVIDENCE}opening.parquet"
 
@@ -68,7 +70,16 @@ class AccountTrace(TransferTrace):
             ledger = from_files(self.name, self.stored, _EVIDENCE)
             exact = pl.Schema({**OPENING, "balance": pl.Decimal(38, ledger.unit.decimals)})
             opening = read_parquet(self.stored[_OPENING], exact)
-            return Books(ledger, opening.with_columns(pl.col("balance").to_physical()))
+            opening = opening.with_columns(pl.col("balance").to_physical())
+            return Books(ledger, opening, read_json(self.stored, SETTINGS, Certainty))
+
+    @lazy
+    def notices(self) -> tuple[str, ...]:
+        with reading(self.name):
+            in_file_order = read_json(self.stored, SETTINGS, Certainty).same_time == "file_order"
+        if in_file_order and self.books.ledger.transfers["time"].is_duplicated().any():
+            return *self.subnetwork.notices, Notice("booked_in_file_order")
+        return self.subnetwork.notices
 
     @lazy
     def followed(self) -> Followed:
@@ -154,9 +165,21 @@ class AccountTrace(TransferTrace):
                 GOES_ON, pl.col("node").is_in(reached.implode())
             )
             still = pl.col("sender").is_in([*accounts["node"], *self.seed_outputs["address"]])
-            gone = had.filter(still).join(
-                has, ["time", "sender", "receiver"], "anti", nulls_equal=True
+            # A further file can move a payment's time, to the day when it arrived for instance.
+            moved = any(Notice.from_stored(n).code in _MOVES_TIMES for n in self.subnetwork.notices)
+            gone = (
+                had.filter(still)
+                .fill_null("")
+                .join_asof(
+                    has.fill_null("").select("time", "sender", "receiver", found=True),
+                    on="time",
+                    by=["sender", "receiver"],
+                    strategy="nearest",
+                    tolerance=timedelta(days=7 * moved),
+                    check_sortedness=False,
+                )
             )
+            gone = gone.filter(pl.col("found").is_null())
             if gone.height:
                 time, sender = gone.row(0)[:2]
                 raise WorseResult(
@@ -210,7 +233,7 @@ def trace_through(
     reached = pl.concat([widest.transfers["sender"], widest.transfers["receiver"]]).unique()
     notices = look_alikes(books.ledger.nodes["node"], reached) + label_notices(kept.ledger, labels)
     kept = kept._replace(ledger=replace(kept.ledger, notices=kept.ledger.notices + notices))
-    if decisions:
+    if decisions or kept.certainty.ordered:  # then rows that are not kept can widen a bound
         return _saved(kept, settings, through, labels, decisions)
     subnetwork = replace(widest.subnetwork, notices=widest.subnetwork.notices + notices)
     return _saved(kept, settings, through, labels, (), widest._replace(subnetwork=subnetwork))
@@ -242,7 +265,7 @@ def _saved(
         **to_files(ledger, _EVIDENCE),
         _OPENING: books.opening.with_columns(as_decimal(pl.col("balance"), ledger.unit)),
         LABELS: labels.rows_on(ledger.nodes["node"]),
-        SETTINGS: json_bytes(asdict(settings) | {"followed": through}),
+        SETTINGS: json_bytes(asdict(settings) | asdict(books.certainty) | {"followed": through}),
         **_result_tables(followed),
     }
     trace, result = AccountTrace(ledger.name, files, decisions), followed.subnetwork
