@@ -118,3 +118,11 @@ def test_a_transaction_from_an_index_has_spenders_and_labels(run, data, tmp_path
     assert "payee" in text
     assert "\x1b" not in text
     assert "is not in" in run("tx", "ab" * 32, "--index", index).err
+
+
+def test_an_output_stands_for_its_transaction(run, data, tmp_path):
+    txid = "3b6995efffb9275b3844f50bbda46df2ec8bb460ead6cc1efe5ab5314fa262c0"
+    run("index", data / "small/00-chain", "--index", tmp_path / "index")
+    (explained,) = run("tx", f"{txid}:0", "--index", tmp_path / "index", "--json").json
+    assert explained["txid"] == txid
+    assert run("tx", f"{txid}:1", "--index", tmp_path / "index").status == 1

@@ -12,6 +12,8 @@ from tests.loopback import LoopbackServer, Reply
 ADDRESS = "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa"
 TABLE = f"address,label,category\n{ADDRESS},Shop,exchange\nb,Someone,user\n"
 
+LABELLED = "bc1qcmqun2wg2sl3unxesqryeutztm4kr2g8ga6qem"
+
 
 @pytest.fixture
 def table(home, tmp_path):
@@ -121,3 +123,35 @@ def test_a_set_of_format_1_opens_with_its_sentences(home):
     metadata = {"hacktrace labels": json.dumps(described | {"notices": ["As it was said."]})}
     pl.read_parquet(path.read_bytes()).write_parquet(path, metadata=metadata)
     assert (described["version"], label_sets()[0].notices) == (1, ("As it was said.",))
+
+
+@pytest.mark.parametrize(
+    ("name", "category", "label", "kind"),
+    [
+        ("10-exchange-wallets.csv", "exchange", "Madeup Exchange", "service"),
+        ("11-ransom-export.json", "ransomware", "Madeuplock", "abuse"),
+    ],
+)
+def test_a_category_for_labels_that_have_none(run, data, home, name, category, label, kind):
+    file = data / "small" / name
+    asked = run("labels", "add", file, "--json").json["notice_codes"]
+    assert [notice["code"] for notice in asked] == ["labels_without_category"]
+    added = run("labels", "add", file, "--overwrite", "--category", category, "--json").json
+    verdict = load_labels().verdicts([LABELLED])[LABELLED]
+    assert (added["notices"], verdict.name, verdict.kind) == ([], label, kind)
+
+
+def test_a_stated_category_is_kept(home, tmp_path):
+    (tmp_path / "mixed.csv").write_text("address,label,category\na,A,scam\nb,B, \n")
+    (tmp_path / "Kraken.txt").write_text(f"address\n{LABELLED}\n")
+    for name in ("mixed.csv", "Kraken.txt"):
+        add_label_set(tmp_path / name, category="exchange")
+    assert sorted(load_labels().table()["label", "kind"].rows()) == [
+        *(("A", "abuse"), ("B", "service"), ("Kraken", "service"))
+    ]
+
+
+def test_one_list_in_two_formats_gives_each_label_once(data, home):
+    folder = data / "small/19-sanctions"
+    assert len(load_labels(folder).origins) == 2
+    assert add_label_set(folder).labels == len(load_labels().on([LABELLED])[LABELLED]) == 1

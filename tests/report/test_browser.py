@@ -136,17 +136,17 @@ def test_search_click_and_keys_show_a_path_in_the_graph(show, leaky):
 def test_a_traced_case_shows_deposits_bounds_prices_and_decisions(show, tmp_path):
     traced_case(tmp_path / "case")
     decide(tmp_path / "case", Decision("seized", address("hoard"), "Warrant 12/24"))
-    (tmp_path / "prices.csv").write_text("date,USD\n2024-03-01,100\n2024-03-03,200\n")
+    (tmp_path / "prices.csv").write_text("date,USD\n2024-03-01,50000\n2024-03-03,70000\n")
     add_prices(tmp_path / "case", tmp_path / "prices.csv")
     report_cases([tmp_path / "case"], tmp_path / "report.html")
     page = show(tmp_path / "report.html")
-    assert "worth 1,000.00 USD then" in page.inner_text(".lede")
-    assert "2024-03-03, it is worth 2,000.00 USD" in page.inner_text(".lede")
+    assert "worth 500,000.00 USD then" in page.inner_text(".lede")
+    assert "2024-03-03, it is worth 700,000.00 USD" in page.inner_text(".lede")
     assert page.locator(".whereabouts .share").all_inner_texts() == [
         *("59.4%", "19.6%", "20.0%", "1.0%")
     ]
     assert column(page, "deposits") == [address("first_deposit"), address("second_deposit")]
-    assert column(page, "deposits", 4) == ["600.00"]  # the second has no price, which is not 0
+    assert column(page, "deposits", 4) == ["300,000.00"]  # the second has no price, which is not 0
     # At least, haircut, FIFO, LIFO, TIHO, LIBR, at most, and poison.
     at_services = page.locator(".side-by-side tbody tr").first.locator("td").all_inner_texts()
     assert list(map(float, at_services)) == [3.9, 5.94, 7.9, 3.9, 7.9, 3.9, 7.9, 9]

@@ -91,3 +91,11 @@ def test_simulated_thefts_end_at_their_deposits(tmp_path):
     sums = measure(chain, open_index(tmp_path / "index"), tmp_path)
     assert sums["right"] >= 0.95 * sums["cashed out"] > 0
     assert sums["wrong"] <= 0.01 * sums["stolen"]
+
+
+def test_a_long_script_is_shortened_for_people_and_whole_in_json(run, data, tmp_path):
+    txid = "600dc0b2ee8edd2eae038e918d6c9b124e5c421e13654ed797893983a00dad7a"
+    run("index", data / "small/20-long-script", "--index", tmp_path / "index")
+    command = "trace", txid, "--index", tmp_path / "index", "--out", tmp_path / "c", "--overwrite"
+    assert max(map(len, run(*command).out.split("Saved")[0].splitlines())) < 160
+    assert "ac" * 3_900 in run(*command, "--json").out

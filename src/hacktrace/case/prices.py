@@ -13,6 +13,7 @@ from hacktrace.errors import InputError, SourceError
 from hacktrace.money.assets import FIAT, coin_of
 from hacktrace.money.columns import TIME
 from hacktrace.money.prices import VALID_FOR, Prices
+from hacktrace.notices import Notice
 from hacktrace.profile.model import Profile
 from hacktrace.runtime import http
 from hacktrace.tables.options import Dialect
@@ -91,7 +92,8 @@ def _download(
     except InputError as error:
         cause = http.without_secrets(str(error), url, proxy or "")
         raise SourceError(f"The answer of {name} is not a table of prices. {cause}") from None
-    return replace(prices, source=name)
+    notices = (Notice(each.code, **each.fields | {"file": name}) for each in prices.notices)
+    return replace(prices, source=name, notices=tuple(notices))
 
 
 def _since(prices: Prices, start: datetime) -> Prices:
@@ -100,7 +102,7 @@ def _since(prices: Prices, start: datetime) -> Prices:
     if usable.is_empty():
         raise InputError(
             f"The prices in {prices.source} end on {prices.table['time'][-1].date()}, before the "
-            f"theft on {start.date()}."
+            f"theft on {start.date()}. Give prices that reach that day."
         )
     return replace(
         prices, table=usable.filter(pl.col("time").dt.truncate("1h").is_first_distinct())

@@ -50,7 +50,7 @@ def trace_theft(
     chain, known = sources.open_ledger(ledger), sources.open_labels(labels)
     if chain is None or isinstance(chain, LedgerFile):
         raise InputError(f"{ledger} is no index. For a file of transfers, name it as the `ledger`.")
-    theft = normalise_seeds(seeds, chain.network, dialect)
+    theft, about_seeds = normalise_seeds(seeds, chain, dialect)
 
     def make(name: str, decisions: tuple[Decision, ...]) -> "ChainTrace":
         plan = TracePlan(theft, settings, decisions)
@@ -61,7 +61,7 @@ def trace_theft(
     rerun = None if force else Rerun((), chain, settings=vars(settings))
     sources = sources.with_ledger(chain).with_labels(known)
     trace = save(out, theft.names, make, sources, rerun)
-    trace.saving_notices += known.notices
+    trace.saving_notices += (*about_seeds, *known.notices)
     return trace
 
 

@@ -56,19 +56,20 @@ def trace_thefts(
     index, out, sources = Path(index).resolve(), Path(out).resolve(), Sources(dialect=dialect)
     labels = sources.open_labels(labels)
     ledger, workers = open_index(index), workers or Threads()
-    tasks = []
+    tasks, about_seeds = [], {}
     for name, seeds in thefts.items():
         if Path(name).name != name or name.startswith("."):
             raise InputError(f"{name!r} cannot be the name of a case folder.")
         check_destination(out / name, overwrite=overwrite)
-        tasks.append((out / name, normalise_seeds(seeds, ledger.network, dialect)))
+        theft, about_seeds[out / name] = normalise_seeds(seeds, ledger, dialect)
+        tasks.append((out / name, theft))
     workers.require_visible([index, *(stored.path for stored in labels.sets)])
     out.mkdir(parents=True, exist_ok=True)
     workers.require_shared(out)
     done = []
     how = {"settings": settings, "labels": labels, "simulated": simulated, "force": force}
     for traced in workers.map(partial(_trace_one, index, how), tasks):
-        done.append(traced)
+        done.append(replace(traced, notices=(*about_seeds[traced.case], *traced.notices)))
         if traced.balance:  # a cluster's workers have homes of their own
             first_tip = recall(traced.case).first_tip or ledger.tip().height
             used = sources.with_ledger(ledger).with_labels(labels)

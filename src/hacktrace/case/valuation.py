@@ -7,6 +7,7 @@ from decimal import Decimal
 import polars as pl
 
 from hacktrace.money.prices import Prices
+from hacktrace.notices import Notice
 from hacktrace.profile.model import Profile
 from hacktrace.subnetwork.model import Role
 
@@ -25,6 +26,7 @@ class Valuation:
     deposits: int
     """Transfers to services."""
     deposits_priced: int
+    notices: tuple[Notice, ...] = ()
 
 
 def value_theft(profile: Profile, prices: Prices) -> Valuation:
@@ -32,15 +34,18 @@ def value_theft(profile: Profile, prices: Prices) -> Valuation:
     latest = prices.latest(datetime.now(UTC))
     to_service = pl.lit(profile.nodes["role"] == Role.SERVICE.value).gather("receiver")
     deposits = prices.at(profile.transfers.filter(to_service)["time"])["price"]
+    at_theft = prices.value(profile.stolen, unit, stolen_at)
+    unpriced = (Notice("theft_unpriced", date=str(stolen_at.date())),) * (at_theft is None)
     return Valuation(
         prices.currency,
         prices.source,
         stolen_at,
-        prices.value(profile.stolen, unit, stolen_at),
+        at_theft,
         latest,
         prices.value(profile.stolen, unit, latest),
         len(deposits),
         deposits.count(),
+        (*prices.notices, *unpriced),
     )
 
 

@@ -9,6 +9,7 @@ from hacktrace.cli.ledger_options import Proxy
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.tables.options import Dialect
+from hacktrace.wording import counted
 
 command = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -34,6 +35,10 @@ def add(
         ),
     ],
     name: Annotated[str | None, typer.Option(help="What to call the set.")] = None,
+    category: Annotated[
+        str | None,
+        typer.Option(help="For labels that have none, such as exchange, mixer or ransomware."),
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the set that has this name.")
     ] = False,
@@ -50,17 +55,22 @@ def add(
 
     \b
     Example:
-      hacktrace labels add exchanges.csv
+      hacktrace labels add exchanges.csv --category exchange
     """
     from hacktrace.labels import add_label_set
 
     dialect = Dialect(encoding, sheet, dict(choice.partition("=")[::2] for choice in column or ()))
-    added = add_label_set(source, name, overwrite=overwrite, dialect=dialect, proxy=proxy)
+    added = add_label_set(
+        source, name, category=category, overwrite=overwrite, dialect=dialect, proxy=proxy
+    )
     notice(*added.notices)
     if as_json:
         print_json(added)
     else:
-        say(f"Added {added.name}. Labels: {added.labels:,}. That end a trace: {added.stopping:,}.")
+        say(
+            f"Added {counted(added.labels, 'label')} as the set {added.name}. A trace stops at "
+            f"{added.stopping:,} of them."
+        )
 
 
 @command.command("list")

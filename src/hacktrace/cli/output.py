@@ -15,6 +15,8 @@ CUT_SHORT = 3
 """The exit status of work that finished, but was cut short by a budget or a failing source."""
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LONG_SCRIPT = re.compile(r"\bscript:([0-9a-f]{84,})")
+_WIDEST = 160
 _LOG_SECONDS = 2
 
 
@@ -36,12 +38,15 @@ def print_json(document: Any) -> None:
 def say_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, right: Collection[int] = ()
 ) -> None:
-    """Aligned columns that are never wrapped or shortened, so an address can be copied whole."""
-    lines = [["" if c is None else " ".join(str(c).split()) for c in row] for row in rows]
+    """Aligned columns that are never wrapped, so an address or an output can be copied whole."""
+    lines = [[_cell(value) for value in row] for row in rows]
     # A column that no row fills is left out.
     filled = [not lines or any(line[at] for line in lines) for at in range(len(header))]
     lines.insert(0, list(header))
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    # One very long cell must not widen every other row.
+    widths = [
+        max(len(c) for c in column if len(c) <= _WIDEST) for column in zip(*lines, strict=True)
+    ]
     for line in lines:
         cells = (
             cell.rjust(width) if at in right else cell.ljust(width)
@@ -49,6 +54,15 @@ def say_table(
             if filled[at]
         )
         say(("  " + "  ".join(cells)).rstrip())
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else _short_scripts(" ".join(str(value).split()))
+
+
+def _short_scripts(text: str) -> str:
+    """An output without an address goes by its script, which can be thousands of bytes long."""
+    return _LONG_SCRIPT.sub(lambda m: f"script:{m[1][:32]}… ({len(m[1]) // 2:,} bytes)", text)
 
 
 @contextmanager
@@ -122,4 +136,4 @@ class _Pace:
 
 def _harmless(text: str) -> str:
     # A label from a stranger's file must not be able to drive the terminal.
-    return _CONTROL.sub("\ufffd", text)
+    return _CONTROL.sub("\ufffd", _short_scripts(text))

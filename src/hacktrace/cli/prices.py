@@ -7,7 +7,7 @@ import typer
 
 from hacktrace.cli.ledger_options import Proxy
 from hacktrace.cli.options import Json
-from hacktrace.cli.output import print_json, say, say_table
+from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_dialect
 from hacktrace.tables.options import Dialect
 
@@ -48,6 +48,7 @@ def command(
     found = add_prices(
         case, source, currency=currency, dialect=dialect, proxy=proxy, overwrite=overwrite
     )
+    notice(*found.notices)
     if as_json:
         print_json(prices_document(found))
         return

@@ -34,8 +34,8 @@ def command(
         list[str],
         typer.Argument(
             metavar="SEED...",
-            help="The theft: txid:vout, a txid, an address, or a file of them. "
-            "With --ledger, a flagged account.",
+            help="The theft: txid:vout, a txid, an address, a file of them, or the victim's "
+            "wallet history. With --ledger, a flagged account.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="CASE", help="The case folder to write.")],
@@ -59,6 +59,13 @@ def command(
         str | None,
         typer.Option(metavar="TIME", help="What a seed address or account got earlier is clean."),
     ] = None,
+    all_payments: Annotated[
+        bool,
+        typer.Option(
+            "--all-payments",
+            help="Every payment in a wallet's history, from --since on, is stolen.",
+        ),
+    ] = False,
     dust: Annotated[
         int | None,
         typer.Option(min=0, metavar="SAT", help="Leave spends that carry less stolen. [546]"),
@@ -130,7 +137,7 @@ def command(
     from hacktrace.tables.times import parse_time
 
     start = None if since is None else parse_time("`since`", since, dialect)
-    theft = Seeds(tuple(seeds), tuple(exclude or ()), start)
+    theft = Seeds(tuple(seeds), tuple(exclude or ()), start, all_payments)
     saving = {"overwrite": overwrite, "force": force}
     how: dict[str, Any] = {"settings": settings, "labels": labels, "dialect": dialect, **saving}
     if ledger:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from hacktrace.cli.output import CUT_SHORT, notice, print_json, say, say_table
-from hacktrace.wording import CUTS, PLACES, counted, digits, exact
+from hacktrace.wording import CUTS, PLACES, clipped, counted, digits, exact
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hacktrace.trace.model import Trace
 
 _SHOWN = 10
+_LONGEST_TEXT = 120
 
 
 def present(trace: "Trace", case: Path, changes: "Changes | None" = None, *, as_json: bool) -> None:
@@ -93,7 +94,12 @@ def _say_rows(trace: "Trace", title: str, table: "pl.DataFrame", count: int, *co
         [
             place_of(row),
             row["address"],
-            *(digits(row[c], unit) if isinstance(row[c], int) else row[c] for c in columns),
+            *(
+                digits(row[c], unit)
+                if isinstance(row[c], int)
+                else row[c] and clipped(row[c], _LONGEST_TEXT)
+                for c in columns
+            ),
         ]
         for row in table.head(_SHOWN).to_dicts()
     ]

@@ -19,7 +19,8 @@ def command(
         list[str],
         typer.Argument(
             metavar="TXID|FILE...",
-            help="A txid, or a file of Esplora JSON: one transaction, a list, or one a line.",
+            help="A txid or txid:vout, or a file of Esplora JSON: one transaction, a list, or one "
+            "a line.",
         ),
     ],
     index: Index = None,

@@ -21,7 +21,7 @@ Document = dict[str, Any]
 
 
 def prices_document(found: Valuation) -> Document:
-    return asdict(found) | {
+    return vars(found) | {
         "theft_time": iso_time(found.theft_time),
         "latest_time": iso_time(found.latest_time),
     }

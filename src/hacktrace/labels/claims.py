@@ -28,6 +28,7 @@ OTHER_CHAINS = ("BCH", "BCHA", "BSV", "BTG", "XEC", "LTC", "BITCOIN CASH", "LITE
 _LIKE_BITCOIN = r"^(?:[13mn2][0-9A-Za-z]{25,34}|(?i:bc|tb|bcrt)1[0-9A-Za-z]{8,87})$"
 MEANT_AS_BITCOIN = r"^(?:[13]\w{24,36}|(?i:bc1)\w{20,87}|(?:[13]|bc1)\w+(?:…|\.\.+)\w+)$"
 _SHOWN = 3
+_ASK_FOR_A_CATEGORY = ("labels_without_category", "labels_only_addresses")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,7 @@ def interpret(parts: Sequence[Claims]) -> tuple[pl.DataFrame, tuple[Notice, ...]
         pl.col("network").str.to_uppercase(),
         pl.col("confidence").fill_null(UNSTATED),
     )
+    rows = _each_once(rows)
     rows = with_scripts(rows).with_columns(
         meaning=_translate(rows["category"], kind_of, pl.String()),
         stated_level=_translate(rows["confidence"], level_of, pl.Int64()),
@@ -70,6 +72,26 @@ def interpret(parts: Sequence[Claims]) -> tuple[pl.DataFrame, tuple[Notice, ...]
     )
     notices = (*(notice for part in parts for notice in part.notices), *_notices(rows))
     return rows.select(*LABEL_SCHEMA, "script"), notices
+
+
+def with_category(parts: Sequence[Claims], category: str) -> list[Claims]:
+    """Labels that have no category get this one."""
+    filled = pl.col("category").str.strip_chars().replace("", None).fill_null(category)
+    return [
+        Claims(
+            part.rows.with_columns(filled),
+            tuple(notice for notice in part.notices if notice.code not in _ASK_FOR_A_CATEGORY),
+        )
+        for part in parts
+    ]
+
+
+def _each_once(rows: pl.DataFrame) -> pl.DataFrame:
+    """One list often comes in several formats, in files whose names differ only at the end."""
+    if not rows["subject"].is_duplicated().any():
+        return rows
+    source = pl.coalesce("source", pl.col("origin").str.replace(r"\.\w{1,7}(\.gz)?$", ""))
+    return rows.filter(pl.struct(pl.exclude("origin", "source"), source).is_first_distinct())
 
 
 def with_scripts(rows: pl.DataFrame) -> pl.DataFrame:

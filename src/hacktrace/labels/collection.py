@@ -42,6 +42,8 @@ class Labels:
     notices: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
     """The files and folders that those in memory came from."""
+    _read: tuple[str, ...] = ()
+    """The origins of those in memory, with any whose labels another file repeats."""
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
@@ -61,7 +63,8 @@ class Labels:
     @cached_property
     def origins(self) -> list[str]:
         """The names of the files that they were read from."""
-        return self._select(pl.col("origin").is_first_distinct(), every=True)["origin"].to_list()
+        found = self._select(pl.col("origin").is_first_distinct(), every=True)["origin"].to_list()
+        return [*found, *(origin for origin in self._read if origin not in found)]
 
     def on_transactions(self) -> pl.DataFrame:
         """The labels of txids and of outputs, as a table with `LABEL_SCHEMA`."""
@@ -127,4 +130,5 @@ def load_labels(
     parts = [part for path in paths for part in read_claims(Path(path), dialect)]
     rows, notices = interpret(parts) if parts else (pl.DataFrame(schema=_WITH_SCRIPTS), ())
     files = tuple(Path(path).resolve() for path in paths)
-    return Labels(rows, tuple(label_sets()) if stored else (), notices, files)
+    read = tuple(part.rows["origin"][0] for part in parts if part.rows.height)
+    return Labels(rows, tuple(label_sets()) if stored else (), notices, files, read)

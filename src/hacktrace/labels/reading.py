@@ -14,7 +14,7 @@ from hacktrace.errors import InputError
 from hacktrace.labels import ofac
 from hacktrace.labels.bip329 import read_bip329
 from hacktrace.labels.claims import Claims
-from hacktrace.labels.tables import read_label_table
+from hacktrace.labels.tables import only_addresses, read_label_table
 from hacktrace.labels.tagpack import NotATagPack, read_tagpack
 from hacktrace.notices import Notice
 from hacktrace.tables.options import Dialect
@@ -126,9 +126,7 @@ def _read_bare_list(path: Path, text: str, origin: str) -> Claims:
         addresses += re.findall(r"[\w:]+", line.text)
     if named := _SANCTIONS_NAME.search(path.name.lower()):
         return ofac.sanctions([(a, "Sanctioned by OFAC", named[1]) for a in addresses], origin)
-    notice = Notice("labels_only_addresses", origin=origin, label=path.stem)
-    rows = pl.DataFrame({"subject": addresses})
-    return Claims.of(rows, [notice], label=path.stem, origin=origin)
+    return only_addresses(pl.Series(addresses, dtype=pl.String), path, origin)
 
 
 def _unpack(path: Path, folder: Path) -> None:

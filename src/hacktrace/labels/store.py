@@ -14,10 +14,11 @@ import polars as pl
 from polars.exceptions import PanicException, PolarsError
 
 from hacktrace.errors import InputError, StoreError
-from hacktrace.labels.claims import interpret
+from hacktrace.labels.claims import interpret, with_category
 from hacktrace.labels.download import download_claims, name_for_url
 from hacktrace.labels.model import IS_STOPPING, TRUSTED_LEVEL
 from hacktrace.labels.reading import read_claims
+from hacktrace.labels.vocabulary import kind_of
 from hacktrace.notices import Notice
 from hacktrace.runtime import atomic, home, http
 from hacktrace.tables.options import PLAIN, Dialect
@@ -49,11 +50,20 @@ def add_label_set(
     source: str | Path,
     name: str | None = None,
     *,
+    category: str | None = None,
     overwrite: bool = False,
     dialect: Dialect = PLAIN,
     proxy: str | None = None,
 ) -> LabelSet:
-    """Store the labels of a file, a folder or a URL, for every later trace to use."""
+    """Store the labels of a file, a folder or a URL, for every later trace to use.
+
+    Labels that have no category get `category`, such as "exchange".
+    """
+    if category is not None and kind_of(category) is None:
+        raise InputError(
+            f"`category={category}` is not a known category. Give one such as `category=exchange`, "
+            "mixer, gambling, seized, theft, ransomware, sanction or other."
+        )
     url = str(source) if http.is_url(str(source)) else None
     shown = http.server_name(url) if url else str(Path(source).absolute())
     name = name or _tidy_name(name_for_url(url) if url else _stem_of(Path(source)))
@@ -66,7 +76,7 @@ def add_label_set(
     parts = (
         download_claims(url, name, dialect, proxy) if url else read_claims(Path(source), dialect)
     )
-    table, notices = interpret(parts)
+    table, notices = interpret(with_category(parts, category) if category else parts)
     description = {
         "version": FORMAT_VERSION,
         "source": shown,

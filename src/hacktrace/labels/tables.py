@@ -1,5 +1,6 @@
 """Labels in a table: CSV, Excel, Parquet or JSON."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import polars as pl
@@ -9,10 +10,12 @@ from hacktrace.labels.claims import Claims
 from hacktrace.labels.vocabulary import flag_of
 from hacktrace.notices import Notice
 from hacktrace.tables.columns import Column
+from hacktrace.tables.grid import Grid
 from hacktrace.tables.names import NODE_NAMES, read_nodes
 from hacktrace.tables.options import Dialect
-from hacktrace.tables.table import Table, pick_columns, read_grid
+from hacktrace.tables.table import Table, pick_columns, read_grid, tidy
 from hacktrace.tables.times import read_times
+from hacktrace.wording import listed
 
 _COLUMNS = (
     Column("address", ("(btc|bitcoin|eth|wallet|crypto)?add?ress(e|es)?|subject", *NODE_NAMES)),
@@ -23,7 +26,9 @@ _COLUMNS = (
             "(address|wallet)label|(name)?tag",
             "(entity|service|exchange|owner)?name",
             "entity|owner|service|exchange",
+            "(ransomware|malware)?family|organi[sz]ation|company",
         ),
+        required=False,
     ),
     Column(
         "category",
@@ -34,16 +39,33 @@ _COLUMNS = (
     Column("actor", ("actor", "entity|owner"), required=False),
     Column("source", ("source(url|uri)?", "reference|url|link"), required=False),
     Column(
-        "date", ("date", "lastmod(ified)?|(last)?updated|added|asof|time(stamp)?"), required=False
+        "date",
+        (
+            "date",
+            "lastmod(ified)?|(last)?updated|added|asof|time(stamp)?",
+            "updatedat",
+            "createdat",
+        ),
+        required=False,
     ),
     Column("confidence", ("confidence(level|score)?",), required=False),
     Column("network", ("network", "(block)?chain", "currency|asset|coin"), required=False),
     Column("is_cluster_definer", ("(is)?clusterdefin(er|ing)|definescluster",), required=False),
 )
+_ADDRESS = r"^[0-9A-Za-z]{25,90}$"
+_WORDS = r"^[^\[{]*\p{L}{2}"
 
 
 def read_label_table(path: Path, content: bytes, origin: str, dialect: Dialect) -> Claims:
-    table = pick_columns(path, read_grid(path, content, _COLUMNS, dialect), _COLUMNS, dialect)
+    grid = read_grid(path, content, _COLUMNS, dialect)
+    if not _COLUMNS[0].fits(grid.header) and "address" not in dialect.columns:
+        raise _missing(path, grid, "address", _ADDRESS)
+    table = pick_columns(path, grid, _COLUMNS, dialect)
+    if "label" not in table and "actor" not in table:
+        if _holding(grid, _WORDS, but=table.headers.values()):
+            raise _missing(path, grid, "label", _WORDS, table.headers.values())
+        if "category" not in table:
+            return only_addresses(read_nodes(table, "address").drop_nulls(), path, origin)
     table.refuse("address", table.text("address").is_null(), "is not an address")
     texts = ("label", "category", "abuse", "actor", "source", "confidence", "network")
     rows = pl.DataFrame([table.text(key) for key in texts]).with_columns(
@@ -62,6 +84,40 @@ def read_label_table(path: Path, content: bytes, origin: str, dialect: Dialect) 
     if blank := rows["label"].null_count():
         notices.append(Notice("label_rows_blank", origin=origin, count=blank))
     return Claims.of(rows.drop_nulls("label"), notices, origin=origin)
+
+
+def only_addresses(addresses: pl.Series, path: Path, origin: str) -> Claims:
+    """Only the file's name says whose they are."""
+    notice = Notice("labels_only_addresses", origin=origin, label=path.stem)
+    return Claims.of(addresses.to_frame("subject"), [notice], label=path.stem, origin=origin)
+
+
+def _holding(grid: Grid, pattern: str, but: Collection[str] = ()) -> list[str]:
+    """The headers of the columns in which most cells match."""
+    texts = [
+        (name, cells)
+        for name, cells in zip(grid.header, grid.cells, strict=True)
+        if cells.dtype == pl.String
+    ]
+    found = (
+        (name, tidy(cells.head(1000)).drop_nulls().str.contains(pattern)) for name, cells in texts
+    )
+    return [name for name, fits in found if name and name not in but and fits.sum() * 2 > len(fits)]
+
+
+def _missing(
+    path: Path, grid: Grid, key: str, pattern: str, but: Collection[str] = ()
+) -> InputError:
+    """Not every command that takes labels can name a column, so the cure is to store them."""
+    likely = _holding(grid, pattern, but)
+    header = listed([repr(name[:80]) for name in grid.header if name], 20)
+    cure = (
+        f"Store it with `hacktrace labels add` and name the column, such as "
+        f"`columns={key}={likely[0]}`."
+        if likely
+        else "Give it a header such as address,label,category."
+    )
+    return InputError(f"{path} has no {key} column: its header is {header}. {cure}")
 
 
 def _dates(table: Table) -> pl.Series:

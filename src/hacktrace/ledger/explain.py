@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from hacktrace.ledger.index import Index
 
 TXID = re.compile(r"[0-9a-fA-F]{64}")
+_TXID_OR_OUTPUT = re.compile(r"([0-9a-fA-F]{64})(?::([0-9]{1,9}))?")
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ def explain_file(
 
 
 def split_txids(given: Sequence[str]) -> tuple[list[str], list[Path]]:
-    """Those that are txids, and those that are files."""
-    txids = [each for each in given if TXID.fullmatch(each) and not Path(each).is_file()]
+    """Those that are txids or outputs, and those that are files."""
+    txids = [each for each in given if _TXID_OR_OUTPUT.fullmatch(each) and not Path(each).is_file()]
     files = [Path(each) for each in given if each not in txids]
     if missing := [path for path in files if not path.exists()]:
         raise InputError(f"{missing[0]} is neither a file nor a txid, which has 64 hex digits.")
@@ -94,12 +95,15 @@ def split_txids(given: Sequence[str]) -> tuple[list[str], list[Path]]:
 def explain_txids(
     txids: Sequence[str], ledger: Ledger, labels: Labels | None = None
 ) -> list[Explanation]:
+    """An output, written as txid:vout, stands for its transaction."""
     transactions = []
-    for txid in txids:
-        if not TXID.fullmatch(txid):
-            raise InputError(f"{txid[:100]!r} is not a txid, which has 64 hexadecimal digits.")
-        if (transaction := ledger.transaction(txid.lower())) is None:
-            raise InputError(f"The transaction {txid} is not in {ledger.describe()}.")
+    for given in txids:
+        if not (found := _TXID_OR_OUTPUT.fullmatch(given)):
+            raise InputError(f"{given[:100]!r} is not a txid, which has 64 hexadecimal digits.")
+        if (transaction := ledger.transaction(found[1].lower())) is None:
+            raise InputError(f"The transaction {found[1]} is not in {ledger.describe()}.")
+        if found[2] and int(found[2]) >= (count := len(transaction.outputs)):
+            raise InputError(f"There is no {given}: the outputs run from 0 to {count - 1}.")
         transactions.append(transaction)
     spenders = {each.txid: ledger.spenders(each.txid) for each in transactions}
     return _explain(

@@ -9,6 +9,7 @@ import polars as pl
 from hacktrace.money.assets import coin_of
 from hacktrace.money.columns import TIME
 from hacktrace.money.unit import Unit
+from hacktrace.notices import Notice
 
 VALID_FOR = timedelta(days=1)
 """So a daily price covers its day, and a weekly one does not stand in for the rest of its week."""
@@ -23,7 +24,9 @@ class Prices:
     currency: str
     source: str
     table: pl.DataFrame
-    """`time` and `price` (an exact decimal above zero), oldest first."""
+    """`price` (an exact decimal above zero) and the `time` from which it is known, oldest first."""
+    notices: tuple[Notice, ...] = ()
+    """About the file that they were just read from."""
 
     def at(self, times: pl.Series) -> pl.DataFrame:
         """For each time the last `price` before it and its `price_time`, unless that is too old."""

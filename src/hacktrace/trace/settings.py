@@ -26,6 +26,8 @@ class Seeds:
     """Outputs or addresses that are not stolen, such as the victim's change."""
     since: datetime | None = None
     """What an address received before this time is not stolen."""
+    all_payments: bool = False
+    """Every payment out of a wallet's history is the theft, from `since` on."""
 
     @property
     def names(self) -> frozenset[str]:

@@ -5,6 +5,9 @@ from pathlib import Path
 from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.files import BlockFileFeed, RawBlockFeed, raw_block_file
 from hacktrace.ledger.feeds.protocol import Feed
+from hacktrace.ledger.feeds.unreadable import why_unreadable
+
+_EXAMINED = 20
 
 
 def feed_for(source: str | Path, *, cookie: Path | None = None) -> Feed:
@@ -31,6 +34,9 @@ def feed_for(source: str | Path, *, cookie: Path | None = None) -> Feed:
 
     if is_dump(path):
         return DumpFeed(path)
+    for file in list(raw)[:_EXAMINED]:
+        if cause := why_unreadable(file):
+            raise InputError(f"{file} {cause}")
     if path.is_file():
         return BlockFileFeed(path, [path])
     raise InputError(

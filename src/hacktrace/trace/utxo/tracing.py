@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from hacktrace.bitcoin.networks import Network
 from hacktrace.errors import InputError
 from hacktrace.labels import Labels
 from hacktrace.ledger.index import Index
@@ -23,9 +22,10 @@ from hacktrace.trace.settings import Seeds, TracePlan
 from hacktrace.trace.utxo.arithmetic import Amounts, result_file
 from hacktrace.trace.utxo.cautions import notices_for
 from hacktrace.trace.utxo.evidence import ROW, SCHEMAS, Evidence
+from hacktrace.trace.utxo.history_seeds import seeds_from_histories
 from hacktrace.trace.utxo.judge import judge
 from hacktrace.trace.utxo.result import DEPOSITS, PLAN, SOURCE, TOTALS, ChainTrace, Source
-from hacktrace.trace.utxo.seed_files import read_targets
+from hacktrace.trace.utxo.seed_files import read_seeds, read_targets
 from hacktrace.trace.utxo.stops.classify import find_stops
 from hacktrace.trace.utxo.tables import SEEDS
 from hacktrace.trace.utxo.targets import transaction_in
@@ -35,9 +35,9 @@ FRONTIER = "evidence/frontier.parquet"
 
 
 def normalise_seeds(
-    seeds: Seeds | Sequence[str | Path], network: Network, dialect: Dialect
-) -> Seeds:
-    """With files read, and each seed in its one spelling."""
+    seeds: Seeds | Sequence[str | Path], ledger: Ledger, dialect: Dialect
+) -> tuple[Seeds, tuple[Notice, ...]]:
+    """With files read and each seed in its one spelling, and what was made of any history."""
     if not isinstance(seeds, Seeds):
         seeds = Seeds(tuple(map(str, one_or_more(seeds))))
     if not seeds.given:
@@ -45,8 +45,15 @@ def normalise_seeds(
             "Name at least one seed: txid:vout, a txid, an address, or a file of them."
         )
     since = seeds.since and seeds.since.replace(tzinfo=seeds.since.tzinfo or UTC).astimezone(UTC)
-    given, excluded = (read_targets(e, network, dialect) for e in (seeds.given, seeds.excluded))
-    return Seeds(given, excluded, since)
+    given, histories = read_seeds(seeds.given, ledger.network, dialect, timed=since is not None)
+    excluded = read_targets(
+        seeds.excluded, ledger.network, replace(dialect, columns={}) if histories else dialect
+    )
+    if not histories:
+        return Seeds(given, excluded, since), ()
+    return seeds_from_histories(
+        histories, Seeds(given, excluded, since, seeds.all_payments), ledger
+    )
 
 
 def trace_on_chain(
@@ -127,10 +134,12 @@ def build_results(
     """`known` are the files of the evidence."""
     engine, findings, walked = judge(plan, evidence, walked)
     stops = find_stops(evidence, engine, findings, walked)
+    # A case holds the outputs that a history named, so how they were chosen is not stored.
+    seeds = {key: getattr(plan.seeds, key) for key in ("given", "excluded", "since")}
     files: dict[str, Content] = {
         FRONTIER: frontier_of(stops),
         **known,
-        PLAN: json_bytes({"seeds": plan.seeds, "settings": plan.settings}),
+        PLAN: json_bytes({"seeds": seeds, "settings": plan.settings}),
         result_file("seeds"): engine.chosen.select(SEEDS.names()),
         result_file("stops"): stops,
         **walked.files,
