@@ -116,6 +116,21 @@ ADVICE = {
         seeds("txid,direction,amount\n{theft},weg,2\n", "in or out", "trace g", 2 * BTC),
         "txid,direction,amount\n{theft},out,2\n",
     ),
+    "directions in another language": rewritten(
+        seeds(
+            "txid,tipo,amount\n{income},recibido,10\n{theft},enviado,2\n",
+            "in or out",
+            "trace g",
+            2 * BTC,
+        ),
+        "txid,tipo,amount\n{income},in,10\n{theft},out,2\n",
+    ),
+    "a type that is no direction": seeds(
+        "txid,type\n{sweep},hack\n{own},phishing\n",
+        '--column "seed=txid"',
+        "... --column seed=txid",
+        13 * BTC - 3 * FEE,
+    ),
     "a history with no header": rewritten(
         seeds("{income},10.0\n{theft},-2.0\n", "txid,amount", "trace g", 2 * BTC),
         "txid,amount\n{income},10.0\n{theft},-2.0\n",

@@ -200,4 +200,6 @@ def test_a_slip_in_a_long_series_is_left_out():
 )
 def test_a_series_must_fit_its_asset_and_currency(asset, name, row, fits):
     with nullcontext() if fits else pytest.raises(InputError, match=f"file of {asset} prices"):
-        parse_prices(Path(name), f"date,price\n{row}\n".encode(), asset)
+        parse_prices(
+            Path(name), f"date,price\n{row}\n".encode(), asset, "JPY" if "JPY" in name else "USD"
+        )

@@ -134,8 +134,7 @@ def test_a_set_of_format_1_opens_with_its_sentences(home):
 )
 def test_a_category_for_labels_that_have_none(run, data, home, name, category, label, kind):
     file = data / "small" / name
-    asked = run("labels", "add", file, "--json").json["notice_codes"]
-    assert [notice["code"] for notice in asked] == ["labels_without_category"]
+    assert [notice.code for notice in add_label_set(file).notices] == ["labels_without_category"]
     added = run("labels", "add", file, "--overwrite", "--category", category, "--json").json
     verdict = load_labels().verdicts([LABELLED])[LABELLED]
     assert (added["notices"], verdict.name, verdict.kind) == ([], label, kind)

@@ -1,6 +1,6 @@
 import pytest
 
-from hacktrace import InputError, Seeds, build_index, open_case, trace_theft, verify_case
+from hacktrace import Dialect, InputError, Seeds, build_index, open_case, trace_theft, verify_case
 from tests.esplora_server import EsploraServer
 from tests.trace.chains import BTC, FEE, REST, address, digest
 from tests.trace.histories import EXPORTS, Wallet
@@ -102,7 +102,7 @@ def test_a_server_learns_only_of_the_theft(wallet, run, tmp_path, home):
     income = wallet.chain.transactions[0].txid
     file = wallet.export("Ledger Live", tmp_path)
     with EsploraServer(wallet.chain.transactions) as server:
-        done = run("trace", file, loot.txid, "--esplora", server.url, "--out", home, "--json")
+        done = run("trace", file, loot.txid, "--esplora", server.url, "--out", home / "c", "--json")
     assert done.json["stolen"] == 2 * BTC
     assert not any(txid in asked for asked in server.requests for txid in (rent.txid, income))
 
@@ -126,3 +126,23 @@ def test_a_row_number_is_no_vout(wallet, tmp_path, text, whole):
     (tmp_path / "seeds.csv").write_text(text.format(*txids))
     expected = {txid if whole else f"{txid}:1" for txid in txids}
     assert {*seeds_of(wallet, tmp_path / "seeds.csv")} == expected
+
+
+def test_an_amount_beside_a_txid_leaves_the_change_out(wallet, tmp_path):
+    first, second = wallet.pay(("thief", BTC)), wallet.pay(("thief", 2 * BTC))
+    file = tmp_path / "seeds.csv"
+    file.write_text(f"txid,amount\n{first.txid},1\n{second.txid},2.5\n")
+    trace = trace_theft(file, wallet.chain.memory())
+    assert trace.seeds.given == (str(first), second.txid)
+    assert notices(trace)["amounts_chose_outputs"]["count"] == 1
+    assert str(first) in seeds_of(wallet, file, excluded=(f"{first.txid}:0",))
+    whole = trace_theft(file, wallet.chain.memory(), dialect=Dialect(columns={"seed": "txid"}))
+    assert whole.seeds.given == (first.txid, second.txid)
+
+
+@pytest.mark.parametrize("header", ["transaction_hash,label,value,timestamp", "txid,note,btc,day"])
+def test_an_owners_label_is_no_direction(wallet, tmp_path, header):
+    income, loot = wallet.coin, wallet.pay(("thief", BTC))
+    rows = f"{income.txid},Withdrawal,10,\n{loot.txid},Deposit,-1.00001,\n"
+    (tmp_path / "h.csv").write_text(f"{header}\n{rows}")
+    assert seeds_of(wallet, tmp_path / "h.csv") == (str(loot),)

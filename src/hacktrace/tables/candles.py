@@ -1,5 +1,6 @@
 """Price tables with a row for each period, whose close is not known until the period ends."""
 
+import math
 import re
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,7 +16,7 @@ _ANY_ZONE = timedelta(hours=14)
 _MINUTES_IN_NAME = re.compile(
     r"(?i)(?:usd[tc]?|eur|gbp|chf|cad|aud|jpy)_(1|5|15|30|60|240|720|1440)\b"
 )
-_FIRST_ROW = re.compile(r'^ *"?\d[^,;\t|\r\n]{7,}([,;\t|]) *"?[\d.][^\r\n]*', re.MULTILINE)
+_FIRST_ROW = re.compile(r'^ *"?\d[^,;\t|\r\n]{7,}([,;\t|])[^\r\n]*', re.MULTILINE)
 _HEAD = 2**14
 _ORDERS = (("open", "high", "low", "close"), ("low", "high", "open", "close"))
 """Of Kraken and Binance, and of Coinbase."""
@@ -74,8 +75,9 @@ def header_for(path: Path, text: str) -> tuple[int, str] | None:
         return first.start(), f"time{separator}price\n"
     lines = text[first.start() :][:_HEAD].splitlines()[:50]
     rows = [_numbers(line, separator) for line in lines if _FIRST_ROW.match(line)]
-    for order in _ORDERS if width >= 5 else ():
-        if all(len(row) == 4 and _is_candle(dict(zip(order, row, strict=True))) for row in rows):
+    rows = [row for row in rows if len(row) == 4]
+    for order in _ORDERS if rows else ():
+        if all(_is_candle(dict(zip(order, row, strict=True))) for row in rows):
             names = ["time", *order, *(f"other {at}" for at in range(5, width))]
             return first.start(), separator.join(names) + "\n"
     raise InputError(
@@ -87,9 +89,10 @@ def header_for(path: Path, text: str) -> tuple[int, str] | None:
 def _numbers(line: str, separator: str) -> list[float]:
     cells = re.findall(rf'(?:^|[{separator}]) *(?:"([^"]*)"|([^{separator}]*))', line)[1:5]
     try:
-        return [float((quoted or plain).replace(",", ".")) for quoted, plain in cells]
+        numbers = [float((quoted or plain).replace(",", ".")) for quoted, plain in cells]
     except ValueError:
         return []
+    return [number for number in numbers if math.isfinite(number)]
 
 
 def _is_candle(row: dict[str, float]) -> bool:

@@ -17,7 +17,7 @@ from hacktrace.notices import Notice
 from hacktrace.tables.amounts import Amounts, read_amounts, units_beside
 from hacktrace.tables.candles import are_period_ends, header_for, period_of
 from hacktrace.tables.columns import Column, count_known, squeeze
-from hacktrace.tables.grid import Grid
+from hacktrace.tables.grid import HEAD_ROWS, Grid
 from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.tables.table import Table, is_text, pick_columns, read_grid
 from hacktrace.tables.text import decode
@@ -71,19 +71,22 @@ def _read_grid(path: Path, content: bytes, columns: list[Column], dialect: Diale
     if not is_text(content):
         return read_grid(path, content, columns, dialect)
     text = decode(path, content, dialect.encoding)
-    above = re.split(r"(?m)^ *\"?\d", text[: 2**14], maxsplit=1)[0].splitlines()
-    rows = [re.split(r"[,;\t|]", line) for line in above]
-    named = any(len(row) > 1 and count_known(row, columns, dialect.columns) for row in rows)
-    if (
-        named
-        or (rows and len(rows[-1]) > 1 and all(rows[-1]))
-        or not (found := header_for(path, text))
-    ):
+    if _has_header(text, columns, dialect) or not (found := header_for(path, text)):
         return read_grid(path, content, columns, dialect)
     start, header = found
     headed = (text[:start] + header + text[start:]).encode()
     grid = read_grid(path, headed, columns, replace(dialect, encoding=PLAIN.encoding))
     return replace(grid, first_row=grid.first_row - 1)
+
+
+def _has_header(text: str, columns: list[Column], dialect: Dialect) -> bool:
+    """One with a name that we know, or a line of words as wide as the row below it."""
+    rows = [re.split(r"[,;\t|]", line) for line in text[: 2**14].splitlines()[:HEAD_ROWS]]
+    return any(
+        count_known(row, columns, dialect.columns) or (all(row) and len(row) == len(below))
+        for row, below in zip(rows, [*rows[1:], []], strict=False)
+        if len(row) > 1 and not re.match(r'\s*"?\d', row[0])
+    )
 
 
 def _read_prices(table: Table, key: str) -> Amounts:

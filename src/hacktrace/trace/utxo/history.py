@@ -28,6 +28,8 @@ class History:
     """Set for the history of one address, which does not know the rest of its wallet."""
     off_chain: int = 0
     """Outgoing rows that have no txid, such as Lightning payments."""
+    is_list: bool = False
+    """It only lists the theft's txids with their amounts, and so has no row to choose."""
 
 
 @dataclass(frozen=True)

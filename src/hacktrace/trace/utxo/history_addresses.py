@@ -10,29 +10,9 @@ import msgspec
 from hacktrace.errors import InputError
 from hacktrace.tables.grid import Grid
 from hacktrace.trace.utxo.history import History, HistoryRow
+from hacktrace.trace.utxo.history_layouts import EXPLORER_KEYS
 from hacktrace.trace.utxo.targets import bare
 from hacktrace.wording import listed
-
-
-@dataclass(frozen=True)
-class _Layout:
-    """The keys of a transaction. One with a dot reaches into an object."""
-
-    txid: str
-    inputs: str
-    outputs: str
-    spent: str
-    """Where an input keeps the output that it spends."""
-    address: str
-    time: str
-
-
-_LAYOUTS = {
-    "Esplora": _Layout(
-        "txid", "vin", "vout", "prevout", "scriptpubkey_address", "status.block_time"
-    ),
-    "Blockchain.com": _Layout("hash", "inputs", "out", "prev_out", "addr", "time"),
-}
 
 
 @dataclass(frozen=True)
@@ -50,15 +30,13 @@ class _Listed:
 
 def read_address_history(path: Path, grid: Grid, owner: str | None) -> History | None:
     """None unless the rows are transactions with their inputs and outputs."""
-    header = set(grid.header)
-    layout = next((x for x in _LAYOUTS.values() if {x.txid, x.inputs, x.outputs} <= header), None)
-    if layout is None:
+    if any({*EXPLORER_KEYS[key]}.isdisjoint(grid.header) for key in ("txid", "inputs", "outputs")):
         return None
     records = [dict(zip(grid.header, row, strict=True)) for row in grid.cells.rows()]
-    if not any(str(record[layout.inputs]).startswith("[") for record in records):
+    if not any(str(_get(record, "inputs")).startswith("[") for record in records):
         return None
     transactions = [
-        _transaction(f"{path}, row {number}", record, layout)
+        _transaction(f"{path}, row {number}", record)
         for number, record in enumerate(records, grid.first_row)
         if any(record.values())
     ]
@@ -73,23 +51,37 @@ def read_address_history(path: Path, grid: Grid, owner: str | None) -> History |
     return History(path, tuple(rows), owner)
 
 
-def _transaction(place: str, record: dict[str, Any], layout: _Layout) -> _Listed:
-    def coins(outputs: list[Any]) -> list[tuple[str | None, int]]:
-        return [(each.get(layout.address), int(each["value"])) for each in outputs if each]
+def _get(record: dict[str, Any], what: str) -> Any:
+    return next((record[key] for key in EXPLORER_KEYS[what] if record.get(key) is not None), None)
 
+
+def _coin(record: dict[str, Any]) -> tuple[str | None, int]:
+    address = _get(record, "address")
+    address = address[0] if isinstance(address, list) and len(address) == 1 else address
+    return address if isinstance(address, str) else None, int(float(_get(record, "value")))
+
+
+def _time(record: dict[str, Any]) -> datetime | None:
+    """None leaves it to the ledger."""
     try:
-        inputs, outputs = (msgspec.json.decode(record[k]) for k in (layout.inputs, layout.outputs))
-        key, _, inner = layout.time.partition(".")
-        time = record.get(key)
-        time = msgspec.json.decode(time).get(inner) if time and inner else time
+        status = msgspec.json.decode(record.get("status") or "{}")
+        return datetime.fromtimestamp(float(_get(record | status, "time")), UTC)
+    except (ValueError, TypeError, OverflowError, OSError):
+        return None
+
+
+def _transaction(place: str, record: dict[str, Any]) -> _Listed:
+    try:
+        inputs, outputs = (msgspec.json.decode(_get(record, key)) for key in ("inputs", "outputs"))
+        spent = [_get(each, "spent") or each for each in inputs]
         return _Listed(
             place,
-            record[layout.txid].lower(),
-            datetime.fromtimestamp(int(time), UTC) if time else None,
-            coins([each.get(layout.spent) for each in inputs]),
-            coins(outputs),
+            _get(record, "txid").lower(),
+            _time(record),
+            [_coin(each) for each in spent if _get(each, "value") is not None],
+            [*map(_coin, outputs)],
         )
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, OSError):
+    except (ValueError, TypeError, AttributeError, OverflowError):
         raise InputError(
             f"{place}: this is not a whole transaction with its inputs and outputs. Save the "
             "explorer's answer again, or name the stolen outputs as txid:vout instead."

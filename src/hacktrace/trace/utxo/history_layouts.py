@@ -78,6 +78,19 @@ USUAL_COLUMNS = {
     "time": ("(block|unix)?timestamp", "(block)?date(and)?(time)?(utc)?", "(block)?time(utc)?"),
 }
 
+EXPLORER_KEYS = {
+    "txid": ("txid", "hash"),
+    "inputs": ("vin", "inputs"),
+    "outputs": ("vout", "out", "outputs"),
+    "spent": ("prevout", "prev_out"),
+    "address": ("scriptpubkey_address", "addr", "address", "addresses"),
+    "value": ("value", "output_value"),
+    "time": ("block_time", "time", "blockTime"),
+}
+"""In the JSON of an address's transactions: Esplora's key, then Blockchain.com's, then others."""
+
+KIND_NAME = "(tx|transaction|operation)?(type|typ|tipo|kind|art)|richtung|sens"
+"""Such a column may hold directions in words that we do not know."""
 _DIRECTIONS: dict[Direction, str] = {
     "in": """in incoming inbound inflow recv receive received receivedwith receivedfrom deposit
         credit income mined generate eingang empfangen""",

@@ -1,9 +1,8 @@
-"""Which payments in a wallet's history are the theft, and which of their outputs were paid out."""
+"""Which payments in a wallet's history are the theft, as seeds that need no file."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import combinations
-from math import comb
 
 from hacktrace.bitcoin.addresses import owner_name
 from hacktrace.bitcoin.transaction import Transaction
@@ -13,15 +12,13 @@ from hacktrace.money.unit import BITCOIN
 from hacktrace.notices import Notice
 from hacktrace.trace.settings import Seeds
 from hacktrace.trace.utxo.history import History, Payment, payments_in
+from hacktrace.trace.utxo.history_outputs import fitting, outputs_paid, value_of, with_value
 from hacktrace.trace.utxo.targets import normalise_target, transaction_in
-from hacktrace.wording import counted, exact, listed, moment
+from hacktrace.wording import exact, listed, moment
 
 _SHOWN = 20
-_MOST_SUBSETS = 50_000
 _CLOCK_DOUBT = timedelta(hours=38)
 """A row may have only a date, and that in any time zone."""
-_MOST_FEE = 1_000_000
-"""What a lone output may fall short of the amount by, where nothing states the fee."""
 
 
 def seeds_from_histories(
@@ -41,15 +38,13 @@ def seeds_from_histories(
     stolen = kept = 0
     for payment in chosen:
         transaction = _transaction(payment, ledger)
-        names = [owner_name(each.script, ledger.network) for each in transaction.outputs]
-        points = [f"{transaction.txid}:{vout}" for vout in range(len(names))]
-        excluded = {at for at, n in enumerate(names) if {n, points[at]} & {*seeds.excluded}}
+        names, points, excluded = _outputs_of(transaction, seeds, ledger)
         taken = frozenset(at for at, point in enumerate(points) if point in seeds.given)
-        taken = taken or _outputs_paid(payment, transaction, names, excluded)
+        taken = taken or outputs_paid(payment, transaction, names, excluded)
         # What is excluded stays among the seeds, so that the case records it as left out.
         given += [points[at] for at in sorted(taken | excluded)]
-        paid = _total(transaction, taken - excluded)
-        stolen, kept = stolen + paid, kept + _total(transaction, range(len(names))) - paid
+        paid = value_of(transaction, taken - excluded)
+        stolen, kept = stolen + paid, kept + value_of(transaction, range(len(names))) - paid
     used = {row.txid for history in histories for row in history.rows}
     used -= {seed.partition(":")[0] for seed in given}
     resolved = Seeds(
@@ -58,6 +53,41 @@ def seeds_from_histories(
         since=None if all(map(transaction_in, given)) else seeds.since,
     )
     return resolved, _notices(histories, len(chosen), len(payments), stolen, kept)
+
+
+def seeds_from_amounts(
+    lists: Sequence[History], seeds: Seeds, ledger: Ledger
+) -> tuple[Seeds, tuple[Notice, ...]]:
+    """A listed txid stands for the outputs that its amount fits. If none fit, it stays whole."""
+    narrowed, kept, whole = {}, 0, {*seeds.given}
+    for txid, payment in payments_in(lists).items():
+        transaction = ledger.transaction(txid) if txid in whole and payment.first.amount else None
+        if transaction is None or not (
+            fits := fitting(payment, transaction, with_value(transaction))
+        ):
+            continue
+        if frozenset() in fits or with_value(transaction) in fits:
+            continue
+        names, points, excluded = _outputs_of(transaction, seeds, ledger)
+        paid = frozenset(at for at, point in enumerate(points) if point in whole)
+        paid = paid or outputs_paid(payment, transaction, names, excluded)
+        narrowed[txid] = [points[at] for at in sorted(paid | excluded)]
+        kept += value_of(transaction, with_value(transaction) - paid)
+    given = [target for seed in seeds.given for target in narrowed.get(seed, [seed])]
+    files = listed([each.path.name for each in lists])
+    notice = Notice(
+        "amounts_chose_outputs", files=files, count=len(narrowed), amount=exact(kept, BITCOIN)
+    )
+    return replace(seeds, given=tuple(dict.fromkeys(given))), (notice,) * bool(narrowed)
+
+
+def _outputs_of(
+    transaction: Transaction, seeds: Seeds, ledger: Ledger
+) -> tuple[list[str], list[str], set[int]]:
+    """Each output's address and txid:vout, and which of them are excluded."""
+    names = [owner_name(each.script, ledger.network) for each in transaction.outputs]
+    points = [f"{transaction.txid}:{vout}" for vout in range(len(names))]
+    return names, points, {at for at, n in enumerate(names) if {n, points[at]} & {*seeds.excluded}}
 
 
 def _notices(
@@ -155,118 +185,3 @@ def _transaction(payment: Payment, ledger: Ledger) -> Transaction:
             f"it out with `excluded={row.txid}`."
         )
     return found
-
-
-def _outputs_paid(
-    payment: Payment, transaction: Transaction, names: list[str], excluded: set[int]
-) -> frozenset[int]:
-    """Those that add up to what the wallet says it paid. The rest is its change."""
-    row, outputs = payment.first, transaction.outputs
-    worth = frozenset(at for at, output in enumerate(outputs) if output.value)
-    if payment.vouts and payment.vouts <= worth:
-        return payment.vouts
-    addressed = frozenset(at for at in worth if names[at] in payment.addresses)
-    spent_from = {spent.script for spent in transaction.inputs}
-    returned = {at for at in worth if outputs[at].script in spent_from}
-    if row.amount is None:
-        if (excluded or len(worth - returned) == 1) and not addressed - returned:
-            return worth - returned
-        if addressed - returned:
-            return addressed - returned
-        cause = "it has no amount in bitcoin that would tell the payment from the change"
-        raise _which_outputs(payment, transaction, names, cause)
-    values = {at: outputs[at].value for at in worth if names[at] != payment.owner}
-    fits = {each for paid in _amounts_paid(payment, transaction) for each in _subsets(values, paid)}
-    if not fits and _is_swept(payment, transaction, worth):
-        return worth
-    for likely in (
-        {each for each in fits if each == addressed},
-        {each for each in fits if each.isdisjoint(excluded)},
-        {each for each in fits if each.isdisjoint(returned)},
-    ):
-        fits = (likely & fits) or fits
-    amount = exact(row.amount, BITCOIN)
-    if len(fits) != 1:
-        cause = f"{'several choices of' if fits else 'no'} outputs add up to its {amount}"
-        advice = "" if fits else _advice_on_misfit(payment, transaction)
-        raise _which_outputs(payment, transaction, names, cause, advice)
-    (paid,) = fits
-    if not paid:
-        raise InputError(
-            f"{row.place}: {row.txid} paid only its fee, and the rest stayed in the wallet. Leave "
-            f"it out with `excluded={row.txid}`."
-        )
-    if payment.owner and len(paid) > 1 and not returned and not excluded:
-        cause = "the history of one address does not show whether an output is its wallet's change"
-        raise _which_outputs(payment, transaction, names, cause)
-    return paid
-
-
-def _fee(transaction: Transaction) -> int | None:
-    values = [spent.value for spent in transaction.inputs]
-    if None in values:
-        return None
-    return sum(filter(None, values)) - sum(output.value for output in transaction.outputs)
-
-
-def _amounts_paid(payment: Payment, transaction: Transaction) -> set[int]:
-    row, fee = payment.first, _fee(transaction)
-    amount, fee = row.amount or 0, row.fee if fee is None else fee
-    with_fee = set() if row.includes_fee is False or fee is None else {amount - fee}
-    return with_fee | (set() if row.includes_fee else {amount})
-
-
-def _is_swept(payment: Payment, transaction: Transaction, worth: frozenset[int]) -> bool:
-    """Into one output, for a fee that neither the file nor the ledger states."""
-    if len(worth) != 1 or payment.first.fee or _fee(transaction) is not None:
-        return False
-    return 0 <= (payment.first.amount or 0) - _total(transaction, worth) <= _MOST_FEE
-
-
-def _subsets(values: dict[int, int], total: int) -> set[frozenset[int]]:
-    """Those that add up to `total`. Of many values, only the few paid or the few kept are tried."""
-    found, rest = set(), sum(values.values()) - total
-    for size in range(len(values) // 2 + 1):
-        if size > 1 and comb(len(values), size) > _MOST_SUBSETS:
-            break
-        for few in combinations(values, size):
-            held = sum(values[at] for at in few)
-            if held == total:
-                found.add(frozenset(few))
-            if held == rest:
-                found.add(frozenset(values.keys() - few))
-    return found
-
-
-def _total(transaction: Transaction, vouts: Iterable[int]) -> int:
-    return sum(transaction.outputs[vout].value for vout in vouts)
-
-
-def _advice_on_misfit(payment: Payment, transaction: Transaction) -> str:
-    """A thief may empty several wallets at once, and then no output is this wallet's loss alone."""
-    values = {at: spent.value for at, spent in enumerate(transaction.inputs) if spent.value}
-    if len(fits := _subsets(values, payment.first.amount or 0)) == 1:
-        coins = " ".join(str(transaction.inputs[at].outpoint) for at in sorted(fits.pop()))
-        return (
-            " It spends other coins too. To follow only those of this history, name these as the "
-            f"seeds in place of the file: {coins}."
-        )
-    return " If the file's amounts were misread, say what they count: `unit=BTC`, mBTC or sat."
-
-
-def _which_outputs(
-    payment: Payment, transaction: Transaction, names: list[str], cause: str, advice: str = ""
-) -> InputError:
-    outputs = transaction.outputs
-    largest = sorted(range(len(outputs)), key=lambda at: -outputs[at].value)[:_SHOWN]
-    lines = [
-        f"\n  {transaction.txid}:{at}  {BITCOIN.format(outputs[at].value)}  {names[at][:90]}"
-        for at in sorted(largest)
-    ]
-    hidden = len(outputs) - len(lines)
-    return InputError(
-        f"{payment.first.place}: {cause}. Which outputs were stolen? Name them as further seeds "
-        f"after the file.{advice} The outputs are:{''.join(lines)}"
-        + f"\n  and {counted(hidden, 'smaller one')}"
-        * bool(hidden)
-    )

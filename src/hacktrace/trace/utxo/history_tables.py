@@ -1,7 +1,7 @@
 """Reading a wallet's history from a table. A tool that we do not know is judged by its values."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -9,29 +9,28 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.money.assets import FIAT, unit_name
+from hacktrace.money.assets import unit_name
 from hacktrace.tables.amounts import read_amounts, units_beside
 from hacktrace.tables.columns import Column, squeeze
 from hacktrace.tables.grid import Grid
 from hacktrace.tables.options import Dialect
-from hacktrace.tables.table import Table, pick_columns, tidy
+from hacktrace.tables.table import Table, tidy
 from hacktrace.tables.times import read_times
-from hacktrace.tables.units import units_named
 from hacktrace.trace.utxo.history import History, HistoryRow
+from hacktrace.trace.utxo.history_columns import (
+    directions_in,
+    is_fiat,
+    is_negative,
+    pick_history_columns,
+)
 from hacktrace.trace.utxo.history_layouts import (
-    DIRECTIONS,
     NEVER_HAPPENED,
     UNKNOWN,
     HistoryLayout,
-    columns_of,
     recognise,
 )
 from hacktrace.trace.utxo.targets import bare
 
-_TXID = r"(?i)(^|/)[0-9a-f]{64}$"
-_NUMBER = r"^[-+−(]?\s*\p{Sc}?\s*-?[\d.,][\d.,' \xa0\u202f]*([eE][-+]?\d+)?\)?\s*(\p{Sc}|\w{3,8})?$"
-_NEGATIVE = r"^(\p{Sc}\s*)?[-−(].*[1-9]"
-_NO_AMOUNT = re.compile("fee|conf|height|block|pos|index|time|zone|offset|balance$")
 _DECIMALS = {"btc": 8, "mbtc": 5, "bits": 2, "sat": 0, "tbtc": 8, "test": 8, "regtest": 8}
 """How many places of each unit are satoshis."""
 _DUST = 546
@@ -40,23 +39,38 @@ _DUST = 546
 def read_history_table(path: Path, grid: Grid, dialect: Dialect, *, timed: bool) -> History | None:
     """None unless it says which transactions left a wallet. `timed` requires readable times."""
     layout = recognise(grid.header)
-    if (table := _pick(path, grid, layout, dialect)) is None:
+    if (table := pick_history_columns(path, grid, layout, dialect)) is None:
         return None
     table = _in_bitcoin(_that_happened(table, grid))
     outgoing = _outgoing(table)
     if layout is UNKNOWN and not _is_history(table, outgoing):
         return None
+    return _history(table, layout, outgoing, timed=timed)
+
+
+def read_listed_amounts(path: Path, grid: Grid, dialect: Dialect) -> History | None:
+    """The amounts beside a list of txids, if it has any that can be read."""
+    table = pick_history_columns(path, grid, UNKNOWN, dialect)
+    if table is None or "amount" not in table or "vout" in table:
+        return None
+    table = _in_bitcoin(table)
+    try:
+        found = _history(table, UNKNOWN, table.rows.is_not_null(), timed=False)
+    except InputError:
+        return None
+    return replace(found, is_list=True)
+
+
+def _history(table: Table, layout: HistoryLayout, outgoing: pl.Series, *, timed: bool) -> History:
+    path = table.path
     has_txid = table.text("txid").is_not_null()
     off_chain = int((outgoing & ~has_txid).sum())
     listed = has_txid & outgoing.is_not_null()
     table, outgoing = table.filter(listed), outgoing.filter(listed)
     amounts, fees = _amounts(table, layout, outgoing)
     vouts = table.text("vout").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
-    txids, addresses, times = (
-        table.text("txid"),
-        table.text("address"),
-        _times(table, required=timed),
-    )
+    txids, addresses = table.text("txid"), table.text("address")
+    times = _times(table, required=timed)
     rows = (
         HistoryRow(
             f"{path}, row {number}",
@@ -72,123 +86,6 @@ def read_history_table(path: Path, grid: Grid, dialect: Dialect, *, timed: bool)
         for at, number in enumerate(table.rows)
     )
     return History(path, tuple(rows), off_chain=off_chain)
-
-
-def _pick(path: Path, grid: Grid, layout: HistoryLayout, dialect: Dialect) -> Table | None:
-    """Columns by the user's choice, then by their headers, then by their values."""
-    columns = columns_of(layout)
-    cells = {
-        at: tidy(column).drop_nulls()
-        for at, column in enumerate(grid.cells)
-        if not column.dtype.is_nested() and column.dtype not in (pl.Binary, pl.Duration)
-    }
-    chosen = {("txid" if key == "seed" else key): name for key, name in dialect.columns.items()}
-    found = {
-        key: at
-        for key, name in chosen.items()
-        for at in cells
-        if squeeze(grid.header[at]) == squeeze(name) and key in {c.key for c in columns}
-    }
-    fiat = {at for at in cells if _is_fiat(grid.header[at])}
-
-    def free(test: Callable[[pl.Series], bool]) -> list[int]:
-        taken = set(found.values())
-        return [at for at, text in cells.items() if at not in taken and len(text) and test(text)]
-
-    for column in columns:
-        header = [
-            "" if at in fiat or at in found.values() else n for at, n in enumerate(grid.header)
-        ]
-        test = _TESTS.get(column.key, _any)
-        for name in column.names if column.key not in found else ():
-            fitting = [at for at in Column("", (name,)).fits(header) if at in cells]
-            if fitting := [at for at in fitting if cells[at].is_empty() or test(cells[at])]:
-                found[column.key] = fitting[0]
-                break
-    for key in ("txid", "direction", "asset"):
-        fitting = [at for at in free(_BY_VALUE[key]) if "fee" not in squeeze(grid.header[at])]
-        if key not in found and fitting:
-            found[key] = fitting[0]
-    if "txid" not in found or not (layout.signs or _has_txids(cells[found["txid"]])):
-        return None
-    if "seed" in dialect.columns and not _has_txids(cells[found["txid"]]):
-        return None
-    if not {"sent", "received"} <= found.keys():
-        found = {key: at for key, at in found.items() if key not in ("sent", "received")}
-        signed = [at for at in free(_is_signed) if not _NO_AMOUNT.search(squeeze(grid.header[at]))]
-        signed.sort(key=fiat.__contains__)
-        if signed and "amount" not in found:
-            found["amount"] = signed[0]
-        elif signed and not _is_signed(cells[found["amount"]]) and "direction" not in found:
-            found["sign"] = signed[0]
-    # Each column is picked by its place, since a header may be repeated or blank.
-    keys = {at: key for key, at in found.items()}
-    renamed = replace(grid, header=[keys.get(at, "") for at in range(len(grid.header))])
-    wanted = [Column(key, (key,), required=key == "txid") for key in found]
-    table = pick_columns(
-        path, renamed, [replace(c, required=False) for c in wanted], _plain(dialect)
-    )
-    table = replace(table, headers={key: grid.header[at] for key, at in found.items()})
-    return table.filter(table.text("txid").ne_missing(table.headers["txid"]))
-
-
-def _plain(dialect: Dialect) -> Dialect:
-    return replace(dialect, columns={})
-
-
-def _is_fiat(header: str) -> bool:
-    return bool(units_named(header) & FIAT or re.search("fiat|countervalue", squeeze(header)))
-
-
-def _any(_: pl.Series) -> bool:
-    return True
-
-
-def _mostly(found: pl.Series) -> bool:
-    return found.sum() * 2 >= len(found)
-
-
-def _has_txids(text: pl.Series) -> bool:
-    return text.str.contains(_TXID).any()
-
-
-def _is_numbers(text: pl.Series) -> bool:
-    return _mostly(text.str.contains(_NUMBER))
-
-
-def _is_signed(text: pl.Series) -> bool:
-    return _is_numbers(text) and (text.str.contains(_NEGATIVE) & text.str.contains(_NUMBER)).any()
-
-
-def _words(text: pl.Series) -> pl.Series:
-    return text.str.to_lowercase().str.replace_all(r"\W|_", "")
-
-
-def _is_directions(text: pl.Series) -> bool:
-    ways = _words(text).replace_strict(DIRECTIONS, default=None, return_dtype=pl.String)
-    both = {"in", "out"} <= {*ways}
-    return both or (ways.is_in(["in", "out"]).any() and _mostly(ways.is_not_null()))
-
-
-def _is_assets(text: pl.Series) -> bool:
-    return any(unit_name(name) in ("BTC", "sat") for name in text.unique())
-
-
-def _is_coins(text: pl.Series) -> bool:
-    return any(unit_name(name) not in FIAT for name in text.unique())
-
-
-_TESTS: dict[str, Callable[[pl.Series], bool]] = {
-    **dict.fromkeys(("amount", "sent", "received", "fee", "vout"), _is_numbers),
-    "txid": _has_txids,
-    "asset": _is_coins,
-}
-"""What a column must hold to be what its header says."""
-_BY_VALUE: dict[str, Callable[[pl.Series], bool]] = {
-    "txid": _has_txids,
-    "direction": _is_directions,
-    "asset": lambda text: _is_assets(text) and _mostly(text.str.contains(r"^\w{2,10}$")),
-}
 
 
 def _that_happened(table: Table, grid: Grid) -> Table:
@@ -214,17 +111,18 @@ def _outgoing(table: Table) -> pl.Series:
     if "sent" in table:
         return table.text("sent").str.contains("[1-9]").fill_null(False)
     sign = table.text("sign" if "sign" in table else "amount")
-    negative = sign.str.contains(_NEGATIVE).fill_null(False)
+    negative = is_negative(sign)
     if "direction" not in table:
         return negative
-    words = _words(table.text("direction"))
-    ways = words.replace_strict(DIRECTIONS, default=None, return_dtype=pl.String)
+    ways = directions_in(table.text("direction"))
     if negative.any():
         ways = ways.fill_null("signed")
     table.refuse(
         "direction",
         ways.is_null() & table.text("txid").is_not_null(),
-        "does not say whether the wallet paid or was paid. Write in or out there",
+        "does not say whether the wallet paid or was paid. Write in or out there. If the "
+        f"column holds no directions, say `columns=seed={table.headers['txid']}` to take every "
+        "transaction whole",
     )
     way = pl.col("way")
     found = pl.when(way == "signed").then(negative).when(way != "neither").then(way == "out")
@@ -232,9 +130,11 @@ def _outgoing(table: Table) -> pl.Series:
 
 
 def _is_history(table: Table, outgoing: pl.Series) -> bool:
-    """A list of outputs that all go one way names its seeds exactly, and so is no history."""
+    """A list of outputs that has no signs and goes one way names its seeds exactly."""
     if "vout" in table:
-        return outgoing.n_unique() > 1
+        return outgoing.n_unique() > 1 or is_negative(table.text("amount")).any()
+    if "seed" in table.dialect.columns:
+        return outgoing.any()
     return outgoing.any() or any(key in table for key in ("direction", "sent", "balance"))
 
 
@@ -243,27 +143,32 @@ def _amounts(
 ) -> tuple[list[int | None], list[int | None]]:
     key = "sent" if "sent" in table else "amount"
     unknown: list[int | None] = [None] * len(outgoing)
-    if key not in table or _is_fiat(table.headers[key]) or table.frame.is_empty():
+    if key not in table or is_fiat(table.headers[key]) or table.frame.is_empty():
         return unknown, unknown
     if "sent" in table:
         table = table.with_cells(sent=table.text("sent").zip_with(outgoing, table.text("received")))
-    if table.frame[key].dtype == pl.String:  # accountants put a negative number in brackets
-        table = table.with_cells(**{key: table.text(key).str.strip_chars("()")})
-    if layout.signs and not table.dialect.decimal_mark and _has_no_comma(table, key):
-        table = replace(table, dialect=replace(table.dialect, decimal_mark="."))
+    table = _unsigned(table, key)
     units = [*_units(table, key, layout)]
     amounts = _satoshis(table, key, units)
     if "fee" not in table:
         return amounts, unknown
     own = _unit_in(table.headers["fee"])
     try:
-        return amounts, _satoshis(table, "fee", units if own is None else [own] * len(units))
+        return amounts, _satoshis(
+            _unsigned(table, "fee"), "fee", units if own is None else [own] * len(units)
+        )
     except InputError:  # the chain knows the fee too, and no output is taken unless it fits
         return amounts, unknown
 
 
-def _has_no_comma(table: Table, key: str) -> bool:
-    return not table.text(key).str.contains(",").any()
+def _unsigned(table: Table, key: str) -> Table:
+    """The column without its signs, which accountants write in several ways."""
+    if table.frame[key].dtype != pl.String:
+        return table
+    text = table.text(key).str.strip_chars("()-−").str.strip_suffix(".")
+    if text.drop_nulls().str.contains(r"^\d{1,3}([.,]\d{3}){2,}$").any():
+        text = text.str.replace_all("[.,]", "")  # only satoshis are grouped twice with no fraction
+    return table.with_cells(**{key: text.replace("", None)})
 
 
 def _unit_in(header: str) -> int | None:
@@ -280,14 +185,13 @@ def _units(table: Table, key: str, layout: HistoryLayout) -> Iterator[int | None
         places = (_places(given or "BTC") or 0) - (table.dialect.decimals or 0)
         yield from [places] * table.frame.height
         return
-    usual = _unit_in(table.headers[key])
+    usual, stated = _unit_in(table.headers[key]), table.text("asset")
     if usual is None:
         read = read_amounts(table, key, blank=True, signed=True)
         is_whole = not read.decimals and (read.values.abs() >= _DUST).any()
         usual = _places(layout.unit or ("sat" if is_whole else "BTC"))
-        stated = table.text("asset")
     else:
-        stated = table.text("no column")
+        stated = stated.clear(len(stated))
     beside = units_beside(table, key)
     for name in stated if beside is None else beside.fill_null(stated):
         # A column of assets may say BTC of amounts that are in satoshis.
@@ -295,6 +199,10 @@ def _units(table: Table, key: str, layout: HistoryLayout) -> Iterator[int | None
 
 
 def _satoshis(table: Table, key: str, units: list[int | None]) -> list[int | None]:
+    if {*units} == {0} and table.frame[key].dtype == pl.String:  # satoshis have no fractions
+        table = table.with_cells(
+            **{key: table.text(key).str.replace(r"^(\d{1,3})[.,](\d{3})$", "$1$2")}
+        )
     read = read_amounts(table, key, blank=True, signed=True)
     return [
         None if value is None or places is None else _shifted(abs(value), places - read.decimals)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ from hacktrace.trace.utxo.history_layouts import (
     columns_of,
     recognise,
 )
-from hacktrace.trace.utxo.history_tables import read_history_table
+from hacktrace.trace.utxo.history_tables import read_history_table, read_listed_amounts
 from hacktrace.trace.utxo.targets import bare, normalise_target, transaction_in
 
 MAX_FILE_BYTES = 100 * 2**20
@@ -49,6 +50,7 @@ _TXID = re.compile(r"\b[0-9a-fA-F]{64}\b(?!:)")
 _NUMBERED = re.compile(r"#?(\d{1,7})[.):]?[\s,;|]+(.*[0-9A-Za-z]{26}.*)")
 _WAYS = "|".join(word for word, way in DIRECTIONS.items() if way in ("in", "out"))
 _SIGNED = re.compile(rf'(?i)(^|[,;\t|]) *"?([-−][\d.,]+( ?\w+)?|{_WAYS})"? *([,;\t|]|$)')
+_REMARKS = re.compile(r"^(#|//|```).*", re.MULTILINE)
 _NO_TEXT = (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -57,9 +59,9 @@ def read_targets(
 ) -> tuple[str, ...]:
     """Each target once, in its one spelling. A mistyped one is refused with its place."""
     targets, histories = read_seeds(given, network, dialect)
-    if histories:
+    if wallets := [history for history in histories if not history.is_list]:
         raise InputError(
-            f"{histories[0].path} is a wallet's history, and not a list. Name the txids, outputs "
+            f"{wallets[0].path} is a wallet's history, and not a list. Name the txids, outputs "
             "or addresses themselves."
         )
     return targets
@@ -68,15 +70,16 @@ def read_targets(
 def read_seeds(
     given: Iterable[str | Path], network: Network, dialect: Dialect, *, timed: bool = False
 ) -> tuple[tuple[str, ...], list[History]]:
-    """The targets, and the files that are histories. `timed` requires that their times be read."""
+    """The targets, and what files say of amounts. `timed` requires that their times be read."""
     entries: list[Entry] = []
-    histories = []
+    histories: list[History] = []
     for item in given:
-        found = _read(Path(item), dialect, timed) if _is_file(item) else [Entry(str(item), "")]
-        if isinstance(found, History):
-            histories.append(found)
+        if _is_file(item):
+            listed, history = _read(Path(item), dialect, timed)
+            entries += listed
+            histories += filter(None, [history])
         else:
-            entries += found
+            entries.append(Entry(str(item), ""))
     # Decoding many addresses at once is far quicker, and leaves few to look at one by one.
     texts = [entry.text for entry in entries if len(entry.text) < 64]
     valid = {text: s for text, s in zip(texts, scripts_of(texts, network), strict=True) if s}
@@ -98,7 +101,7 @@ def _is_file(item: str | Path) -> bool:
     return 0 < len(item) < 200 and "\0" not in item and Path(item).exists()
 
 
-def _read(path: Path, dialect: Dialect, timed: bool) -> list[Entry] | History:
+def _read(path: Path, dialect: Dialect, timed: bool) -> tuple[list[Entry], History | None]:
     content = read_bytes(path)
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path} is past the limit of {MAX_FILE_BYTES >> 20} MiB for seeds.")
@@ -106,19 +109,17 @@ def _read(path: Path, dialect: Dialect, timed: bool) -> list[Entry] | History:
     lines = split_lines(text) if text and is_text(text[:4096].encode()) else None
     if lines is not None and not _has_header(lines, dialect):
         entries = [entry for line in _unnumbered(lines) for entry in _in_line(path, line)]
+        history = None
     else:
-        found = _read_table(path, content, text, dialect, timed)
-        if isinstance(found, History):
-            return found
-        entries = found
-    if not entries:
+        entries, history = _read_table(path, content, text, dialect, timed)
+    if not entries and (history is None or history.is_list):
         raise InputError(f"{path} lists no seeds.")
-    return entries
+    return entries, history
 
 
 def _read_table(
     path: Path, content: bytes, text: str, dialect: Dialect, timed: bool
-) -> list[Entry] | History:
+) -> tuple[list[Entry], History | None]:
     document = _json_object(text)
     if records := _keyed_records(document):
         content, dialect = msgspec.json.encode(records), replace(dialect, encoding=PLAIN.encoding)
@@ -126,17 +127,18 @@ def _read_table(
     owner = dialect.statement_of or document.get("address")
     history = read_address_history(path, grid, owner if isinstance(owner, str) else None)
     if history := history or read_history_table(path, grid, dialect, timed=timed):
-        return history
+        return [], history
     if not count_known(grid.header, _COLUMNS[:4], dialect.columns):
-        return read_list(path, dialect.encoding)
+        return read_list(path, dialect.encoding), None
     if "seed" in dialect.columns:
-        return list(_in_table(pick_columns(path, grid, _COLUMNS[:1], dialect)))
-    return list(_in_table(_with_vouts(pick_columns(path, grid, _COLUMNS, dialect), grid)))
+        return list(_in_table(pick_columns(path, grid, _COLUMNS[:1], dialect))), None
+    table = _with_vouts(pick_columns(path, grid, _COLUMNS, dialect), grid)
+    return list(_in_table(table)), read_listed_amounts(path, grid, dialect)
 
 
 def _json_object(text: str) -> dict[str, Any]:
     try:
-        return msgspec.json.Decoder(dict[str, Any], float_hook=str).decode(text)
+        return msgspec.json.Decoder(dict[str, Any], float_hook=str).decode(_REMARKS.sub("", text))
     except (msgspec.DecodeError, RecursionError):
         return {}
 
@@ -239,7 +241,7 @@ def _in_table(table: Table) -> Iterator[Entry]:
     for row, seed, txid, vout, address in zip(table.rows, *cells, strict=True):
         place = f"{table.path}, row {row}"
         if txid and vout and ":" not in txid:
-            txid = vout if ":" in vout else f"{txid}:{vout.removesuffix('.0')}"
+            txid = vout if ":" in vout else f"{txid}:{_as_integer(vout)}"
         if not seed and txid and address and ":" not in txid:
             raise InputError(
                 f"{place}: it has a txid and an address but no vout, so it is unclear which is the "
@@ -247,3 +249,11 @@ def _in_table(table: Table) -> Iterator[Entry]:
             )
         if text := seed or txid or address:
             yield Entry(text, place)
+
+
+def _as_integer(cell: str) -> str:
+    """A spreadsheet may write 1 as 1.0 or 1E+00."""
+    with suppress(ValueError):
+        if float(cell).is_integer():
+            return str(int(float(cell)))
+    return cell

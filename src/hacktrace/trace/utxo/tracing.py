@@ -22,7 +22,7 @@ from hacktrace.trace.settings import Seeds, TracePlan
 from hacktrace.trace.utxo.arithmetic import Amounts, result_file
 from hacktrace.trace.utxo.cautions import notices_for
 from hacktrace.trace.utxo.evidence import ROW, SCHEMAS, Evidence
-from hacktrace.trace.utxo.history_seeds import seeds_from_histories
+from hacktrace.trace.utxo.history_seeds import seeds_from_amounts, seeds_from_histories
 from hacktrace.trace.utxo.judge import judge
 from hacktrace.trace.utxo.result import DEPOSITS, PLAN, SOURCE, TOTALS, ChainTrace, Source
 from hacktrace.trace.utxo.seed_files import read_seeds, read_targets
@@ -46,14 +46,18 @@ def normalise_seeds(
         )
     since = seeds.since and seeds.since.replace(tzinfo=seeds.since.tzinfo or UTC).astimezone(UTC)
     given, histories = read_seeds(seeds.given, ledger.network, dialect, timed=since is not None)
+    wallets = [history for history in histories if not history.is_list]
+    lists = [history for history in histories if history.is_list]
     excluded = read_targets(
-        seeds.excluded, ledger.network, replace(dialect, columns={}) if histories else dialect
+        seeds.excluded, ledger.network, replace(dialect, columns={}) if wallets else dialect
     )
-    if not histories:
-        return Seeds(given, excluded, since), ()
-    return seeds_from_histories(
-        histories, Seeds(given, excluded, since, seeds.all_payments), ledger
+    theft, notices = seeds_from_amounts(lists, Seeds(given, excluded, since), ledger)
+    if not wallets:
+        return theft, notices
+    theft, more = seeds_from_histories(
+        wallets, replace(theft, all_payments=seeds.all_payments), ledger
     )
+    return theft, notices + more
 
 
 def trace_on_chain(
