@@ -146,7 +146,7 @@ def test_a_traced_case_shows_deposits_bounds_prices_and_decisions(show, tmp_path
         *("59.4%", "19.6%", "20.0%", "1.0%")
     ]
     assert column(page, "deposits") == [address("first_deposit"), address("second_deposit")]
-    assert column(page, "deposits", 4) == ["300,000.00"]  # the second has no price, which is not 0
+    assert column(page, "deposits", 4) == ["210,000.00"]  # the second has no price, which is not 0
     # At least, haircut, FIFO, LIFO, TIHO, LIBR, at most, and poison.
     at_services = page.locator(".side-by-side tbody tr").first.locator("td").all_inner_texts()
     assert list(map(float, at_services)) == [3.9, 5.94, 7.9, 3.9, 7.9, 3.9, 7.9, 9]

@@ -62,7 +62,8 @@ def read_label_table(path: Path, content: bytes, origin: str, dialect: Dialect) 
         raise _missing(path, grid, "address", _ADDRESS)
     table = pick_columns(path, grid, _COLUMNS, dialect)
     if "label" not in table and "actor" not in table:
-        if _holding(grid, _WORDS, but=table.headers.values()):
+        has_addresses = table.headers["address"] in _holding(grid, _ADDRESS)
+        if not has_addresses or _holding(grid, _WORDS, but=table.headers.values()):
             raise _missing(path, grid, "label", _WORDS, table.headers.values())
         if "category" not in table:
             return only_addresses(read_nodes(table, "address").drop_nulls(), path, origin)
