@@ -116,6 +116,12 @@ ADVICE = {
         seeds("txid,direction,amount\n{theft},weg,2\n", "in or out", "trace g", 2 * BTC),
         "txid,direction,amount\n{theft},out,2\n",
     ),
+    "directions under a header that we do not know": rewritten(
+        seeds(
+            "txid,suund,amount\n{theft},välja,2\n{rent},sisse,1\n", "in or out", "trace g", 2 * BTC
+        ),
+        "txid,suund,amount\n{theft},out,2\n{rent},in,1\n",
+    ),
     "directions in another language": rewritten(
         seeds(
             "txid,tipo,amount\n{income},recibido,10\n{theft},enviado,2\n",

@@ -9,7 +9,7 @@ import pytest
 
 from hacktrace import AccountSettings, ReadingOptions, import_case, profile_theft, trace_accounts
 from hacktrace.subnetwork.importers.file_reading import FileReading
-from hacktrace.subnetwork.importers.merging import merge_transfers
+from hacktrace.subnetwork.importers.merging import merge_files
 from hacktrace.subnetwork.importers.transfers import read_transfers
 from tests.cases import codes
 from tests.tables.rows import rows_of
@@ -90,7 +90,26 @@ def test_each_file_says_what_another_held_already(files):
     for path, rows, value in zip(parts, (1, 2), ("5", "5.125"), strict=True):
         reading = FileReading(path.name, None, (), rows, Decimal(value), "")
         parts[path] = replace(parts[path], readings=(reading,))
-    one, two = merge_transfers(parts).readings
+    one, two = merge_files(parts).transfers.readings
     assert (one.rows, one.left_out, two.rows, two.value) == (1, (), 1, Decimal("0.125"))
     (left,) = two.left_out
     assert (left.reason.code, left.rows, left.value) == ("held_by_another_file", 1, 5)
+
+
+def test_an_empty_file_of_a_ledger_is_only_reported(tmp_path, run):
+    full, empty = tmp_path / "full.csv", tmp_path / "empty.csv"
+    empty.write_text("time,from,to,amount\n")
+    full.write_text("time,from,to,amount\n2024-01-01 10:00,victim,mule,5\n")
+    ledgers = "--ledger", full, "--ledger", empty
+    found = run("trace", "victim", *ledgers, "--out", tmp_path / "case", "--json").json
+    assert found["stolen"] == 5
+    assert "empty.csv" in " ".join(found["notices"])
+
+
+def test_rows_with_different_ids_count_once_if_the_ids_are_ignored(tmp_path, run):
+    for name in ("70001", "90002"):
+        row = f"{name},2024-01-01 10:00,victim,mule,5"
+        (tmp_path / f"{name}.csv").write_text(f"txid,time,from,to,amount\n{row}\n")
+    command = "import", *sorted(tmp_path.glob("*.csv")), "--dry-run", "--json"
+    assert run(*command).json["stolen"] == 10
+    assert run(*command, "--ignore-column", "txid").json["stolen"] == 5

@@ -11,8 +11,7 @@ from hacktrace.errors import InputError
 from hacktrace.runtime.atomic import MANIFEST
 from hacktrace.subnetwork.files import DESCRIPTION
 from hacktrace.subnetwork.importers.assemble import assemble, declared_date
-from hacktrace.subnetwork.importers.merging import merge_transfers
-from hacktrace.subnetwork.importers.transfers import NoTransfers, read_transfers, refuse_namesakes
+from hacktrace.subnetwork.importers.merging import read_files
 from hacktrace.subnetwork.model import Subnetwork
 from hacktrace.tables.names import look_alikes
 from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
@@ -51,22 +50,7 @@ def read_subnetwork(name: str, files: Sequence[Path], options: ReadingOptions) -
     """Without labels. Shared rows count once, and a file with no transfers is only reported."""
     if not files:
         raise InputError("Name at least one file of transfers.")
-    date = declared_date(options)
-    parts, empty = {}, []
-    for path in dict.fromkeys(files):
-        try:
-            parts[path] = read_transfers(path, options.dialect, date=date, alone=len(files) == 1)
-        except NoTransfers as error:
-            empty.append(error)
-    if not parts:
-        raise InputError(" ".join(map(str, empty)))
-    refuse_namesakes(parts)
-    read = merge_transfers(parts)
-    read = replace(
-        read,
-        notices=read.notices + tuple(notice for file in empty for notice in file.notices),
-        readings=read.readings + tuple(file.reading for file in empty),
-    )
+    read = read_files(files, options.dialect, declared_date(options)).transfers
     subnetwork = assemble(name, read, options)
     doubts = () if read.description else look_alikes(subnetwork.nodes["node"])
     return replace(subnetwork, notices=subnetwork.notices + doubts) if doubts else subnetwork

@@ -9,9 +9,8 @@ import polars as pl
 
 from hacktrace.errors import InputError
 from hacktrace.money.unit import Unit
-from hacktrace.subnetwork.importers.merging import merge_files
-from hacktrace.subnetwork.importers.statement_amounts import with_plain_sign
-from hacktrace.subnetwork.importers.transfers import read_transfers
+from hacktrace.subnetwork.importers.merging import read_files
+from hacktrace.subnetwork.importers.statements.amounts import with_plain_sign
 from hacktrace.tables.amounts import Amounts, read_amounts, units_beside
 from hacktrace.tables.columns import Column
 from hacktrace.tables.names import NODE_NAMES, read_nodes
@@ -62,7 +61,7 @@ def read_ledger(
     """
     if not (paths := [Path(file) for file in one_or_more(files)]):
         raise InputError("Name at least one file of transfers as the `ledger`.")
-    merged = merge_files({path: read_transfers(path, dialect, date=date) for path in paths})
+    merged = read_files(paths, dialect, date)
     read = merged.transfers
     ledger = AccountLedger(
         read.unit,

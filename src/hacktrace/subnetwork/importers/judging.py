@@ -1,6 +1,7 @@
 """What the columns that no header accounts for could change, judged by their values."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -39,6 +40,10 @@ _ZONE_HEADER = re.compile("(tx|transaction|time|date)?(timezone|tz|(utc|gmt|tz)o
 
 def is_ignored(header: str, dialect: Dialect) -> bool:
     return any(squeeze(header) == squeeze(name) for name in dialect.ignored_columns)
+
+
+def heeded(header: Sequence[str], dialect: Dialect) -> list[str]:
+    return ["" if is_ignored(name, dialect) else name for name in header]
 
 
 def judge_columns(table: Table, grid: Grid, layout: FileLayout) -> tuple[Table, list[str]]:

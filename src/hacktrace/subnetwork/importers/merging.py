@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from decimal import Context, Decimal
 from pathlib import Path
 
@@ -13,11 +14,17 @@ from hacktrace.money.columns import TIME
 from hacktrace.money.unit import Unit
 from hacktrace.notices import Notice
 from hacktrace.subnetwork.importers.file_reading import FileReading, LeftOut
-from hacktrace.subnetwork.importers.joining import join_statements
 from hacktrace.subnetwork.importers.matching import DAY, MINUTE, SECOND, time_step
 from hacktrace.subnetwork.importers.overlaps import Overlaps
-from hacktrace.subnetwork.importers.transfers import Transfers
+from hacktrace.subnetwork.importers.statements.joining import join_statements
+from hacktrace.subnetwork.importers.transfers import (
+    NoTransfers,
+    Transfers,
+    read_transfers,
+    refuse_namesakes,
+)
 from hacktrace.tables.amounts import Amounts
+from hacktrace.tables.options import Dialect
 
 _EXACT = Context(prec=60)
 _STEPS = {DAY: "day", MINUTE: "minute", SECOND: "second"}
@@ -36,12 +43,28 @@ class Merged:
     """Set if every file is a statement."""
 
 
-def merge_transfers(files: Mapping[Path, Transfers]) -> Transfers:
-    """A transfer that is in several files counts as often as in the file that has it most."""
-    return merge_files(files).transfers
+def read_files(paths: Sequence[Path], dialect: Dialect, date: datetime | None) -> Merged:
+    """A file with no transfers is only reported, unless there is no other."""
+    parts, empty = {}, []
+    for path in dict.fromkeys(paths):
+        try:
+            parts[path] = read_transfers(path, dialect, date=date, alone=len(paths) == 1)
+        except NoTransfers as error:
+            empty.append(error)
+    if not parts:
+        raise InputError(" ".join(map(str, empty)))
+    refuse_namesakes(parts)
+    merged = merge_files(parts)
+    read = replace(
+        merged.transfers,
+        notices=merged.transfers.notices + tuple(each for file in empty for each in file.notices),
+        readings=merged.transfers.readings + tuple(file.reading for file in empty),
+    )
+    return replace(merged, transfers=read)
 
 
 def merge_files(files: Mapping[Path, Transfers]) -> Merged:
+    """A transfer that is in several files counts as often as in the file that has it most."""
     parts, overlaps = list(files.values()), Overlaps(list(files))
     if len(parts) == 1 and not parts[0].statement:
         return Merged(parts[0])

@@ -16,13 +16,13 @@ from hacktrace.money.unit import Unit
 from hacktrace.notices import Notice
 from hacktrace.subnetwork.description import Description
 from hacktrace.subnetwork.flat_table import as_written, read_description, read_details
-from hacktrace.subnetwork.importers import statements
 from hacktrace.subnetwork.importers.assets import keep_chosen_asset, lacks_asset, one_unit
 from hacktrace.subnetwork.importers.describing import describe
 from hacktrace.subnetwork.importers.file_reading import FileReading
-from hacktrace.subnetwork.importers.judging import UNUSED, is_ignored, judge_columns
+from hacktrace.subnetwork.importers.judging import UNUSED, heeded, judge_columns
 from hacktrace.subnetwork.importers.layouts import OWN, USUAL, FileLayout, recognise
 from hacktrace.subnetwork.importers.scale import read_whole_units
+from hacktrace.subnetwork.importers.statements import reading as statements
 from hacktrace.subnetwork.importers.states import keep_completed
 from hacktrace.subnetwork.model import TRANSFER_SCHEMA, Subnetwork
 from hacktrace.tables.amounts import Amounts, read_amounts
@@ -122,8 +122,9 @@ def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, 
         dialect.columns.keys() - {*keys, *_BALANCE_KEYS, *(c.key for c in statements.COLUMNS)}
     ):
         raise InputError(f"`columns` cannot name {unknown[0]!r}, only {', '.join(keys)}.")
-    heeded = ["" if is_ignored(name, dialect) else name for name in header]
-    table = pick_columns(path, replace(grid, header=heeded), layout.columns, dialect)
+    table = pick_columns(
+        path, replace(grid, header=heeded(header, dialect)), layout.columns, dialect
+    )
     if "time" not in table and not dated:
         advice = ", or give all its transfers one time with `declared_date`"
         raise missing_column(path, header, "time", advice)

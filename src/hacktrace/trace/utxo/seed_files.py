@@ -13,15 +13,15 @@ import polars as pl
 from hacktrace.bitcoin.address_batches import owner_names, scripts_of
 from hacktrace.bitcoin.networks import Network
 from hacktrace.errors import InputError
+from hacktrace.subnetwork.importers.statements.parties import given_owner
 from hacktrace.tables.columns import Column, count_known, squeeze
 from hacktrace.tables.grid import Grid
 from hacktrace.tables.names import Entry, read_list
 from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.tables.table import Table, is_text, pick_columns, read_grid
 from hacktrace.tables.text import Line, decode, read_bytes, split_lines
-from hacktrace.trace.utxo.history import History
-from hacktrace.trace.utxo.history_addresses import read_address_history
-from hacktrace.trace.utxo.history_layouts import (
+from hacktrace.trace.utxo.histories.addresses import read_address_history
+from hacktrace.trace.utxo.histories.layouts import (
     DIRECTIONS,
     LAYOUTS,
     TXID_NAMES,
@@ -30,7 +30,8 @@ from hacktrace.trace.utxo.history_layouts import (
     columns_of,
     recognise,
 )
-from hacktrace.trace.utxo.history_tables import read_history_table, read_listed_amounts
+from hacktrace.trace.utxo.histories.model import History
+from hacktrace.trace.utxo.histories.tables import read_history_table, read_listed_amounts
 from hacktrace.trace.utxo.targets import bare, normalise_target, transaction_in
 
 MAX_FILE_BYTES = 100 * 2**20
@@ -124,7 +125,7 @@ def _read_table(
     if records := _keyed_records(document):
         content, dialect = msgspec.json.encode(records), replace(dialect, encoding=PLAIN.encoding)
     grid = read_grid(path, content, _ANY_COLUMN, dialect)
-    owner = dialect.statement_of or document.get("address")
+    owner = given_owner(path, dialect) or document.get("address")
     history = read_address_history(path, grid, owner if isinstance(owner, str) else None)
     if history := history or read_history_table(path, grid, dialect, timed=timed):
         return [], history

@@ -22,7 +22,7 @@ from hacktrace.trace.settings import Seeds, TracePlan
 from hacktrace.trace.utxo.arithmetic import Amounts, result_file
 from hacktrace.trace.utxo.cautions import notices_for
 from hacktrace.trace.utxo.evidence import ROW, SCHEMAS, Evidence
-from hacktrace.trace.utxo.history_seeds import seeds_from_amounts, seeds_from_histories
+from hacktrace.trace.utxo.histories.seeds import seeds_from_amounts, seeds_from_histories
 from hacktrace.trace.utxo.judge import judge
 from hacktrace.trace.utxo.result import DEPOSITS, PLAN, SOURCE, TOTALS, ChainTrace, Source
 from hacktrace.trace.utxo.seed_files import read_seeds, read_targets

@@ -9,8 +9,8 @@ import msgspec
 
 from hacktrace.errors import InputError
 from hacktrace.tables.grid import Grid
-from hacktrace.trace.utxo.history import History, HistoryRow
-from hacktrace.trace.utxo.history_layouts import EXPLORER_KEYS
+from hacktrace.trace.utxo.histories.layouts import EXPLORER_KEYS
+from hacktrace.trace.utxo.histories.model import History, HistoryRow
 from hacktrace.trace.utxo.targets import bare
 from hacktrace.wording import listed
 

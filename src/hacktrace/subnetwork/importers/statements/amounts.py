@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.subnetwork.importers.statement_layouts import PAYS, RECEIVES
+from hacktrace.subnetwork.importers.statements.layouts import PAYS, RECEIVES
 from hacktrace.tables.grid import float_text
 from hacktrace.tables.table import Table, tidy
 from hacktrace.tables.units import unit_in_header, units_named

@@ -13,7 +13,7 @@ from hacktrace.tables.grid import Grid
 from hacktrace.tables.options import Dialect
 from hacktrace.tables.table import Table, pick_columns, tidy
 from hacktrace.tables.units import units_named
-from hacktrace.trace.utxo.history_layouts import DIRECTIONS, KIND_NAME, HistoryLayout, columns_of
+from hacktrace.trace.utxo.histories.layouts import DIRECTIONS, KIND_NAME, HistoryLayout, columns_of
 
 _TXID = r"(?i)(^|/)[0-9a-f]{64}$"
 _NUMBER = r"^[-+−(]?\s*\p{Sc}?\s*-?[\d.,][\d.,'’\s]*([eE][-+]?\d+)?[-)]?\s*(\p{Sc}|\pL{3,8})?$"
@@ -100,6 +100,8 @@ def _other_signs(
     if signed and re.search("amount|value|change|delta|net", squeeze(headers[signed[0]])):
         return {"sign": signed[0]}
     kinds = [at for at in free if re.fullmatch(KIND_NAME, squeeze(headers[at]))]
+    # Beside amounts, two words that we do not know may be "in" and "out" in another language.
+    kinds += [at for at in free if "amount" in found and _is_two_words(free[at])]
     if (
         kinds
         and free[kinds[0]].n_unique() > 1
@@ -143,6 +145,10 @@ def _is_directions(text: pl.Series) -> bool:
     ways = directions_in(text)
     seen = {"in", "out"} & {*ways.unique()}
     return len(seen) == 2 or (bool(seen) and _mostly(ways.is_not_null()))
+
+
+def _is_two_words(text: pl.Series) -> bool:
+    return text.n_unique() == 2 and text.str.contains(r"^[\pL\pM]{1,16}$").all()
 
 
 def _is_tickers(text: pl.Series) -> bool:

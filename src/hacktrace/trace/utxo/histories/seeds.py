@@ -11,8 +11,8 @@ from hacktrace.ledger.protocol import Ledger
 from hacktrace.money.unit import BITCOIN
 from hacktrace.notices import Notice
 from hacktrace.trace.settings import Seeds
-from hacktrace.trace.utxo.history import History, Payment, payments_in
-from hacktrace.trace.utxo.history_outputs import fitting, outputs_paid, value_of, with_value
+from hacktrace.trace.utxo.histories.model import History, Payment, payments_in
+from hacktrace.trace.utxo.histories.outputs import fitting, outputs_paid, value_of, with_value
 from hacktrace.trace.utxo.targets import normalise_target, transaction_in
 from hacktrace.wording import exact, listed, moment
 

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.subnetwork.importers import statement_layouts as known
 from hacktrace.subnetwork.importers.file_reading import ColumnUse, FileReading
+from hacktrace.subnetwork.importers.judging import heeded
 from hacktrace.subnetwork.importers.layouts import USUAL
-from hacktrace.subnetwork.importers.running_balance import follow_balance
-from hacktrace.subnetwork.importers.statement_amounts import (
+from hacktrace.subnetwork.importers.statements import layouts as known
+from hacktrace.subnetwork.importers.statements.amounts import (
     Movements,
     read_movements,
     unsigned_error,
     without_sign,
 )
-from hacktrace.subnetwork.importers.statement_parties import read_owners, read_parties
+from hacktrace.subnetwork.importers.statements.parties import read_owners, read_parties
+from hacktrace.subnetwork.importers.statements.running_balance import follow_balance
 from hacktrace.tables.amounts import Amounts, read_amounts
 from hacktrace.tables.columns import Column, find_columns, missing_column, squeeze
 from hacktrace.tables.grid import Grid, repeated
@@ -65,6 +66,7 @@ class _StatementGrid(Grid):
 
 def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
     """The same rows with a sender, a receiver and an unsigned amount. None for any other table."""
+    grid = replace(grid, header=heeded(grid.header, dialect))
     layout = known.statement_layout(grid.header)
     if layout is known.ANY_STATEMENT and not _is_statement(grid, dialect):
         return None

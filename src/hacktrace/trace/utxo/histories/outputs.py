@@ -7,7 +7,7 @@ from math import comb
 from hacktrace.bitcoin.transaction import Transaction
 from hacktrace.errors import InputError
 from hacktrace.money.unit import BITCOIN
-from hacktrace.trace.utxo.history import Payment
+from hacktrace.trace.utxo.histories.model import Payment
 from hacktrace.wording import counted, exact
 
 _SHOWN = 20

@@ -16,19 +16,19 @@ from hacktrace.tables.grid import Grid
 from hacktrace.tables.options import Dialect
 from hacktrace.tables.table import Table, tidy
 from hacktrace.tables.times import read_times
-from hacktrace.trace.utxo.history import History, HistoryRow
-from hacktrace.trace.utxo.history_columns import (
+from hacktrace.trace.utxo.histories.columns import (
     directions_in,
     is_fiat,
     is_negative,
     pick_history_columns,
 )
-from hacktrace.trace.utxo.history_layouts import (
+from hacktrace.trace.utxo.histories.layouts import (
     NEVER_HAPPENED,
     UNKNOWN,
     HistoryLayout,
     recognise,
 )
+from hacktrace.trace.utxo.histories.model import History, HistoryRow
 from hacktrace.trace.utxo.targets import bare
 
 _DECIMALS = {"btc": 8, "mbtc": 5, "bits": 2, "sat": 0, "tbtc": 8, "test": 8, "regtest": 8}

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from hacktrace.errors import InputError
-from hacktrace.subnetwork.importers.statement_layouts import StatementLayout
+from hacktrace.subnetwork.importers.statements.layouts import StatementLayout
 from hacktrace.tables.grid import HEAD_ROWS, Grid, repeated
 from hacktrace.tables.names import node_names, read_nodes
 from hacktrace.tables.options import Dialect, one_or_more

@@ -1,0 +1,1 @@
+"""Statements of single accounts: reading one, and joining several into a ledger."""
