@@ -102,7 +102,7 @@ def test_an_empty_file_of_a_ledger_is_only_reported(tmp_path, run):
     full.write_text("time,from,to,amount\n2024-01-01 10:00,victim,mule,5\n")
     ledgers = "--ledger", full, "--ledger", empty
     found = run("trace", "victim", *ledgers, "--out", tmp_path / "case", "--json").json
-    assert found["stolen"] == 5
+    assert found["stolen"] == 5 * 10 ** found["decimals"]
     assert "empty.csv" in " ".join(found["notices"])
 
 
