@@ -140,9 +140,10 @@ def write_files(folder, *contents, key=None, padding=0, first=0):
 def stored_state(folder):
     """All that an index says, however its tables are split into runs."""
     store = open_store(folder)
-    state = {column: store[column].tobytes() for column in COLUMNS}
+    state = {column: store[column][:].tobytes() for column in COLUMNS}
+    state["link"] = np.minimum(store["link"], len(store["join"])).tobytes()
     for table in TABLES:
-        runs = [(run.first_row, store.entries(run)) for run in store.manifest.runs[table]]
+        runs = [(run.first_row, store.entries(run)[:]) for run in store.manifest.runs[table]]
         pairs = (
             zip((e >> ROW_BITS).tolist(), (first + (e & ROW)).tolist(), strict=True)
             for first, e in runs
@@ -177,7 +178,7 @@ def assert_matches(index, transactions):
     assert index.transactions(rows) == transactions
     assert index.find_transactions([tx.txid for tx in transactions]).tolist() == rows.tolist()
     kinds = [coinjoin_kind(tx) for tx in transactions]
-    assert [KINDS[code] for code in index.graph.coinjoin] == kinds
+    assert [KINDS[code] for code in index.graph.coinjoin[:]] == kinds
     assert index.summary.coinjoins == sum(kind is not None for kind in kinds)
     unknown = [spent for tx in transactions for spent in tx.inputs if spent.value is None]
     assert index.summary.unknown_inputs == len(unknown)

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from hacktrace import StoreError, build_index, open_index
-from hacktrace.ledger.index import pipeline
+from hacktrace.ledger.index.building import pipeline
 from hacktrace.ledger.index.folder import claimed
 from hacktrace.ledger.index.manifest import MANIFEST, read_manifest
 from hacktrace.ledger.index.writer import Writer
@@ -19,7 +19,8 @@ from tests.index.chains import Chain, assert_matches, plain_transactions, stored
 # One warm process forks a run for each index, and that run is killed at its nth file operation.
 _KILLER = """
 import itertools, os, signal, sys, tempfile
-from hacktrace.ledger.index import build, pipeline
+from hacktrace.ledger.index import build
+from hacktrace.ledger.index.building import pipeline
 source, *runs = sys.argv[1:]
 with tempfile.TemporaryDirectory() as warm:
     build.build_index(source, warm)

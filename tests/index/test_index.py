@@ -8,7 +8,8 @@ from bitcoin.core import CBlock, COutPoint, CScript, CTransaction, CTxIn, CTxOut
 
 from hacktrace import InputError, StoreError, build_index, cluster_of, open_index
 from hacktrace.bitcoin.scripts import owner_script
-from hacktrace.ledger.index import joins, tables, writer
+from hacktrace.ledger.index import tables
+from hacktrace.ledger.index.building import pipeline, runs
 from tests.index.chains import (
     Chain,
     assert_matches,
@@ -30,10 +31,9 @@ def test_a_tiny_memory_gives_the_same_index(chain_files, chain_state, tmp_path, 
     assert stored_state(tmp_path) == chain_state
 
 
-def test_small_partitions_give_the_same_index(chain_files, chain_state, tmp_path, monkeypatch):
-    monkeypatch.setattr(joins, "_PARTITION", 37)
-    monkeypatch.setattr(joins, "_RANGE_BITS", 5)
-    monkeypatch.setattr(writer, "_SLICE", 16)
+def test_short_rounds_and_runs_give_the_same_index(chain_files, chain_state, tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(runs, "RUN_ROWS", 37)
     build_index(chain_files, tmp_path, memory=50_000)
     assert stored_state(tmp_path) == chain_state
 
@@ -139,7 +139,7 @@ def test_an_invalid_block_is_refused_and_changes_nothing(tmp_path, transactions,
 
 def test_a_chain_of_co_spends_really_connects_two_members(chain_index):
     index = open_index(chain_index)
-    sizes = index.clusters.sizes(np.arange(index.graph.owner.max()))
+    sizes = index.clusters.sizes(np.arange(index.graph.owner[:].max()))
     members, joining = index.clusters.contents(sizes.argmax())
     lengths = []
     for one, other in pairwise(members.tolist()):
@@ -158,7 +158,7 @@ def test_a_chain_of_co_spends_really_connects_two_members(chain_index):
 
 def test_the_cluster_command(chain_index, run):
     index = open_index(chain_index)
-    sizes = index.clusters.sizes(np.arange(index.graph.owner.max()))
+    sizes = index.clusters.sizes(np.arange(index.graph.owner[:].max()))
     member, stranger = index.owner_names([sizes.argmax(), sizes.argmin()])
     cluster = cluster_of(index, member)
     last = cluster.addresses[-1]

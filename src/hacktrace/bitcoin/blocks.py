@@ -11,6 +11,8 @@ from hacktrace.bitcoin.columns import Blocks, Bytes, Hashes, Numbers, Scripts, o
 from hacktrace.bitcoin.hashing import merkle_roots, sha256d
 from hacktrace.bitcoin.headers import HEADER_BYTES
 from hacktrace.bitcoin.script_batches import copy_bytes
+from hacktrace.bitcoin.signing import Bodies, Signed
+from hacktrace.bitcoin.signing_batches import read_facts
 from hacktrace.errors import InputError
 from hacktrace.runtime.compiled import kernel
 
@@ -37,23 +39,34 @@ def parse_blocks(raw: Sequence[bytes], first_height: int) -> Blocks:
 
 
 def parse_buffer(buffer: Bytes, sizes: Numbers, first_height: int) -> Blocks:
-    """`parse_blocks` of blocks that lie end to end, followed by SLACK. Spoils the buffer."""
+    """`parse_blocks` of blocks that lie end to end, followed by SLACK. It keeps the buffer."""
     bounds, counts, room = offsets(sizes), np.zeros(len(sizes), np.int64), _room_for(len(buffer))
     whole = _scan(buffer, bounds, counts, *room)
     if whole < len(sizes):
         raise BadBlock(whole, "its transactions do not fill it exactly")
 
-    starts, ends, input_counts, output_counts = room.transactions[: counts.sum()].T.copy()
-    txids, headers = (
-        sha256d(buffer, starts, ends),
-        buffer[bounds[:-1, None] + np.arange(HEADER_BYTES)],
-    )
+    spans = room.transactions[: counts.sum()].T.copy()
+    starts, ends, lock_time_places, input_counts, output_counts, versions, lock_times = spans
+    # A txid leaves out the witnesses, so for a moment the locktime stands in front of them.
+    _swap_words(buffer, ends - 4, lock_time_places)
+    txids = sha256d(buffer, starts, ends)
+    _swap_words(buffer, ends - 4, lock_time_places)
+    headers = buffer[bounds[:-1, None] + np.arange(HEADER_BYTES)]
     wrong = (merkle_roots(txids, counts) != headers[:, 36:68]).any(axis=1)
     if wrong.any():
         raise BadBlock(int(wrong.argmax()), "its transactions do not match its merkle root")
     inputs, outputs = input_counts.sum(), output_counts.sum()
     script_starts = room.script_starts[: outputs + 1].copy()
-    script_bytes = room.script_bytes[: script_starts[-1]].copy()
+    bodies = Bodies(
+        input_counts,
+        output_counts,
+        room.spent_txids[: 32 * inputs].copy(),
+        room.spent_vouts[:inputs].copy(),
+        room.values[:outputs].copy(),
+        room.script_bytes[: script_starts[-1]].copy(),
+        script_starts,
+    )
+    signed = Signed(versions, lock_times, room.sequences, buffer, *room[-5:])
     return Blocks(
         first_height=first_height,
         hashes=sha256d(buffer, bounds[:-1], bounds[:-1] + HEADER_BYTES),
@@ -63,10 +76,11 @@ def parse_buffer(buffer: Bytes, sizes: Numbers, first_height: int) -> Blocks:
         txids=txids,
         input_counts=input_counts,
         output_counts=output_counts,
-        spent_txids=room.spent_txids[:inputs].copy(),
-        spent_vouts=room.spent_vouts[:inputs].copy(),
-        values=room.values[:outputs].copy(),
-        scripts=Scripts(script_bytes, script_starts[:-1], np.diff(script_starts)),
+        spent_txids=bodies.spent_txids.reshape(-1, 32),
+        spent_vouts=bodies.spent_vouts,
+        values=bodies.values,
+        scripts=Scripts(bodies.script_bytes, script_starts[:-1], np.diff(script_starts)),
+        facts=read_facts(signed, bodies),
     )
 
 
@@ -74,12 +88,19 @@ class _Room(NamedTuple):
     """As many rows as a buffer of hostile bytes could fill. Few of them are ever touched."""
 
     transactions: Numbers
-    """Where the bytes of its txid start and end, and its numbers of inputs and outputs."""
-    spent_txids: Hashes
+    """Where the bytes of its txid start and end and where its locktime is, its numbers of inputs
+    and outputs, its version and its locktime."""
+    spent_txids: Bytes
     spent_vouts: NDArray[np.uint32]
     values: Numbers
     script_starts: Numbers
     script_bytes: Bytes
+    sequences: Numbers
+    input_starts: Numbers
+    input_ends: Numbers
+    first_item: Numbers
+    item_starts: Numbers
+    item_ends: Numbers
 
 
 def _room_for(size: int) -> _Room:
@@ -89,12 +110,13 @@ def _room_for(size: int) -> _Room:
         size *= 2
         inputs, outputs = size // _SMALLEST_INPUT, size // _SMALLEST_OUTPUT
         room = _this_thread.room = _Room(
-            np.empty((size // _SMALLEST_TRANSACTION, 4), np.int64),
-            np.empty((inputs, 32), np.uint8),
+            np.empty((size // _SMALLEST_TRANSACTION, 7), np.int64),
+            np.empty(32 * inputs, np.uint8),
             np.empty(inputs, "<u4"),
             np.empty(outputs, "<i8"),
             np.empty(outputs, np.int64),
             np.empty(size, np.uint8),
+            *(np.empty(rows, np.int64) for rows in (*[inputs] * 4, size, size)),
         )
     return room
 
@@ -114,36 +136,60 @@ def compact_size(data: Bytes, at: int) -> tuple[int, int]:
 
 
 @kernel
+def _word(data: Bytes, at: int) -> int:
+    return int(data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24)
+
+
+@kernel
+def _swap_words(data: Bytes, lefts: Numbers, rights: Numbers) -> None:
+    """Twice undoes it, unless they overlap. Witnesses that short hold nothing worth reading."""
+    for at in range(len(lefts)):
+        left, right = _word(data, lefts[at]), _word(data, rights[at])
+        for byte in range(4):
+            data[rights[at] + byte] = left >> 8 * byte
+        for byte in range(4):
+            data[lefts[at] + byte] = right >> 8 * byte
+
+
+@kernel
 def _scan(
     data: Bytes,
     bounds: Numbers,
     counts: Numbers,
     transactions: Numbers,
-    spent_txids: Hashes,
+    spent_txids: Bytes,
     spent_vouts: NDArray[np.uint32],
     values: Numbers,
     script_starts: Numbers,
     script_bytes: Bytes,
+    sequences: Numbers,
+    input_starts: Numbers,
+    input_ends: Numbers,
+    first_item: Numbers,
+    item_starts: Numbers,
+    item_ends: Numbers,
 ) -> int:
     """Fill a `_Room`. Returns how many blocks came before a malformed one."""
-    tx = spent = made = script_starts[0] = 0
+    tx = spent = made = item = script_starts[0] = first_item[0] = 0
     for block in range(len(counts)):
         at, end = bounds[block] + HEADER_BYTES, bounds[block + 1]
         if at >= end:
             return block
         counts[block], at = compact_size(data, at)
         for position in range(counts[block]):
-            start = at
+            start, signer, counted = at, spent, position > 0  # A coinbase spends nothing.
             segwit = data[at + 4] == 0 and data[at + 5] == 1
             input_count, at = compact_size(data, at + (6 if segwit else 4))
             for _ in range(input_count):
                 copy_bytes(spent_txids, 32 * spent, data, at, 32)
                 copy_bytes(spent_vouts, 4 * spent, data, at + 32, 4)
-                spent += position > 0  # The coinbase's input spends nothing.
                 length, at = compact_size(data, at + 36)
+                input_starts[spent], input_ends[spent] = at, at + length
                 at += length + 4
                 if at > end:
                     return block
+                sequences[spent], first_item[spent + 1] = _word(data, at - 4), item
+                spent += counted
             output_count, at = compact_size(data, at)
             for _ in range(output_count):
                 copy_bytes(values, 8 * made, data, at, 8)
@@ -159,23 +205,21 @@ def _scan(
                 items, at = compact_size(data, at)
                 while items > 0 and at <= end:
                     length, at = compact_size(data, at)
-                    at += length
-                    items -= 1
+                    item_starts[item], item_ends[item] = at, at + length
+                    at, item, items = at + length, item + counted, items - 1
                 if at > end:
                     return block
+                signer += counted
+                first_item[signer] = item
             if at + 4 > end or input_count == 0:
                 return block
-            if segwit:
-                # A txid covers neither marker nor witnesses, so close those two holes.
+            transactions[tx, 5], transactions[tx, 6] = _word(data, start), _word(data, at)
+            if segwit:  # A txid leaves out the marker too.
                 copy_bytes(data, start + 2, data, start, 4)
-                copy_bytes(data, body_end, data, at, 4)
                 start += 2
-            at += 4
-            transactions[tx, 0] = start
-            transactions[tx, 1] = body_end + 4
-            transactions[tx, 2] = input_count if position else 0
-            transactions[tx, 3] = output_count
-            tx += 1
+            transactions[tx, 0], transactions[tx, 1], transactions[tx, 2] = start, body_end + 4, at
+            transactions[tx, 3], transactions[tx, 4] = input_count * counted, output_count
+            at, tx = at + 4, tx + 1
         if at != end or counts[block] == 0:
             return block
     return len(counts)

@@ -52,6 +52,10 @@ class Scripts:
         return cls(data, np.cumsum(sizes) - sizes, lengths)
 
     @classmethod
+    def end_to_end(cls, data: Bytes, lengths: NDArray[np.integer[Any]]) -> Self:
+        return cls(data, offsets(lengths)[:-1], lengths.astype(np.int64, copy=False))
+
+    @classmethod
     def joined(cls, parts: Sequence["Scripts"]) -> Self:
         shifts = offsets(np.array([len(part.data) for part in parts]))
         return cls(
@@ -98,6 +102,16 @@ class SpentOutputs:
 
 
 @dataclass(frozen=True)
+class SigningFacts:
+    """What `signing` finds."""
+
+    fingerprints: NDArray[np.uint16]
+    signing: NDArray[np.uint8]
+    shown: Scripts
+    """For each input, the key or script of which its spent output holds a hash."""
+
+
+@dataclass(frozen=True)
 class Blocks:
     """Whole blocks at consecutive heights. A transaction comes after those that it spends."""
 
@@ -121,3 +135,5 @@ class Blocks:
 
     spent: SpentOutputs | None = None
     """Used only for inputs whose parent lies before the window."""
+    facts: SigningFacts | None = None
+    """None if the source leaves out input scripts and witnesses."""

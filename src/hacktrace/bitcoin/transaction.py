@@ -1,7 +1,9 @@
 """One transaction, in the same shape whichever ledger it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from hacktrace.bitcoin.fingerprint import Fingerprint
 
 MAX_MONEY = 21_000_000 * 10**8
 
@@ -30,6 +32,8 @@ class Input:
     value: int | None
     script: bytes | None
     """The script of the spent output."""
+    signs_alone: bool = field(default=False, compare=False)
+    """It signed only for itself and one output (SINGLE|ANYONECANPAY), as a seller does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +52,10 @@ class Transaction:
     outputs: tuple[Output, ...]
     block: BlockRef | None
     """None while unconfirmed."""
+    fingerprint: Fingerprint | None = field(default=None, compare=False)
+    """None if the source left out the signed parts."""
+
+    @property
+    def is_trade(self) -> bool:
+        """Whether others completed what some of its inputs signed alone, as in a marketplace."""
+        return len({each.signs_alone for each in self.inputs}) == 2

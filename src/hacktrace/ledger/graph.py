@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 NOBODY = 0xFFFFFFFF
 """In a uint32 column: no spender, or no known owner."""
 UNKNOWN_VALUE = -1
+PAGE_BITS = 12
+"""An index keeps a checksum for each page of a column, which has so many bits of rows."""
 
 
 class TransactionGraph(NamedTuple):
     """Read-only arrays. Transactions are numbered so that a parent precedes its children.
 
-    The index maps them from disk, so a reader touches only the rows that it needs. Owners are
+    The index maps them from disk, so a reader touches only the rows that it needs. Its columns
+    check each page when it is first indexed, and are no arrays in other respects. Owners are
     numbered scripts, with P2PK and P2PKH of one key as one owner.
     """
 
@@ -33,11 +36,11 @@ class TransactionGraph(NamedTuple):
     outside_owner: NDArray[np.uint32]
 
 
-def of_spent(spent: NDArray[np.int64], inside: NDArray[Any], outside: NDArray[Any]) -> NDArray[Any]:
+def of_spent(spent: NDArray[np.int64], inside: Any, outside: Any) -> NDArray[Any]:
     """For rows of `spent_output`, the entries of an output column and its outside twin."""
     if not len(outside):
-        return inside[spent]
-    found = np.empty(len(spent), inside.dtype)
+        return np.asarray(inside[spent])
     here = spent >= 0
+    found = np.empty(len(spent), inside[:0].dtype)
     found[here], found[~here] = inside[spent[here]], outside[-1 - spent[~here]]
     return found

@@ -3,8 +3,10 @@
 import os
 import secrets
 import shutil
+import sys
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hacktrace.errors import InputError, StoreError
@@ -48,7 +50,7 @@ def write_file(path: Path, content: bytes) -> None:
         draft = _draft_in(path.parent)
         try:
             write_durably(draft, content)
-            draft.replace(path)
+            _replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
 
@@ -78,7 +80,7 @@ def filling(folder: Path) -> Iterator[Path]:
             for path in sorted(filter(Path.is_file, draft.rglob("*"))):
                 place = folder / path.relative_to(draft)
                 place.parent.mkdir(parents=True, exist_ok=True)
-                path.replace(place)
+                _replace(path, place)
 
 
 @contextmanager
@@ -119,6 +121,37 @@ def writing(path: Path) -> Iterator[None]:
             f"Cannot write {path}: {error.strerror or error}. "
             "Free some space or choose a folder that you can write to, then run again."
         ) from error
+
+
+def flush(path: Path) -> None:
+    with path.open("r+b") as file:  # Windows flushes only what is open for writing.
+        os.fsync(file.fileno())
+
+
+def flush_folder(folder: Path) -> None:
+    """Make its names last. Windows cannot open a folder, and has no need to."""
+    with suppress(PermissionError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+            if sys.platform == "darwin":  # There, fsync leaves everything in the drive's cache.
+                import fcntl
+
+                with suppress(OSError):
+                    fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        finally:
+            os.close(descriptor)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses for as long as a reader has the file open."""
+    for pause in (0.01, 0.1, 1):
+        try:
+            draft.replace(path)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    draft.replace(path)
 
 
 def _draft_in(parent: Path) -> Path:

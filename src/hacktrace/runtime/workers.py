@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -13,6 +15,8 @@ from hacktrace.errors import InputError, SourceError
 
 T = TypeVar("T")
 R = TypeVar("R")
+K = TypeVar("K")
+S = TypeVar("S")
 
 CONNECT_SECONDS = 5
 
@@ -26,6 +30,15 @@ class Workers(Protocol):
 
     def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Results in the order of the items, with only a few tasks running ahead."""
+
+    def relay(
+        self,
+        prepare: Callable[[T], tuple[K, S]],
+        assign: Callable[[S], Callable[[K], R]],
+        items: Iterable[T],
+    ) -> Iterator[R]:
+        """`map` in two steps. `prepare` gives something large, which stays on the worker, and its
+        summary. From that `assign`, which runs here and in order, makes the step that finishes."""
 
     def require_visible(self, paths: Iterable[Path]) -> None:
         """Fail unless every worker can read these absolute paths."""
@@ -45,6 +58,18 @@ class Threads:
         with ThreadPoolExecutor(self.count) as pool:
             yield from _in_order(lambda item: pool.submit(task, item), items, self.count + 1)
 
+    def relay(
+        self,
+        prepare: Callable[[T], tuple[K, S]],
+        assign: Callable[[S], Callable[[K], R]],
+        items: Iterable[T],
+    ) -> Iterator[R]:
+        with ThreadPoolExecutor(self.count) as pool:
+            prepared = _in_order(partial(pool.submit, prepare), items, self.count + 1)
+            yield from _in_order(
+                lambda both: pool.submit(assign(both[1]), both[0]), prepared, self.count + 1
+            )
+
     def require_visible(self, paths: Iterable[Path]) -> None:
         """Threads see what their process sees."""
 
@@ -62,15 +87,35 @@ class DaskWorkers:
             raise SourceError("The Dask scheduler has no workers. Start some with `dask worker`.")
 
     def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        return self._results(lambda item: self._submit(partial(task, item)), items)
+
+    def relay(
+        self,
+        prepare: Callable[[T], tuple[K, S]],
+        assign: Callable[[S], Callable[[K], R]],
+        items: Iterable[T],
+    ) -> Iterator[R]:
+        prepared: deque[Any] = deque()
+
+        def start(item: T) -> Any:
+            prepared.append(self._submit(partial(prepare, item)))
+            return self._submit(itemgetter(1), prepared[-1])
+
+        def finish(summary: S) -> Any:
+            step = assign(summary)
+            return self._submit(lambda both: step(both[0]), prepared.popleft())
+
+        return self._results(finish, self._results(start, items))
+
+    def _submit(self, task: Callable[..., Any], *earlier: Any) -> Any:
+        # In a closure, Dask cannot mistake a tuple or a string for a task of its own.
+        return self._client.submit(lambda *results: task(*results), *earlier, pure=False)
+
+    def _results(self, submit: Callable[[T], Any], items: Iterable[T]) -> Iterator[Any]:
         from distributed import KilledWorker
 
         try:
-            # In a closure, Dask cannot mistake a tuple or a string for a task of its own.
-            yield from _in_order(
-                lambda item: self._client.submit(lambda: task(item), pure=False),
-                items,
-                2 * self.count,
-            )
+            yield from _in_order(submit, items, 2 * self.count)
         except KilledWorker as error:
             raise SourceError(
                 "One task killed several Dask workers in turn. Give the workers more memory."

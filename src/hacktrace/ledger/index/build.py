@@ -1,4 +1,4 @@
-"""Making or extending an index: read pieces on workers, append them in batches, commit."""
+"""Making or extending an index: plan what to read, undo what was abandoned, add the rest."""
 
 import math
 from collections.abc import Iterator
@@ -13,10 +13,9 @@ from hacktrace.bitcoin.networks import Network, network_named
 from hacktrace.errors import InputError, SourceError
 from hacktrace.ledger.feeds.choose import feed_for
 from hacktrace.ledger.feeds.protocol import ChainMoved, Feed, FeedPlan, FeedRequest, HeldChain
-from hacktrace.ledger.index import batches
+from hacktrace.ledger.index.building.pipeline import add_blocks
 from hacktrace.ledger.index.folder import CACHE, SCRATCH, claimed
 from hacktrace.ledger.index.manifest import MANIFEST
-from hacktrace.ledger.index.pipeline import Pipeline
 from hacktrace.ledger.index.store import Store, open_store
 from hacktrace.ledger.index.summary import IndexSummary, summarise
 from hacktrace.ledger.index.undoing import clear_marks, drop_blocks_from
@@ -99,12 +98,13 @@ class _Run:
             request.workers.require_visible(plan.paths)
         if not held and plan.last_height < plan.first_height:
             raise InputError(f"{self.feed.describe()} holds no block at the wanted heights.")
-        if not held:
+        if plan.first_height <= plan.last_height:
             with writing(self.folder):
-                writer = Writer.create(self.folder, plan.network, plan.first_height)
-            self._append(writer, plan)
-        elif plan.first_height <= plan.last_height:
-            self._append(self._reopen(held, plan.first_height), plan)
+                if held:
+                    writer = self._reopen(held, plan.first_height)
+                else:
+                    writer = Writer.create(self.folder, plan.network, plan.first_height, request.workers)
+                add_blocks(writer, plan, self.feed.describe(), self.memory, request.progress)
 
         summary = summarise(open_store(self.folder))
         added = summary.blocks - self.blocks_before + self.undone
@@ -115,49 +115,31 @@ class _Run:
 
     def _reopen(self, held: Store, height: int) -> Writer:
         """A writer whose state ends just below this height."""
-        writer = Writer(self.folder, held.manifest)
+        writer = Writer(self.folder, held.manifest, self.request.workers)
         undone = held.manifest.first_height + len(held["block_hash"]) - height
         if undone < 0:
             raise InputError(
                 f"There is a gap: {self.feed.describe()} lacks block {height + undone}."
             )
-        with writing(self.folder):
-            if undone:
-                drop_blocks_from(writer, height)
-                self.undone += undone
-            writer.manifest.writing = True
+        if held.manifest.format == 1:
+            self.request.progress("Upgrading the index", 0, None)
+            writer.upgrade()
             writer.commit()
-            if undone or held.manifest.writing:
-                self.request.progress("Undoing unfinished or abandoned blocks", 0, None)
-                clear_marks(writer.view())
+        else:
+            held.files.check_checksums()
+        if undone:
+            drop_blocks_from(writer, height)
+            self.undone += undone
+        writer.manifest.writing = True
+        writer.commit()
+        if undone or held.manifest.writing:
+            self.request.progress("Undoing unfinished or abandoned blocks", 0, None)
+            clear_marks(writer)
         return writer
-
-    def _append(self, writer: Writer, plan: FeedPlan) -> None:
-        Pipeline(writer, self.request.workers, self.memory).run(self._read(writer, plan))
-
-    def _read(self, writer: Writer, plan: FeedPlan) -> Iterator[Blocks]:
-        readers = Threads() if plan.stays_here else self.request.workers
-        parent = writer.view()["block_hash"][-1:].tobytes() or None
-        pieces = readers.map(batches.read_piece, plan.pieces)
-        stage, work = _work_by_block(plan)
-        self.request.progress(stage, 0, int(work[-1]))
-        for blocks in batches.in_sequence(pieces, plan, parent, self.feed.describe()):
-            yield blocks
-            done = min(blocks.first_height + len(blocks.hashes) - plan.first_height, len(work))
-            self.request.progress(stage, int(work[done - 1]), int(work[-1]))
-        self.request.progress("Saving the index", 0, None)
-
-
-def _work_by_block(plan: FeedPlan) -> tuple[str, Numbers]:
-    """What progress is counted in, and how much of it is done after each block."""
-    megabytes = np.cumsum(plan.sizes, dtype=np.int64) // 10**6
-    if megabytes.max(initial=0) >= 100:
-        return "Indexing megabytes", megabytes
-    return "Indexing blocks", np.arange(1, plan.last_height - plan.first_height + 2)
 
 
 def _continuing(request: FeedRequest, held: Store) -> FeedRequest:
-    chain = HeldChain(held.manifest.first_height, held["block_hash"])
+    chain = HeldChain(held.manifest.first_height, held["block_hash"][:])
     network = network_named(held.manifest.network)
     if request.network not in (None, network):
         raise InputError(f"The index {held.folder} is for {network}, not {request.network}.")

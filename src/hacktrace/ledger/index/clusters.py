@@ -2,7 +2,7 @@
 joins a larger one.
 
 An owner's `link` is the join at which it ceased to be an anchor. While it is one, the writer
-keeps ANCHOR plus the cluster's size there, which readers do not rely on.
+may leave any number from ANCHOR up there.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hacktrace.bitcoin import signing
 from hacktrace.bitcoin.columns import Numbers, ranges
-from hacktrace.ledger.graph import NOBODY, TransactionGraph, of_spent
+from hacktrace.ledger.graph import NOBODY, of_spent
 from hacktrace.ledger.index import tables
 from hacktrace.ledger.index.store import Store
 
@@ -28,8 +29,8 @@ class CoSpendStep(NamedTuple):
 
 
 class Clusters:
-    def __init__(self, store: Store, graph: TransactionGraph) -> None:
-        self._store, self._graph = store, graph
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._link, self._joins = store["link"], store["join"]
 
     def anchors(self, owners: ArrayLike, before: int | None = None) -> Numbers:
@@ -102,7 +103,8 @@ class Clusters:
         return np.unique(np.concatenate(absorbed))
 
     def _senders(self, joins: Numbers) -> Numbers:
-        graph, transactions = self._graph, self._joins[joins, 0].astype(np.int64)
-        inputs = ranges(graph.first_input[transactions], graph.first_input[transactions + 1])
-        senders = of_spent(graph.spent_output[inputs], graph.owner, graph.outside_owner)
-        return np.asarray(senders[senders != NOBODY], np.int64)
+        store, transactions = self._store, self._joins[joins, 0].astype(np.int64)
+        inputs = ranges(store["first_input"][transactions], store["first_input"][transactions + 1])
+        senders = of_spent(store["spent_output"][inputs], store["owner"], store["outside_owner"])
+        together = self._store["signing"][inputs] & signing.ALONE == 0
+        return np.asarray(senders[together & (senders != NOBODY)], np.int64)

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from hacktrace.errors import InputError, StoreError
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "index.json"
 KEY_SCRIPT_BYTES = 67
 
@@ -24,6 +24,8 @@ BLOCK_TOTALS = {
     "unknown_before": "<i8",
     "data_owners_before": "<i8",
     "absorbed_before": "<i8",
+    "unsigned_before": "<i8",
+    "ownerless_before": "<i8",
 }
 """For each block, how many came before it."""
 TOTALS = BLOCK_TOTALS | {
@@ -34,14 +36,18 @@ TOTALS = BLOCK_TOTALS | {
     "first_script_byte": "<i8",
 }
 """Running totals: they start with a zero, and have one more row than what they describe."""
-MARKS = {"spender": "<u4", "link": "<u4"}
-"""The only columns that change in place. Readers ignore a mark that points past their end."""
+MARKS = {"spender": "txid", "link": "join"}
+"""The only columns that change in place, and those that they point into. Readers ignore a mark
+that points past their end."""
 _PLAIN = {
+    **dict.fromkeys(MARKS, "<u4"),
     "block_hash": _HASH,
     "block_time": "<i8",
     "txid": _HASH,
     "coinjoin": "u1",
+    "fingerprint": "<u2",
     "spent_output": "<i8",
+    "signing": "u1",
     "value": "<i8",
     "owner": "<u4",
     "script_byte": "u1",
@@ -58,7 +64,9 @@ _PLAIN = {
     # For each transaction that joined clusters: itself, and the anchor and size of the result.
     "join": "(3,)<u4",
 }
-COLUMNS = {name: np.dtype(kind) for name, kind in (TOTALS | MARKS | _PLAIN).items()}
+COLUMNS = {name: np.dtype(kind) for name, kind in (TOTALS | _PLAIN).items()}
+SINCE_FORMAT_2 = {"fingerprint", "signing", "unsigned_before", "ownerless_before"}
+ENTRY, CHECKSUM = np.dtype("<i8"), np.dtype("<u4")
 TABLES = ("txids", "owners", "payments", "joins")
 
 
@@ -82,21 +90,35 @@ class Manifest:
     lengths: dict[str, int]
     runs: dict[str, list[Run]]
     checks: dict[str, int]
-    """For each file but the marks, a checksum of its two ends."""
+    """The checksum of the file of checksums. In format 1, of the two ends of every file."""
     next_serial: int = 0
     reorgs: int = 0
     """Only a reorg rewrites what a reader can see, so readers watch this number."""
     writing: bool = False
     """Whether the marks may hold uncommitted work, which the next writer must clear."""
+    format: int = FORMAT
+
+    def rows(self) -> dict[str, int]:
+        """The committed rows of each column and run, in the order of the file of checksums."""
+        runs = {run.file: run.entries for table in TABLES for run in self.runs[table]}
+        return dict(sorted(self.lengths.items())) | runs
 
     def sizes(self) -> dict[str, int]:
-        """The committed bytes of each file."""
-        columns = {name: rows * COLUMNS[name].itemsize for name, rows in self.lengths.items()}
-        return columns | {run.file: 8 * run.entries for runs in self.runs.values() for run in runs}
+        """Their bytes."""
+        return {name: rows * kind_of(name).itemsize for name, rows in self.rows().items()}
+
+    def copy(self) -> "Manifest":
+        runs = {table: list(runs) for table, runs in self.runs.items()}
+        return replace(self, lengths=dict(self.lengths), runs=runs, checks=dict(self.checks))
 
     def to_bytes(self) -> bytes:
         fields = asdict(self)
-        return json.dumps({"hacktrace_index": FORMAT, **fields, "check": _check(fields)}).encode()
+        version = {"hacktrace_index": fields.pop("format")}
+        return json.dumps({**version, **fields, "check": _check(fields)}).encode()
+
+
+def kind_of(file: str) -> np.dtype[Any]:
+    return COLUMNS.get(file, ENTRY)
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -111,17 +133,23 @@ def read_manifest(folder: Path) -> Manifest:
             )
         if fields.pop("check", None) != _check(fields):
             raise ValueError("its checksum is wrong")
-        manifest = msgspec.convert(fields, Manifest)
-        if manifest.lengths.keys() != COLUMNS.keys() or manifest.runs.keys() != set(TABLES):
+        manifest = msgspec.convert(fields | {"format": version}, Manifest)
+        columns = COLUMNS.keys() - (SINCE_FORMAT_2 if version == 1 else ())
+        if version < 1 or manifest.lengths.keys() != columns or manifest.runs.keys() != set(TABLES):
             raise ValueError("it lists other columns than an index has")
         return manifest
     except (ValueError, RecursionError) as error:
         raise damaged(folder, f"{MANIFEST} cannot be read ({error})") from error
 
 
-def damaged(folder: Path, cause: str) -> StoreError:
-    return StoreError(
-        f"The index {folder} is damaged: {cause}. Delete it and run `hacktrace index` again."
+class DamagedIndex(StoreError):
+    pass
+
+
+def damaged(folder: Path, cause: str) -> DamagedIndex:
+    return DamagedIndex(
+        f"The index {folder} is damaged: {cause}. Restore it from a copy, or delete it and run "
+        "`hacktrace index` again."
     )
 
 

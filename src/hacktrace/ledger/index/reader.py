@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hacktrace.bitcoin import signing
 from hacktrace.bitcoin.address_batches import owner_letters, owner_names
 from hacktrace.bitcoin.addresses import script_of
 from hacktrace.bitcoin.columns import Numbers, hashes_from_hex, hashes_to_hex, ranges
+from hacktrace.bitcoin.fingerprint import fingerprint_of
 from hacktrace.bitcoin.networks import Network, network_named
 from hacktrace.bitcoin.scripts import owner_script
 from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
@@ -22,9 +24,8 @@ from hacktrace.errors import InputError, StoreError
 from hacktrace.ledger.graph import NOBODY, UNKNOWN_VALUE, TransactionGraph, of_spent
 from hacktrace.ledger.index import tables
 from hacktrace.ledger.index.clusters import Clusters
-from hacktrace.ledger.index.manifest import read_manifest
 from hacktrace.ledger.index.payments import first_payments
-from hacktrace.ledger.index.store import Store, open_store
+from hacktrace.ledger.index.store import Store, open_store, require_no_reorg
 from hacktrace.ledger.index.summary import summarise
 from hacktrace.runtime.workers import Threads
 
@@ -48,8 +49,8 @@ class Index:
         self._store, self.folder = store, store.folder
         self.first_height = store.manifest.first_height
         self.summary = summarise(store)
-        self.graph = TransactionGraph(*(store[column] for column in TransactionGraph._fields))
-        self.clusters = Clusters(store, self.graph)
+        self.graph = TransactionGraph._make(store[column] for column in TransactionGraph._fields)
+        self.clusters = Clusters(store)
 
     @property
     def network(self) -> Network:
@@ -60,14 +61,11 @@ class Index:
 
     def require_unchanged(self) -> None:
         """Call this after reading: appends never disturb a reader, but undoing a reorg does."""
-        if read_manifest(self.folder).reorgs != self._store.manifest.reorgs:
-            raise StoreError(
-                f"A reorg changed the index {self.folder} while it was read. Run again."
-            )
+        require_no_reorg(self.folder, self._store.manifest)
 
     def release(self) -> None:
         """Free the memory that reading took. The index can still be read."""
-        self._store.release()
+        self._store.files.release()
 
     def tip(self) -> BlockRef:
         return self._block_refs(np.array([self.summary.blocks - 1]))[0]
@@ -101,13 +99,13 @@ class Index:
         return tables.find_txids(self._store, hashes_from_hex(txids))
 
     def txids(self, transactions: ArrayLike) -> list[str]:
-        return hashes_to_hex(self._store["txid"].take(_numbers(transactions), axis=0))
+        return hashes_to_hex(self._store["txid"].take(_numbers(transactions)))
 
     def txid_column(self, transactions: Numbers) -> "pl.Series":
         """`txids`, without making a Python string of each."""
         import polars as pl
 
-        hashes = pl.Series(self._store["txid"].take(transactions, axis=0)[:, ::-1].copy())
+        hashes = pl.Series(self._store["txid"].take(transactions)[:, ::-1].copy())
         return hashes.cast(pl.List(pl.UInt8)).cast(pl.Binary).bin.encode("hex")
 
     def transaction_of(self, outputs: ArrayLike) -> Numbers:
@@ -117,7 +115,7 @@ class Index:
         return self.first_height + self._blocks_of(transactions)
 
     def times(self, transactions: ArrayLike) -> Numbers:
-        return self._store["block_time"][self._blocks_of(transactions)]
+        return np.asarray(self._store["block_time"][self._blocks_of(transactions)])
 
     def blocks(self, transactions: ArrayLike) -> list[BlockRef]:
         blocks, which = np.unique(self._blocks_of(transactions), return_inverse=True)
@@ -127,18 +125,21 @@ class Index:
         graph, rows = self.graph, _numbers(transactions)
         input_spans = graph.first_input[rows], graph.first_input[rows + 1]
         output_spans = graph.first_output[rows], graph.first_output[rows + 1]
-        spent, made = graph.spent_output[ranges(*input_spans)], ranges(*output_spans)
+        taken, made = ranges(*input_spans), ranges(*output_spans)
+        spent, signed = graph.spent_output[taken], self._store["signing"][taken].tolist()
         values = of_spent(spent, graph.value, graph.outside_value).tolist()
         known = [None if value == UNKNOWN_VALUE else value for value in values]
-        inputs = map(Input, self.outpoints(spent), known, self.output_scripts(spent))
+        alone = [bool(each & signing.ALONE) for each in signed]
+        inputs = map(Input, self.outpoints(spent), known, self.output_scripts(spent), alone)
         outputs = map(Output, graph.value[made].tolist(), self._scripts("", made))
         counts = [(ends - starts).tolist() for starts, ends in (input_spans, output_spans)]
-        return [
-            Transaction(txid, tuple(islice(inputs, ins)), tuple(islice(outputs, outs)), block)
-            for txid, ins, outs, block in zip(
-                self.txids(rows), *counts, self.blocks(rows), strict=True
-            )
-        ]
+        sides = (
+            [tuple(islice(side, count)) for count in of_each]
+            for side, of_each in zip((inputs, outputs, iter(signed)), (*counts, counts[0]), strict=True)
+        )
+        spends, pays, signings = sides
+        prints = map(fingerprint_of, self._store["fingerprint"][rows].tolist(), signings)
+        return list(map(Transaction, self.txids(rows), spends, pays, self.blocks(rows), prints))
 
     def outpoints(self, outputs: ArrayLike) -> list[Outpoint]:
         """Negative numbers are outside outputs, as in `graph.spent_output`."""

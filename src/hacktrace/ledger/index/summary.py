@@ -26,6 +26,11 @@ class IndexSummary:
     """Inputs that spend an output from before the first block."""
     unknown_inputs: int
     """Those of them for which no feed gave the value."""
+    ownerless_inputs: int
+    """Those whose address no feed gave either, and which do not reveal it."""
+    unsigned_transactions: int
+    """Those whose signed parts the index never saw, so that it knows no fingerprint or trade."""
+    format: int
 
 
 def summarise(store: Store) -> IndexSummary:
@@ -45,4 +50,7 @@ def summarise(store: Store) -> IndexSummary:
         coinjoins=int(store["coinjoins_before"][-1]),
         outside_inputs=lengths["outside_value"],
         unknown_inputs=int(store["unknown_before"][-1]),
+        ownerless_inputs=int(store["ownerless_before"][-1]),
+        unsigned_transactions=int(store["unsigned_before"][-1]),
+        format=manifest.format,
     )

@@ -15,13 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacktrace.bitcoin.columns import Hashes, Numbers, Scripts, ranges
+from hacktrace.ledger.index.pages import Column
 from hacktrace.ledger.index.store import Store
 
 ROW_BITS = 26
 """Rows count from the start of their run, which leaves 37 bits for the key."""
 ROW = (1 << ROW_BITS) - 1
+KEY_BITS = 63 - ROW_BITS
 
-_KEY = (1 << 63 - ROW_BITS) - 1
+_KEY = (1 << KEY_BITS) - 1
 _WEIGHTS = np.frombuffer(shake_128(b"hacktrace").digest(8 * 256), "<i8") & _KEY | 1
 _WORTH_COMPILING = 100_000
 
@@ -56,10 +58,15 @@ def _compiled_hash() -> Any:
     return kernel(_hash_scripts)
 
 
-def sorted_entries(keys: Numbers, rows: Numbers | None = None) -> Numbers:
-    """Without `rows`, each key's row is its position."""
+def entries_of(keys: Numbers, rows: Numbers) -> Numbers:
     entries = keys << ROW_BITS
-    entries |= np.arange(len(keys)) if rows is None else rows
+    entries |= rows
+    return entries
+
+
+def sorted_entries(keys: Numbers) -> Numbers:
+    """Each key's row is its position."""
+    entries = entries_of(keys, np.arange(len(keys)))
     entries.sort()
     return entries
 
@@ -69,12 +76,12 @@ class Span(NamedTuple):
 
     which: Numbers
     first_row: int
-    entries: Numbers
+    entries: Column
     starts: Numbers
     ends: Numbers
 
     def rows(self, places: Numbers) -> Numbers:
-        return self.first_row + (self.entries[places] & ROW)
+        return np.asarray(self.first_row + (self.entries[places] & ROW))
 
 
 def spans(store: Store, table: str, keys: Numbers) -> Iterator[Span]:
@@ -83,9 +90,9 @@ def spans(store: Store, table: str, keys: Numbers) -> Iterator[Span]:
     lowest = keys[order] << ROW_BITS
     for run in store.manifest.runs[table]:
         entries = store.entries(run)
-        found = np.searchsorted(entries, lowest)
-        hits = np.flatnonzero(entries.take(found, mode="clip") ^ lowest <= ROW)
-        ends = np.searchsorted(entries, lowest[hits] | ROW, "right")
+        found = entries.searchsorted(lowest)
+        hits = np.flatnonzero(entries.unchecked.take(found, mode="clip") ^ lowest <= ROW)
+        ends = entries.searchsorted(lowest[hits] | ROW, "right")
         yield Span(order[hits], run.first_row, entries, found[hits], ends)
 
 
@@ -113,7 +120,7 @@ def find_txids(store: Store, txids: Hashes, before: Numbers | None = None) -> Nu
     """Each txid's transaction, or -1. Of a repeated txid the last copy counts, as in Bitcoin Core,
     or the last one `before` a given transaction."""
     which, rows = rows_under(store, "txids", txid_keys(txids))
-    right = same_hashes(store["txid"][rows], txids[which])
+    right = same_hashes(store["txid"].take(rows), txids[which])
     if before is not None:
         right &= rows < before[which]
     return _latest(len(txids), which[right], rows[right])

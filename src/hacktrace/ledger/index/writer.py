@@ -1,157 +1,166 @@
 """Changing an index's files so that a kill at any moment leaves the last committed state."""
 
-import mmap
-import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
-from dataclasses import replace
+from contextlib import suppress
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from hacktrace.bitcoin.columns import Numbers
 from hacktrace.bitcoin.networks import Network
-from hacktrace.ledger.index.manifest import COLUMNS, MANIFEST, MARKS, TABLES, TOTALS, Manifest, Run
-from hacktrace.ledger.index.store import Store, checksums
-from hacktrace.ledger.index.tables import ROW, ROW_BITS
-from hacktrace.runtime.atomic import write_file
+from hacktrace.ledger.index.manifest import (
+    CHECKSUM,
+    COLUMNS,
+    FORMAT,
+    MANIFEST,
+    SINCE_FORMAT_2,
+    TABLES,
+    TOTALS,
+    Manifest,
+    Run,
+    kind_of,
+)
+from hacktrace.ledger.index.pages import page_bits, page_count
+from hacktrace.ledger.index.store import Files, Store
+from hacktrace.runtime.atomic import flush, flush_folder, write_file
+from hacktrace.runtime.workers import Workers
 
-_MERGED_AT_ONCE = 4
 _SLICE = 1 << 17
+_BYTES_A_TASK = 16 << 20
 
 
 class Writer:
-    """Its manifest runs ahead of the stored one until `commit`.
+    """It sets rows aside, which any worker may fill. Its manifest runs ahead until `commit`.
 
     Files never shrink, since a reader may have mapped them: what was undone is overwritten.
     """
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self.folder, self.manifest = folder, deepcopy(manifest)
-        self._committed = {run.file for runs in manifest.runs.values() for run in runs}
-        self._marks: dict[str, NDArray[np.uint32]] = {}
+    def __init__(self, folder: Path, manifest: Manifest, workers: Workers) -> None:
+        self.folder, self.workers = folder, workers
+        self.committed, self.manifest = manifest, manifest.copy()
+        self._changed: defaultdict[str, list[Numbers]] = defaultdict(list)
 
     @classmethod
-    def create(cls, folder: Path, network: Network, first_height: int) -> Self:
+    def create(cls, folder: Path, network: Network, first_height: int, workers: Workers) -> Self:
         runs: dict[str, list[Run]] = {table: [] for table in TABLES}
-        empty = Manifest(
-            network.name, first_height, dict.fromkeys(COLUMNS, 0), runs, {}, writing=True
-        )
-        writer = cls(folder, empty)
-        writer.commit()  # The manifest comes first, as it marks the folder as an index.
+        lengths = dict.fromkeys(COLUMNS, 0)
+        checks = {"0.sums": xxh3_64_intdigest(b"")}
+        empty = Manifest(network.name, first_height, lengths, runs, checks, 1, writing=True)
+        write_file(folder / MANIFEST, empty.to_bytes())  # It marks the folder as an index.
+        writer = cls(folder, empty, workers)
         for column in TOTALS:
             writer.append(column, np.zeros(1))
         return writer
 
+    def upgrade(self) -> None:
+        """From format 1. Its blocks stay without signing facts, and are trusted as they are."""
+        old = Store(self.folder, self.committed)
+        for column in SINCE_FORMAT_2:
+            self.manifest.lengths[column] = 0
+            for part in in_slices(old[column]):
+                self.append(column, part)
+        self.manifest.format = FORMAT
+
     def view(self) -> Store:
         """The state so far. Its pages leave this process's memory when it is dropped."""
-        runs = {table: list(runs) for table, runs in self.manifest.runs.items()}
-        state = replace(self.manifest, lengths=dict(self.manifest.lengths), runs=runs)
-        return Store(self.folder, state, writable=True)
-
-    def marks(self, column: str) -> NDArray[np.uint32]:
-        """A column to change in place. Its mapping has room to grow and lasts until the next
-        commit, because the first write to a newly mapped page is slow."""
-        rows = self.length(column)
-        if column not in self._marks or len(self._marks[column]) < rows:
-            with (self.folder / column).open("a+b") as file:
-                size = file.seek(0, os.SEEK_END)
-                room = file.truncate(size // 4 * 16 + 4)
-                self._marks[column] = np.frombuffer(mmap.mmap(file.fileno(), room), COLUMNS[column])
-                file.truncate(size)
-        return self._marks[column][:rows]
+        return Store(self.folder, self.manifest.copy(), self.committed)
 
     def length(self, column: str) -> int:
         return self.manifest.lengths[column]
 
+    def reserve(self, column: str, rows: int) -> int:
+        """Returns the first of them."""
+        first = self.length(column)
+        if not first:
+            (self.folder / column).touch()
+        self.manifest.lengths[column] += int(rows)
+        return first
+
     def append(self, column: str, rows: NDArray[Any]) -> None:
         if len(rows):
-            kind, path = COLUMNS[column], self.folder / column
-            with path.open("r+b" if path.exists() else "wb") as file:
-                file.seek(self.length(column) * kind.itemsize)
-                file.write(np.ascontiguousarray(rows, kind.base).data)
-            self.manifest.lengths[column] += len(rows)
+            Store(self.folder, self.committed).write(column, self.reserve(column, len(rows)), rows)
 
     def count(self, column: str, counts: Numbers) -> None:
         """Extend a running total."""
-        totals = np.cumsum(counts)
-        totals += self.view()[column][-1]
-        self.append(column, totals)
+        self.append(column, np.cumsum(counts) + self.view()[column][-1])
 
-    def add_run(self, table: str, first_row: int, end_row: int, entries: Numbers) -> None:
-        """Add sorted entries, and merge the newest runs once several are of a similar size."""
-        if not len(entries):
-            return
-        runs = self.manifest.runs[table]
-        runs.append(self._write_run(first_row, end_row, [entries]))
-        for at, run in enumerate(runs):
-            total = sum(later.entries for later in runs[at:])
-            if total >= _MERGED_AT_ONCE * run.entries and end_row - run.first_row <= ROW:
-                merged = self._write_run(run.first_row, end_row, _merged(self.view(), runs[at:]))
-                for name in {old.file for old in runs[at:]} - self._committed:
-                    (self.folder / name).unlink()
-                runs[at:] = [merged]
-                break
+    def changed(self, column: str, pages: Numbers) -> None:
+        """Note the pages of committed marks that were changed in place."""
+        self._changed[column].append(pages)
 
-    def cut_table(self, table: str, end_row: int) -> None:
-        runs = [run for run in self.manifest.runs[table] if run.first_row < end_row]
-        if runs and runs[-1].end_row > end_row:
-            last = runs.pop()
-            parts = in_slices(self.view().entries(last))
-            kept = (part[part & ROW < end_row - last.first_row] for part in parts)
-            runs.append(self._write_run(last.first_row, end_row, kept))
-        self.manifest.runs[table] = [run for run in runs if run.entries]
-
-    def flush_columns(self) -> None:
-        """Safe on another thread: the disk then works during the build, not after it."""
-        for column in COLUMNS:
-            if column not in MARKS and self.length(column):
-                _flush(self.folder / column)
+    def new_run(self, first_row: int, end_row: int, entries: int) -> Run:
+        run = Run(self.manifest.next_serial, first_row, end_row, int(entries))
+        self.manifest.next_serial += 1
+        (self.folder / run.file).touch()
+        return run
 
     def commit(self) -> None:
-        self._marks.clear()
-        sizes = self.manifest.sizes()
-        for name, size in sizes.items():
-            if size and name not in self._committed:
-                _flush(self.folder / name)
-        self.manifest.checks = checksums(self.folder, self.manifest)
-        _flush(self.folder)
-        write_file(self.folder / MANIFEST, self.manifest.to_bytes())
-        _flush(self.folder)
-        self._committed = sizes.keys() - COLUMNS.keys()
-        for path in self.folder.glob("*.run"):
-            if path.name not in sizes:
-                path.unlink()
-
-    def _write_run(self, first_row: int, end_row: int, parts: Iterable[Numbers]) -> Run:
-        run = Run(self.manifest.next_serial, first_row, end_row, 0)
+        before, rows = self.committed.rows(), self.manifest.rows()
+        sums = np.concatenate(list(self._checksums()), dtype=CHECKSUM)
+        name = f"{self.manifest.next_serial}.sums"
         self.manifest.next_serial += 1
-        with (self.folder / run.file).open("wb") as file:
-            return run._replace(entries=sum(file.write(part.data) for part in parts) // 8)
+        self.manifest.checks = {name: xxh3_64_intdigest(sums.data)}
+        sums.tofile(self.folder / name)
+        written = [file for file in rows if rows[file] > before.get(file, 0)]
+        for file in {name, *written, *self._changed}:
+            flush(self.folder / file)
+        flush_folder(self.folder)
+        write_file(self.folder / MANIFEST, self.manifest.to_bytes())
+        flush_folder(self.folder)
+        self.committed = self.manifest.copy()
+        self._changed.clear()
+        for path in [*self.folder.glob("*.run"), *self.folder.glob("*.sums")]:
+            if path.name not in (*rows, name):
+                with suppress(PermissionError):  # Windows keeps what a reader has mapped.
+                    path.unlink()
+
+    def _checksums(self) -> Iterable[NDArray[np.uint32]]:
+        """Those of every page, of which only the new and the changed ones are read."""
+        old, new = Files(self.folder, self.committed), self.manifest.copy()
+        stored = old.stored_checksums if self.committed.format > 1 else {}
+        sums, jobs = {}, []
+        for file, rows in new.rows().items():
+            sums[file] = np.zeros(count := page_count(file, rows), CHECKSUM)
+            same = 0
+            if file in stored:
+                same = count if rows == old.rows[file] else min(rows, old.rows[file]) >> page_bits(file)
+                sums[file][:same] = stored[file][:same]
+            pages = np.unique(np.concatenate([np.arange(same, count), *self._changed.get(file, [])]))
+            pages = pages[pages < count]
+            step = (_BYTES_A_TASK >> page_bits(file)) // kind_of(file).itemsize
+            jobs += [(file, pages[at : at + step]) for at in range(0, len(pages), step)]
+        batches = list(_batched(jobs))
+        tasks = (partial(_sum_pages, self.view(), batch) for batch in batches)
+        for batch, results in zip(batches, self.workers.map(call, tasks), strict=True):
+            for (file, pages), found in zip(batch, results, strict=True):
+                sums[file][pages] = found
+        return sums.values()
 
 
-def in_slices(column: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def in_slices(column: Any) -> Iterator[NDArray[Any]]:
     return (column[at : at + _SLICE] for at in range(0, len(column), _SLICE))
 
 
-def _merged(store: Store, runs: list[Run]) -> Iterator[Numbers]:
-    """All their entries in order, one range of keys at a time."""
-    files = [store.entries(run) for run in runs]
-    samples = np.sort(np.concatenate([entries[::_SLICE] for entries in files]))
-    limits = samples >> ROW_BITS << ROW_BITS
-    pieces = [np.split(entries, np.searchsorted(entries, limits)) for entries in files]
-    shifts = [run.first_row - runs[0].first_row for run in runs]
-    for parts in zip(*pieces, strict=True):
-        merged = np.concatenate([part + shift for part, shift in zip(parts, shifts, strict=True)])
-        merged.sort()
-        yield merged
+def _batched(jobs: list[tuple[str, Numbers]]) -> Iterator[list[tuple[str, Numbers]]]:
+    batch, size = [], 0
+    for file, pages in jobs:
+        batch.append((file, pages))
+        size += (len(pages) << page_bits(file)) * kind_of(file).itemsize
+        if size >= _BYTES_A_TASK // 2:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _sum_pages(store: Store, batch: list[tuple[str, Numbers]]) -> list[NDArray[np.uint32]]:
+    """What a page held is checked first, so that damage never gets a valid checksum."""
+    for file, pages in batch:
+        held = page_count(file, store.committed.rows.get(file, 0))
+        store.committed.check_pages(file, pages[pages < held])
+    return [store.files.compute_checksums(file, pages.tolist()) for file, pages in batch]

@@ -36,7 +36,16 @@ SPRINKLED = 1_000  # no deposit, but the dust that onlookers send to a thief's o
 NO_LIMIT = 2**62
 
 # Places in `Buffers.tally`.
-FOLLOWED, ARRIVED, MIX_EDGES = range(3)
+FOLLOWED, ARRIVED, MIX_EDGES, USED, ENTRY = range(5)
+
+# The rows of `Buffers.checked`, and the columns of the graph that each stands for.
+TRANSACTIONS, INPUTS, OUTPUTS, OUTSIDE = range(4)
+COLUMN_GROUPS = (
+    ("first_input", "first_output", "coinjoin"),
+    ("spent_output",),
+    ("value", "owner", "spender"),
+    ("outside_value", "outside_owner"),
+)
 
 
 class Flags(NamedTuple):
@@ -60,7 +69,7 @@ class Limits(NamedTuple):
 
 
 class Buffers(NamedTuple):
-    """Zeroed space for the walk. All but the last two are as long as `rows`."""
+    """Space for the walk. All before `mixed` are as long as `rows`, and start as zeros."""
 
     rows: Integers
     """All outputs of each transaction that was followed or holds an entry, in chain order."""
@@ -81,3 +90,5 @@ class Buffers(NamedTuple):
     mixed: Integers
     """One row: what went into CoinJoins and has not been claimed."""
     tally: Integers
+    checked: Integers
+    """For each group of columns, whether each page may be read."""

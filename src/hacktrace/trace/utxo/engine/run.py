@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hacktrace.bitcoin.columns import ranges
-from hacktrace.ledger.graph import TransactionGraph
+from hacktrace.ledger.graph import PAGE_BITS, TransactionGraph
+from hacktrace.ledger.index.pages import Column
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.engine.layout import Buffers, Flags, Limits
-from hacktrace.trace.utxo.engine.walk import OUT_OF_ROOM, walk
+from hacktrace.trace.utxo.engine.walk import OUT_OF_ROOM, UNCHECKED, walk
 
 _LEAST_ROOM = 6_000
 _MOST_AT_FIRST = 1 << 22
@@ -39,8 +40,6 @@ def run_walk(
     graph: TransactionGraph, seeds: ArrayLike, claims: ArrayLike, flags: Flags, limits: Limits
 ) -> WalkResult:
     """Trace these outputs through the graph."""
-    # Read-only arrays throughout, so that every ledger shares one compiled walk.
-    graph = TransactionGraph(*map(_read_only, graph))
     outputs = distinct(seeds, claims)
     entries = np.zeros((len(outputs), col.WIDTH), np.int64)
     entries[:, col.OUTPUT] = outputs
@@ -73,8 +72,21 @@ def _walk(
 ) -> WalkResult | None:
     tables = (np.zeros((size, width), np.int64) for width in (col.WIDTH, col.FEE_WIDTH, col.WIDTH))
     lists = (np.zeros(length, np.int64) for length in (*[size] * 5, col.WIDTH, col.WIDTH))
-    buffers = Buffers(*tables, *lists)
-    used, followed = run(graph, entries, flags, limits, buffers)
+    groups = [[getattr(graph, name) for name in names] for names in col.COLUMN_GROUPS]
+    groups = [[each for each in group if isinstance(each, Column)] for group in groups]
+    checked = np.ones((len(groups), (max(map(len, graph)) >> PAGE_BITS) + 1), np.bool_)
+    for pages, group in zip(checked, groups, strict=True):
+        for column in group:
+            pages[: len(column.passed)] &= column.passed
+    buffers = Buffers._make([*tables, *lists, checked])
+    # Read-only arrays throughout, so that every ledger shares one compiled walk.
+    arrays = TransactionGraph(*map(_read_only, graph))
+    while (outcome := run(arrays, entries, flags, limits, buffers))[0] == UNCHECKED:
+        page, at = divmod(outcome[1], 4)
+        for column in groups[at]:
+            column[page << PAGE_BITS : page + 1 << PAGE_BITS]
+        checked[at, page] = True
+    used, followed = outcome
     return (
         None
         if used == OUT_OF_ROOM
@@ -111,6 +123,6 @@ def flag_table(flags: Mapping[int, int]) -> Integers:
 
 
 def _read_only(column: Any) -> Any:
-    view = np.ascontiguousarray(column).view()
+    view = np.ascontiguousarray(column.unchecked if isinstance(column, Column) else column).view()
     view.flags.writeable = False
     return view

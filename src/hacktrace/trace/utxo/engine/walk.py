@@ -4,13 +4,13 @@ This module, `spending`, `heap` and `policies` run both as they are and compiled
 integers, loops and indexing.
 """
 
-from hacktrace.ledger.graph import TransactionGraph
+from hacktrace.ledger.graph import PAGE_BITS, TransactionGraph
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers, pop, push
 from hacktrace.trace.utxo.engine.layout import Buffers, Flags, Limits
 from hacktrace.trace.utxo.engine.spending import flags_in, spend
 
-OUT_OF_ROOM = -1
+OUT_OF_ROOM, UNCHECKED = -1, -2
 _ROW_BITS = 31
 
 
@@ -20,15 +20,20 @@ def walk(
     """Fill `buffers.rows` and `buffers.fees`, and return how many of each were used.
 
     `entries` are the seeds and, where FATE is MIXED, the claims, in chain order. Each is left
-    with the parts that it added.
+    with the parts that it added. UNCHECKED comes with a page, as `first_unchecked` gives it, and
+    the walk goes on where it stopped when it is called again.
     """
     rows, waiting, arrived, tally = buffers.rows, buffers.waiting, buffers.arrived, buffers.tally
     size = len(graph.first_output) - 1
-    used = entry = 0
+    used, entry = tally[col.USED], tally[col.ENTRY]
     while waiting[0] or entry < len(entries):
         transaction = waiting[1] >> _ROW_BITS if waiting[0] else size
         if entry < len(entries):
             transaction = min(transaction, entries[entry, col.TRANSACTION])
+        page = first_unchecked(graph, buffers.checked, transaction)
+        if page >= 0:
+            tally[col.USED], tally[col.ENTRY] = used, entry
+            return UNCHECKED, page
         first, end = graph.first_output[transaction], graph.first_output[transaction + 1]
         width = graph.first_input[transaction + 1] - graph.first_input[transaction]
         if max(used + end - first, max(width, tally[col.MIX_EDGES])) + 2 >= len(rows):
@@ -65,6 +70,31 @@ def walk(
                     push(waiting, (spender << _ROW_BITS) + row)
         used += end - first
     return used, tally[col.FOLLOWED]
+
+
+def first_unchecked(graph: TransactionGraph, checked: Integers, transaction: int) -> int:
+    """Four times a page that this transaction needs, plus its group of columns; or -1."""
+    page = unchecked_in(checked, col.TRANSACTIONS, transaction, transaction + 2)
+    if page >= 0:
+        return page
+    first, end = graph.first_input[transaction], graph.first_input[transaction + 1]
+    made = graph.first_output[transaction], graph.first_output[transaction + 1]
+    page = max(
+        unchecked_in(checked, col.INPUTS, first, end),
+        unchecked_in(checked, col.OUTPUTS, made[0], made[1]),
+    )
+    while page < 0 and first < end:
+        spent = graph.spent_output[first]
+        group, row = (col.OUTPUTS, spent) if spent >= 0 else (col.OUTSIDE, -1 - spent)
+        page, first = unchecked_in(checked, group, row, row + 1), first + 1
+    return page
+
+
+def unchecked_in(checked: Integers, group: int, first: int, end: int) -> int:
+    for page in range(first >> PAGE_BITS, (end - 1 >> PAGE_BITS) + 1):
+        if not checked[group, page]:
+            return 4 * page + group
+    return -1
 
 
 def enter(entry: Integers, output: Integers, mixed: Integers) -> None:

@@ -92,7 +92,8 @@ class FetchedTransactions:
         """The `address` and `cluster` of all in their clusters, always in the same order."""
         clusters: Any = DisjointSet(self._names.values())
         for txid, transaction in self.transactions.items():
-            scripts = {spent.script for spent in transaction.inputs} - {None, P2A_SCRIPT}
+            together = (spent.script for spent in transaction.inputs if not spent.signs_alone)
+            scripts = set(together) - {None, P2A_SCRIPT}
             for one, other in pairwise(() if self.coinjoins[txid] else scripts):
                 clusters.merge(self._names[one], self._names[other])
         leaders = dict.fromkeys(clusters[name] for name in paid)
