@@ -6,6 +6,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
+from hacktrace.ledger.index.cospend import join_clusters
 
 from benchmarks.measure import Row, time_call, time_command, time_python
 from hacktrace import build_index, cluster_of, open_index, simulate_chain
@@ -13,7 +14,6 @@ from hacktrace.bitcoin.columns import ranges
 from hacktrace.bitcoin.networks import REGTEST
 from hacktrace.ledger.feeds.records import DataFile, scan_file
 from hacktrace.ledger.index.clusters import ALONE
-from hacktrace.ledger.index.cospend import join_clusters
 from hacktrace.runtime.workers import connect
 from hacktrace.simulate.chain import read_truth
 from tests.dask_cluster import dask_cluster

@@ -7,6 +7,7 @@ from .attribution.results import Attribution as Attribution
 from .attribution.results import Comparison as Comparison
 from .attribution.results import Evaluation as Evaluation
 from .attribution.summary import TheftSummary as TheftSummary
+from .bitcoin.fingerprint import Fingerprint as Fingerprint
 from .bitcoin.networks import Network as Network
 from .bitcoin.networks import network_named as network_named
 from .bitcoin.transaction import BlockRef as BlockRef
@@ -85,6 +86,8 @@ from .ledger.index.cluster_view import Cluster as Cluster
 from .ledger.index.cluster_view import CoSpend as CoSpend
 from .ledger.index.cluster_view import cluster_of as cluster_of
 from .ledger.index.cluster_view import co_spends_between as co_spends_between
+from .ledger.index.verify import IndexVerification as IndexVerification
+from .ledger.index.verify import verify_index as verify_index
 from .ledger.memory import MemoryLedger as MemoryLedger
 from .ledger.protocol import Ledger as Ledger
 from .money.prices import Prices as Prices

@@ -15,8 +15,10 @@ from bitcoin.core import (
     CTxInWitness,
     CTxOut,
     CTxWitness,
+    Hash160,
     b2lx,
 )
+from bitcoin.core.script import CScriptInvalidError
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -152,8 +154,33 @@ def stored_state(folder):
     return state
 
 
-def plain_transactions(blocks, first_height=0, earlier=()):
-    """As python-bitcoinlib reads them. `earlier` blocks supply spent outputs."""
+def plain_unlocking(tx):
+    """For each input, the script that it reveals and whether it signs alone, by the usual forms."""
+    for at, txin in enumerate(tx.vin if not tx.is_coinbase() else ()):
+        stack = list(tx.wit.vtxinwit[at].scriptWitness.stack) if tx.wit.vtxinwit else []
+        try:
+            pushes = [push for push in txin.scriptSig if isinstance(push, bytes)]
+        except CScriptInvalidError:
+            pushes = []
+        last = (pushes or stack or [b""])[-1]
+        is_key = len(last) in (33, 65) and last[0] in (2, 3, 4) and len(pushes or stack) == 2
+        alone = any(item[:1] == b"0" and item[-1] == 0x83 for item in pushes[:-1] + stack[:-1])
+        if stack and not pushes and (len(stack) == 1 or last[:1] in (b"\xc0", b"\xc1")):
+            signatures = stack[:-2] or stack[:1]
+            yield None, any(len(item) == 65 and item[-1] == 0x83 for item in signatures)
+        elif pushes and last[:1] == b"0":
+            yield None, alone
+        elif pushes:
+            form = "76a914{}88ac" if is_key else "a914{}87"
+            yield bytes.fromhex(form.format(Hash160(last).hex())), alone
+        else:
+            program = b"\x14" + Hash160(last) if is_key else b"\x20" + sha256(last).digest()
+            yield b"\0" + program if stack else None, alone and len(stack) != 5
+
+
+def plain_transactions(blocks, first_height=0, earlier=(), *, real=False):
+    """As python-bitcoinlib reads them. `earlier` blocks supply spent outputs. The inputs of
+    made-up blocks hold filler, which shows nothing."""
     made, transactions = {}, []
     for height, block in enumerate([*earlier, *blocks], first_height - len(earlier)):
         where = BlockRef(height, b2lx(block.GetHash()), block.nTime)
@@ -161,7 +188,11 @@ def plain_transactions(blocks, first_height=0, earlier=()):
             points = [
                 Outpoint(b2lx(i.prevout.hash), i.prevout.n) for i in tx.vin if not tx.is_coinbase()
             ]
-            inputs = tuple(Input(point, *made.get(point, (None, None))) for point in points)
+            unlocking = zip(points, plain_unlocking(tx), strict=False)
+            inputs = tuple(
+                Input(point, *made.get(point, (None, revealed if real else None)), alone and real)
+                for point, (revealed, alone) in unlocking
+            )
             outputs = tuple(Output(out.nValue, bytes(out.scriptPubKey)) for out in tx.vout)
             txid = b2lx(tx.GetTxid())
             made.update({(txid, n): (out.value, out.script) for n, out in enumerate(outputs)})
@@ -170,12 +201,18 @@ def plain_transactions(blocks, first_height=0, earlier=()):
     return transactions
 
 
+def _signing_alone(transactions):
+    return [spent.outpoint for tx in transactions for spent in tx.inputs if spent.signs_alone]
+
+
 def assert_matches(index, transactions):
     """Every answer of an index, or of a folder that holds one, against plain Python and scipy."""
     index = index if hasattr(index, "graph") else open_index(index)
     rows = np.arange(len(transactions))
     assert index.summary.transactions == len(transactions)
-    assert index.transactions(rows) == transactions
+    stored = index.transactions(rows)
+    assert stored == transactions
+    assert _signing_alone(stored) == _signing_alone(transactions)
     assert index.find_transactions([tx.txid for tx in transactions]).tolist() == rows.tolist()
     kinds = [coinjoin_kind(tx) for tx in transactions]
     assert [KINDS[code] for code in index.graph.coinjoin[:]] == kinds
@@ -211,7 +248,9 @@ def assert_matches(index, transactions):
     number, edges = dict(zip(paid, owners.tolist(), strict=True)), [(0, 0)]
     for tx, kind in zip(transactions, kinds, strict=True):
         senders = [
-            number[owner_script(i.script)] for i in tx.inputs if i.script not in (None, P2A_SCRIPT)
+            number[owner_script(i.script)]
+            for i in tx.inputs
+            if i.script not in (None, P2A_SCRIPT) and not i.signs_alone
         ]
         edges += [(senders[0], sender) for sender in senders if kind is None]
     graph = coo_array(

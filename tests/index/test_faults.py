@@ -13,7 +13,7 @@ from hacktrace import StoreError, build_index, open_index
 from hacktrace.ledger.index.building import pipeline
 from hacktrace.ledger.index.folder import claimed
 from hacktrace.ledger.index.manifest import MANIFEST, read_manifest
-from hacktrace.ledger.index.writer import Writer
+from hacktrace.ledger.index.store import Store
 from tests.index.chains import Chain, assert_matches, plain_transactions, stored_state, write_files
 
 # One warm process forks a run for each index, and that run is killed at its nth file operation.
@@ -72,20 +72,20 @@ def test_a_kill_at_any_point_leaves_a_committed_state(tmp_path):
     assert len(tips) >= 3
 
 
-@pytest.mark.parametrize("column", ["txid", "spent_output", "link", "absorbed_before"])
+@pytest.mark.parametrize("column", ["txid", "spent_output", "spender", "link", "absorbed_before"])
 def test_a_full_disk_keeps_the_last_state(
     chain, chain_files, chain_state, tmp_path, monkeypatch, column
 ):
     build_index(chain_files, tmp_path, to_height=19)
-    append = Writer.append
+    write = Store.write
 
-    def append_until_full(writer, name, rows):
-        append(writer, name, rows[: len(rows) // 2] if name == column else rows)
+    def write_until_full(store, name, first_row, rows):
+        write(store, name, first_row, rows[: len(rows) // 2] if name == column else rows)
         if name == column:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match=r"No space.*run again"):
-        patch.setattr(Writer, "append", append_until_full)
+        patch.setattr(Store, "write", write_until_full)
         build_index(chain_files, tmp_path)
     assert_matches(tmp_path, plain_transactions(chain.blocks[:20]))
     build_index(chain_files, tmp_path)
@@ -156,7 +156,7 @@ def test_a_damaged_file_is_noticed(chain_index, tmp_path, harm):
         (lambda text: "[]", "is damaged"),
         (lambda text: json.dumps(json.loads(text) | {"lengths": {}}), "is damaged"),
         (lambda text: json.dumps(json.loads(text) | {"first_height": 5}), "is damaged"),
-        (lambda text: json.dumps({"hacktrace_index": 2}), "Upgrade hacktrace"),
+        (lambda text: json.dumps({"hacktrace_index": 3}), "Upgrade hacktrace"),
     ],
 )
 def test_a_damaged_or_newer_manifest(chain_files, chain_index, tmp_path, run, change, message):

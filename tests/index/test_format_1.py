@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from hacktrace import build_index, open_index
+from hacktrace import StoreError, build_index, open_index, verify_index
 from tests.index.chains import assert_matches, framed_blocks, plain_transactions
 
 
@@ -25,7 +25,23 @@ def test_it_opens(stored):
     assert_matches(index, plain_transactions(framed_blocks(blocks)[5:25], 5))
 
 
-def test_it_grows(stored):
+def test_it_traces_and_says_once_what_it_lacks(stored, run, tmp_path):
+    index, _ = stored
+    before = {path.name: path.read_bytes() for path in index.iterdir() if path.is_file()}
+    seed = open_index(index).txids([0])[0]
+    outcome = run("trace", seed, "--index", index, "--out", tmp_path / "case")
+    assert (outcome.status, (outcome.out + outcome.err).count("format 1")) == (0, 1)
+    with pytest.raises(StoreError, match="cannot be verified"):
+        verify_index(index)
+    assert before == {name: (index / name).read_bytes() for name in before}
+
+
+def test_it_grows_into_the_present_format(stored):
     index, blocks = stored
-    assert build_index(blocks, index).added == 5
+    transactions = open_index(index).summary.transactions
+    built = build_index(blocks, index)
+    assert (built.added, built.summary.format) == (5, 2)
+    assert built.summary.unsigned_transactions == transactions
+    assert [notice.code for notice in built.notices] == ["index_lacks_signatures"]
+    assert verify_index(index).verified
     assert_matches(index, plain_transactions(framed_blocks(blocks)[5:], 5))

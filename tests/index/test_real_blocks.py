@@ -21,9 +21,9 @@ def test_a_window_of_full_blocks(data, run, tmp_path):
     summary = run("index", source, "--index", tmp_path, "--json").json
     assert counts(summary) == (22_904, 46_253, 83_835)
     assert summary["inputs"] - summary["outside_inputs"] == 15_849
-    assert open_index(tmp_path).graph.value.sum() == 7_785_806_639_563
+    assert open_index(tmp_path).graph.value[:].sum() == 7_785_806_639_563
     blocks = [CBlock.deserialize(path.read_bytes()) for path in sorted(source.iterdir())]
-    assert_matches(tmp_path, plain_transactions(blocks, 831_328))
+    assert_matches(tmp_path, plain_transactions(blocks, 831_328, real=True))
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,8 @@ def test_a_window_of_full_blocks(data, run, tmp_path):
 def test_single_blocks(data, run, tmp_path, height, expected):
     path = data / f"blocks/single/{height}.bin"
     assert counts(run("index", path, "--index", tmp_path, "--json").json) == expected
-    assert_matches(tmp_path, plain_transactions([CBlock.deserialize(path.read_bytes())], height))
+    block = CBlock.deserialize(path.read_bytes())
+    assert_matches(tmp_path, plain_transactions([block], height, real=True))
 
 
 def test_files_with_a_stray_byte_and_blocks_out_of_order(data, tmp_path):

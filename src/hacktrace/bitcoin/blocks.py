@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hacktrace.bitcoin.columns import Blocks, Bytes, Hashes, Numbers, Scripts, offsets
+from hacktrace.bitcoin.columns import Blocks, Bytes, Numbers, Scripts, offsets
 from hacktrace.bitcoin.hashing import merkle_roots, sha256d
 from hacktrace.bitcoin.headers import HEADER_BYTES
 from hacktrace.bitcoin.script_batches import copy_bytes

@@ -21,6 +21,13 @@ def describe_pattern(transaction: Transaction, coinjoin: CoinJoin | None) -> str
     paid = [output.value for output in transaction.outputs if not is_unspendable(output.script)]
     if not inputs:
         return "A coinbase: it pays the block's miner, and spends nothing."
+    if transaction.is_trade:
+        return (
+            "A marketplace trade: some inputs signed only for themselves, as a seller's do, so the "
+            "others may have another owner."
+        )
+    if transaction.fingerprint and transaction.fingerprint.force_close:
+        return "A Lightning force close: it splits a channel's coins between its two parties."
     if not paid:
         return "It pays nobody: none of its outputs can be spent."
     if len(paid) < len(transaction.outputs) and _prepares_whirlpool(paid):

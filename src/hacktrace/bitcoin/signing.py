@@ -20,7 +20,7 @@ OTHER_SEQUENCE, MIXED_SEQUENCES = 3, 4
 
 _SINGLE_ANYONECANPAY = 0x83
 _FIRST_LOCK_DATE = 500_000_000
-_PUSHDATA1, _PUSHDATA4, _OP_16 = 0x4C, 0x4E, 0x60
+_PUSHDATA1, _PUSHDATA4, _OP_16, _ENDIF, _DUP = 0x4C, 0x4E, 0x60, 0x68, 0x76
 _CHECKSIG, _CHECKMULTISIGVERIFY, _CHECKSIGADD = 0xAC, 0xAF, 0xBA
 _ANNEX, _TAPSCRIPT = 0x50, 0xC0
 
@@ -124,7 +124,9 @@ def read_input(signed: Signed, at: int) -> tuple[int, int, int]:
     if count == 2 and after_signature and is_key(data, start, end):
         return P2WPKH | alone, start, end
     if asks_for_signature(data, start, end):
-        return P2WSH | alone, start, end
+        # In a Lightning HTLC the peer signs alone, but the spender then signs for everything.
+        is_htlc = count == 5 and data[start] == _DUP and data[end - 1] == _ENDIF
+        return P2WSH | (0 if is_htlc else alone), start, end
     return OTHER | alone, 0, 0
 
 

@@ -37,6 +37,7 @@ def command(
     from hacktrace.ledger.index.cluster_view import cluster_of, co_spends_between
 
     opened = open_index(index)
+    notice(*opened.summary.notices)
     if opened.summary.outside_inputs:
         notice(f"This is {opened.describe()}. The cluster may be larger on the whole chain.")
     if to is not None and not as_json:

@@ -30,7 +30,9 @@ def command(
     to_height: Annotated[
         int | None, typer.Option(min=0, metavar="HEIGHT", help="Stop after this block.")
     ] = None,
-    memory: Annotated[str, typer.Option(metavar="SIZE", help="The working memory.")] = "2GB",
+    memory: Annotated[
+        str, typer.Option(metavar="SIZE", help="The working memory of all workers.")
+    ] = "2GB",
     network: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="For raw blocks and dumps that are not from mainnet."),
@@ -91,7 +93,7 @@ def _show(built: "Built", index: Path) -> None:
     say_table(names, [[f"{getattr(summary, name):,}" for name in names]], right=range(len(names)))
     if summary.unknown_inputs:
         say(
-            f"{summary.unknown_inputs:,} inputs spend outputs that the index lacks, so their "
-            "values and addresses are unknown. A new index can get them from a node's undo files, "
-            "its RPC or a dump."
+            f"{summary.unknown_inputs:,} inputs spend outputs that the index lacks, so their values "
+            f"are unknown, as are the addresses of {summary.ownerless_inputs:,}. A new index can get "
+            "them from a node's undo files, its RPC or a dump."
         )

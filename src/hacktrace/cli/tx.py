@@ -11,7 +11,7 @@ from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
 
 if TYPE_CHECKING:
-    from hacktrace.ledger.explain import ExplainedOutput, Explanation
+    from hacktrace.ledger.explain import ExplainedInput, ExplainedOutput, Explanation
 
 
 def command(
@@ -51,6 +51,7 @@ def command(
     found = [each for path in files for each in explain_file(path, known, network_named(network))]
     if txids:
         with open_ledger(index, esplora, proxy) as ledger:
+            notice(*ledger.summary.notices if hasattr(ledger, "summary") else ())
             found += explain_txids(txids, ledger, known)
     if as_json:
         print_json(found)
@@ -68,19 +69,29 @@ def _show(explanation: "Explanation") -> None:
     if explanation.label:
         say(f"Label: {explanation.label}")
     say(explanation.pattern)
+    if explanation.inputs and (habits := explanation.fingerprint):
+        say(
+            f"Wallet fingerprint: version {habits.version or 'other'}, locktime {habits.lock_time}, "
+            f"sequence {habits.sequence}, input order {habits.input_order}, output order "
+            f"{habits.output_order}"
+        )
     if explanation.inputs:
         say(f"Fee: {_btc(explanation.fee)}{'' if explanation.fee is None else ' BTC'}\n")
         inputs = [
-            (_btc(each.value), each.script_type, each.address, each.outpoint, each.label)
+            (_btc(each.value), each.script_type, each.address, each.outpoint, _input_remarks(each))
             for each in explanation.inputs
         ]
-        say_table(["BTC in", "Type", "Address", "Spends", "Label"], inputs, right=(0,))
+        say_table(["BTC in", "Type", "Address", "Spends", "Remarks"], inputs, right=(0,))
     say()
     outputs = [
         (each.vout, _btc(each.value), each.script_type, each.address, _remarks(each))
         for each in explanation.outputs
     ]
     say_table(["Output", "BTC out", "Type", "Address", "Remarks"], outputs, right=(0, 1))
+
+
+def _input_remarks(spent: "ExplainedInput") -> str:
+    return "; ".join(filter(None, [spent.label, "signs only for itself" * spent.signs_alone]))
 
 
 def _remarks(output: "ExplainedOutput") -> str:

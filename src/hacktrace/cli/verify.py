@@ -1,22 +1,49 @@
 """`hacktrace verify`"""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-from hacktrace.cli.options import CaseFolder, Json
-from hacktrace.cli.output import notice, print_json, say
+from hacktrace.cli.options import Json
+from hacktrace.cli.output import notice, print_json, say, showing_progress
 from hacktrace.documents.results import verification_document
 
 
 def command(
-    case: CaseFolder,
+    folder: Annotated[Path, typer.Argument(metavar="CASE|INDEX", help="A case or an index.")],
     as_json: Json = False,
 ) -> None:
-    """Redo the arithmetic from the case's own evidence, offline. Exits with 1 if it differs.
+    """Redo a case's arithmetic from its evidence, or check an index for damage. Exits with 1 if
+    anything differs.
 
     \b
     Example:
       hacktrace verify theft
+      hacktrace verify chain
     """
+    from hacktrace.ledger.index.verify import is_index
+
+    (_verify_index if is_index(folder) else _verify_case)(folder, as_json)
+
+
+def _verify_index(index: Path, as_json: bool) -> None:
+    from hacktrace.ledger.index.verify import verify_index
+
+    with showing_progress() as progress:
+        result = verify_index(index, progress)
+    if as_json:
+        print_json(verification_document(result))
+    elif result.verified:
+        say(
+            f"The index {index} is verified. All its {result.bytes:,} bytes are as they were written."
+        )
+    if not result.verified:
+        notice(*(f"Error: {difference}" for difference in result.differences))
+        raise typer.Exit(1)
+
+
+def _verify_case(case: Path, as_json: bool) -> None:
     from hacktrace.case.verify import verify_case
 
     result = verify_case(case)

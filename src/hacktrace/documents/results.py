@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hacktrace.handover.requests import Requests
     from hacktrace.ledger.index.build import Built
     from hacktrace.ledger.index.cluster_view import Cluster
+    from hacktrace.ledger.index.verify import IndexVerification
     from hacktrace.report.findings import Report
     from hacktrace.watch.rounds import Round
 
@@ -27,7 +28,7 @@ def prices_document(found: Valuation) -> Document:
     }
 
 
-def verification_document(result: Verification) -> Document:
+def verification_document(result: Verification | IndexVerification) -> Document:
     return {"verified": result.verified, **vars(result)}
 
 

@@ -14,6 +14,7 @@ from hacktrace.bitcoin.addresses import NO_ADDRESS
 from hacktrace.bitcoin.change import likely_change
 from hacktrace.bitcoin.coinjoin import CoinJoin, coinjoin_kinds
 from hacktrace.bitcoin.esplora_json import parse_transaction
+from hacktrace.bitcoin.fingerprint import Fingerprint
 from hacktrace.bitcoin.networks import MAINNET, Network
 from hacktrace.bitcoin.patterns import describe_pattern, message_in
 from hacktrace.bitcoin.scripts import ScriptKind, script_kind
@@ -39,6 +40,7 @@ class ExplainedInput:
     script_type: ScriptKind | None
     value: int | None
     label: str | None
+    signs_alone: bool
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,9 @@ class Explanation:
     label: str | None
     inputs: tuple[ExplainedInput, ...]
     outputs: tuple[ExplainedOutput, ...]
+    trade: bool
+    fingerprint: Fingerprint | None
+    """None if the ledger or the file leaves out the signed parts."""
 
 
 def explain_file(
@@ -150,7 +155,9 @@ def _explain(
     labels = load_labels() if labels is None else labels
     names, kinds = _Names(transactions, labels, network), coinjoin_kinds(transactions)
     change = _change(
-        [None if k else t for t, k in zip(transactions, kinds, strict=True)], names, index
+        [None if k or t.is_trade else t for t, k in zip(transactions, kinds, strict=True)],
+        names,
+        index,
     )
     return [
         Explanation(
@@ -164,6 +171,8 @@ def _explain(
             tuple(
                 _outputs(transaction, names, change.get(number, {}), spenders.get(transaction.txid))
             ),
+            transaction.is_trade,
+            transaction.fingerprint,
         )
         for number, (transaction, coinjoin) in enumerate(zip(transactions, kinds, strict=True))
     ]
@@ -220,7 +229,8 @@ def _inputs(transaction: Transaction, names: _Names) -> Iterator[ExplainedInput]
         outpoint = str(spent.outpoint) if spent.outpoint else None
         address = names.address.get(spent.script or b"")
         kind = None if spent.script is None else script_kind(spent.script)
-        yield ExplainedInput(outpoint, address, kind, spent.value, names.label(address, outpoint))
+        label = names.label(address, outpoint)
+        yield ExplainedInput(outpoint, address, kind, spent.value, label, spent.signs_alone)
 
 
 def _outputs(

@@ -96,6 +96,7 @@ class DaskWorkers:
         items: Iterable[T],
     ) -> Iterator[R]:
         prepared: deque[Any] = deque()
+        in_use: deque[Any] = deque()  # Dask forgets a result as soon as its future is dropped.
 
         def start(item: T) -> Any:
             prepared.append(self._submit(partial(prepare, item)))
@@ -103,9 +104,12 @@ class DaskWorkers:
 
         def finish(summary: S) -> Any:
             step = assign(summary)
-            return self._submit(lambda both: step(both[0]), prepared.popleft())
+            in_use.append(prepared.popleft())
+            return self._submit(lambda both: step(both[0]), in_use[-1])
 
-        return self._results(finish, self._results(start, items))
+        for result in self._results(finish, self._results(start, items)):
+            in_use.popleft()
+            yield result
 
     def _submit(self, task: Callable[..., Any], *earlier: Any) -> Any:
         # In a closure, Dask cannot mistake a tuple or a string for a task of its own.

@@ -1,18 +1,14 @@
 """Making or extending an index: plan what to read, undo what was abandoned, add the rest."""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from hacktrace.bitcoin.columns import Blocks, Numbers
 from hacktrace.bitcoin.networks import Network, network_named
 from hacktrace.errors import InputError, SourceError
 from hacktrace.ledger.feeds.choose import feed_for
-from hacktrace.ledger.feeds.protocol import ChainMoved, Feed, FeedPlan, FeedRequest, HeldChain
+from hacktrace.ledger.feeds.protocol import ChainMoved, Feed, FeedRequest, HeldChain
 from hacktrace.ledger.index.building.pipeline import add_blocks
 from hacktrace.ledger.index.folder import CACHE, SCRATCH, claimed
 from hacktrace.ledger.index.manifest import MANIFEST
@@ -103,12 +99,14 @@ class _Run:
                 if held:
                     writer = self._reopen(held, plan.first_height)
                 else:
-                    writer = Writer.create(self.folder, plan.network, plan.first_height, request.workers)
+                    writer = Writer.create(
+                        self.folder, plan.network, plan.first_height, request.workers
+                    )
                 add_blocks(writer, plan, self.feed.describe(), self.memory, request.progress)
 
         summary = summarise(open_store(self.folder))
         added = summary.blocks - self.blocks_before + self.undone
-        notices = list(dict.fromkeys(plan.notices))
+        notices = list(dict.fromkeys([*plan.notices, *summary.notices]))
         if (request.to_height or 0) > summary.tip_height:
             notices.append(Notice("source_ends_early", height=summary.tip_height))
         return Built(summary, added, self.undone, notices)

@@ -123,6 +123,8 @@ def kind_of(file: str) -> np.dtype[Any]:
 
 def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
+        if (folder / "first_transaction").is_file():
+            raise damaged(folder, f"its file {MANIFEST} is missing")
         raise InputError(f"{folder} is not an index. Make one with `hacktrace index`.")
     try:
         fields = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=dict[str, Any])

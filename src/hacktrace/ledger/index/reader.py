@@ -135,7 +135,9 @@ class Index:
         counts = [(ends - starts).tolist() for starts, ends in (input_spans, output_spans)]
         sides = (
             [tuple(islice(side, count)) for count in of_each]
-            for side, of_each in zip((inputs, outputs, iter(signed)), (*counts, counts[0]), strict=True)
+            for side, of_each in zip(
+                (inputs, outputs, iter(signed)), (*counts, counts[0]), strict=True
+            )
         )
         spends, pays, signings = sides
         prints = map(fingerprint_of, self._store["fingerprint"][rows].tolist(), signings)

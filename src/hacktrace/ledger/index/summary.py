@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hacktrace.bitcoin.columns import hashes_to_hex
 from hacktrace.ledger.index.store import Store
+from hacktrace.notices import Notice
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,13 @@ class IndexSummary:
     unsigned_transactions: int
     """Those whose signed parts the index never saw, so that it knows no fingerprint or trade."""
     format: int
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What this index lacks, and a rebuild would add."""
+        if self.format == 1:
+            return [Notice("index_format_1")]
+        return [Notice("index_lacks_signatures")] if self.unsigned_transactions else []
 
 
 def summarise(store: Store) -> IndexSummary:

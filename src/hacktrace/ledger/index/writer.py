@@ -129,9 +129,15 @@ class Writer:
             sums[file] = np.zeros(count := page_count(file, rows), CHECKSUM)
             same = 0
             if file in stored:
-                same = count if rows == old.rows[file] else min(rows, old.rows[file]) >> page_bits(file)
+                same = (
+                    count
+                    if rows == old.rows[file]
+                    else min(rows, old.rows[file]) >> page_bits(file)
+                )
                 sums[file][:same] = stored[file][:same]
-            pages = np.unique(np.concatenate([np.arange(same, count), *self._changed.get(file, [])]))
+            pages = np.unique(
+                np.concatenate([np.arange(same, count), *self._changed.get(file, [])])
+            )
             pages = pages[pages < count]
             step = (_BYTES_A_TASK >> page_bits(file)) // kind_of(file).itemsize
             jobs += [(file, pages[at : at + step]) for at in range(0, len(pages), step)]

@@ -46,6 +46,8 @@ class Source(Origin):
     tip: BlockRef
     labelled: bool
     simulated: bool
+    lacks: tuple[str, ...] = ()
+    """The codes of the notices that say what the index lacks."""
 
 
 class ChainTrace(Trace):

@@ -78,6 +78,9 @@ def trace_on_chain(
         first_height=first_height,
         labelled=bool(labels),
         simulated=simulated,
+        lacks=tuple(each.code for each in ledger.summary.notices)
+        if isinstance(ledger, Index)
+        else (),
     )
     progress("Working out the results", 0, None)
     return build_results(name, plan, evidence, evidence_files(evidence, source), walked)

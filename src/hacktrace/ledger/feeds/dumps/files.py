@@ -33,7 +33,8 @@ class DumpTable:
     path: Path
     form: Literal["parquet", "lines", "array"]
     in_btc: bool
-    """AWS alone writes BTC, and it alone has `address` where the others have `addresses`."""
+    """AWS alone writes BTC. It has `address` where the others have `addresses`, but its earliest
+    files have neither."""
 
     def chunks(self, rows: int) -> Iterator[pl.DataFrame]:
         """At most about this many rows at a time, as `rows.normalise` gives them."""
@@ -116,6 +117,8 @@ def _recognise(path: Path) -> DumpTable | None:
         if head.startswith(b"PAR1") or path.suffix == ".parquet":
             schema = _scan(path).collect_schema()
             form, names = "parquet", {*schema, *fields_of(schema.get("outputs"))}
+            is_float = fields_of(schema.get("outputs")).get("value", pl.Null()).is_float()
+            names |= {"address"} if is_float and "addresses" not in names else set()
         elif head.startswith((b"{", b"[")):
             form = "lines" if head.startswith(b"{") else "array"
             names = {key.decode() for key in _KEY.findall(head)}

@@ -1,7 +1,7 @@
 """Turning the rows of consecutive blocks into columns."""
 
 import binascii
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,8 +10,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hacktrace.bitcoin.address_batches import guess_scripts
-from hacktrace.bitcoin.columns import Blocks, Hashes, Numbers, Scripts, SpentOutputs, offsets
+from hacktrace.bitcoin.columns import (
+    Blocks,
+    Hashes,
+    Numbers,
+    Scripts,
+    SigningFacts,
+    SpentOutputs,
+    offsets,
+)
 from hacktrace.bitcoin.networks import Network
+from hacktrace.bitcoin.signing import Bodies, Signed
+from hacktrace.bitcoin.signing_batches import read_facts
 from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.dumps.completeness import find_incomplete_block
 from hacktrace.ledger.feeds.dumps.runs import read_parts
@@ -66,7 +76,7 @@ class DumpPiece:
         counts = rows["height"].rle().struct.field("len").to_numpy().astype(np.int64)
         _require(np.repeat(named.to_numpy(), counts), "has a block_hash that is no hash")
         parents = self.blocks["parent"]
-        return Blocks(
+        blocks = Blocks(
             first_height=self.blocks["height"][0],
             hashes=_hashes(self.blocks["block"], "block_hash"),
             parents=_hashes(parents, "parent")
@@ -80,9 +90,10 @@ class DumpPiece:
             spent_txids=_hashes(inputs["txid"], "spent_transaction_hash", input_counts),
             spent_vouts=inputs["vout"].to_numpy(writable=True),
             values=outputs["value"].to_numpy(writable=True),
-            scripts=_scripts(outputs["script"], output_counts),
+            scripts=_scripts(outputs["script"], "script_hex", output_counts),
             spent=self._spent(inputs),
         )
+        return replace(blocks, facts=_signing_facts(rows, inputs, blocks))
 
     def _spent(self, inputs: pl.DataFrame) -> SpentOutputs:
         """A dump gives only the address of what an input spends, which stands for its script."""
@@ -139,11 +150,44 @@ def _hashes(shown: pl.Series, field: str, counts: Numbers | None = None) -> Hash
     return np.ascontiguousarray(_unhex(shown, field, counts).reshape(-1, 32)[:, ::-1])
 
 
-def _scripts(shown: pl.Series, counts: Numbers) -> Scripts:
+def _scripts(shown: pl.Series, field: str, counts: Numbers) -> Scripts:
     digits = shown.str.len_bytes()
-    _require(digits % 2 == 0, "has an output without a whole script_hex", counts)
-    lengths = digits.to_numpy().astype(np.int64) // 2
-    return Scripts(_unhex(shown, "script_hex", counts).copy(), offsets(lengths)[:-1], lengths)
+    _require(digits % 2 == 0, f"lacks a whole {field}", counts)
+    return Scripts.end_to_end(_unhex(shown, field, counts).copy(), digits.to_numpy() // 2)
+
+
+def _signing_facts(rows: pl.DataFrame, inputs: pl.DataFrame, blocks: Blocks) -> SigningFacts:
+    """Many dumps leave out the witnesses. A transaction that had some then gets no fingerprint."""
+    first_input = offsets(blocks.input_counts)
+    first_item = offsets(inputs["witness"].list.len().fill_null(0).to_numpy())
+    items = inputs["witness"].explode(empty_as_null=False, keep_nulls=False).fill_null("")
+    item_counts = np.diff(first_item[first_input])
+    spans = Scripts.joined(
+        [
+            _scripts(inputs["script"].fill_null(""), "script_hex", blocks.input_counts),
+            _scripts(items, "txinwitness", item_counts),
+        ]
+    )
+    numbers = rows["version"], rows["lock_time"], inputs["sequence"]
+    edges = spans.starts, spans.starts + spans.lengths
+    scripts = blocks.scripts
+    facts = read_facts(
+        Signed._make(
+            [
+                *((each.fill_null(0).to_numpy() & 0xFFFFFFFF) for each in numbers),
+                *(spans.data, *edges, inputs.height + first_item, *edges),
+            ]
+        ),
+        Bodies(
+            *(blocks.input_counts, blocks.output_counts, blocks.spent_txids.reshape(-1)),
+            *(blocks.spent_vouts, blocks.values, scripts.data, offsets(scripts.lengths)),
+        ),
+    )
+    needs_witness = inputs["script"].str.contains("^(160014.{40}|220020.{64})?$")
+    lacking = (needs_witness & inputs["witness"].is_null()) | inputs["sequence"].is_null()
+    partial = np.diff(offsets(lacking.fill_null(True).to_numpy())[first_input]) > 0
+    facts.fingerprints[partial | (rows["version"] + rows["lock_time"]).is_null().to_numpy()] = 0
+    return facts
 
 
 def _unhex(shown: pl.Series, field: str, counts: Numbers | None) -> NDArray[np.uint8]:

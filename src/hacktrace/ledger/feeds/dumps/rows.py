@@ -6,7 +6,11 @@ import polars as pl
 
 _SIDE = {"index": pl.String(), "value": pl.String(), "address": pl.String()}
 _ADDRESSES = {"addresses": pl.List(pl.String())}
-_SPENT = {"spent_transaction_hash": pl.String(), "spent_output_index": pl.String()}
+_SPENT = {
+    **dict.fromkeys(["spent_transaction_hash", "spent_output_index"], pl.String()),
+    **dict.fromkeys(["script_hex", "sequence"], pl.String()),
+    "txinwitness": pl.List(pl.String()),
+}
 JSON_SCHEMA = pl.Schema(
     {
         # Text throughout, as BigQuery quotes its numbers and bitcoin-etl does not.
@@ -14,6 +18,7 @@ JSON_SCHEMA = pl.Schema(
             [
                 *("hash", "txid", "index", "block_number", "block_hash", "block_timestamp"),
                 *("is_coinbase", "size", "virtual_size", "input_count", "output_count"),
+                *("version", "lock_time"),
                 *("number", "previousblockhash", "merkle_root", "transaction_count"),
             ],
             pl.String(),
@@ -51,12 +56,17 @@ def normalise(rows: pl.LazyFrame, *, in_btc: bool) -> pl.LazyFrame:
         segwit=(_whole("size") > _whole("virtual_size")).fill_null(False),
         input_count=_whole("input_count"),
         output_count=_whole("output_count"),
+        version=_whole("version"),
+        lock_time=_whole("lock_time"),
         inputs=_side(
             schema,
             "inputs",
             in_btc,
             txid=("spent_transaction_hash", pl.String()),
             vout=("spent_output_index", pl.UInt32()),
+            script=("script_hex", pl.String()),
+            sequence=("sequence", pl.Int64()),
+            witness=("txinwitness", pl.List(pl.String())),
         ),
         outputs=_side(schema, "outputs", in_btc, script=("script_hex", pl.String())),
         header=pl.struct(

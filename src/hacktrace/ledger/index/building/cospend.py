@@ -30,7 +30,9 @@ def add_joins(round_: Round, senders: list[Senders]) -> None:
     """This is one task, since each join depends on those before it."""
     writer = round_.writer
     table = NewEntries("joins", writer.reserve("join", 0), writer.length("link").bit_length())
-    ((count, absorbed, pages, entries),) = round_.run([partial(_cluster, round_.job(), senders, table)])
+    ((count, absorbed, pages, entries),) = round_.run(
+        [partial(_cluster, round_.job(), senders, table)]
+    )
     writer.reserve("join", count)
     writer.count("absorbed_before", absorbed)
     writer.changed("link", pages)
@@ -73,12 +75,16 @@ def _cluster(
         first, end = stretch.transactions[[0, -1]]
         first_input = store["first_input"][first : end + 1] - store["first_input"][first]
         senders = job.scratch.read([stretch.owners], np.uint32)
-        joins, absorbed = join_clusters(link, survivors, table.first_row, done, first_input, senders)
+        joins, absorbed = join_clusters(
+            link, survivors, table.first_row, done, first_input, senders
+        )
         joins[:, 0] += np.uint32(first)
         store.write("join", table.first_row + done, joins)
         rows = table.first_row + done + np.arange(len(joins))
         entries += table.spill(job.scratch, joins[:, 1].astype(np.int64), rows)
-        by_block.append(np.diff(offsets(absorbed)[np.searchsorted(joins[:, 0], stretch.transactions)]))
+        by_block.append(
+            np.diff(offsets(absorbed)[np.searchsorted(joins[:, 0], stretch.transactions)])
+        )
         done += len(joins)
         store.files.release()
     return done, np.concatenate(by_block), np.flatnonzero(changed), entries

@@ -72,7 +72,9 @@ def _shuffles(spills: list[ScriptSpill]) -> tuple[Shuffle, Shuffle]:
     return Shuffle((s.records for s in spills), BUCKETS), Shuffle((s.data for s in spills), BUCKETS)
 
 
-def _match(job: Job, record_parts: list[Part], data: list[Part]) -> tuple[Spill, Spill, ScriptSpill]:
+def _match(
+    job: Job, record_parts: list[Part], data: list[Part]
+) -> tuple[Spill, Spill, ScriptSpill]:
     records, scripts = read_scripts(job.scratch, record_parts, data)
     entries = tables.sorted_entries(records["key"])
     repeats, originals = _repeats(scripts, entries)
@@ -87,7 +89,9 @@ def _match(job: Job, record_parts: list[Part], data: list[Part]) -> tuple[Spill,
     if job.store.manifest.runs["owners"]:
         distinct = np.ones(len(records), np.bool_)
         distinct[repeats] = False
-        owners = probing.guess_rows(job.store, "owners", entries[distinct[entries & ROW]], len(slots))
+        owners = probing.guess_rows(
+            job.store, "owners", entries[distinct[entries & ROW]], len(slots)
+        )
         unsure = np.flatnonzero(owners == probing.SEVERAL)
         owners[unsure] = tables.find_scripts(job.store, scripts.pick(unsure))
         owners = owners[found := np.flatnonzero(owners >= 0)]

@@ -48,7 +48,12 @@ def add_outside(round_: Round, pieces: list[list[Placed]], outpoints: Shuffle) -
         return partial(_store, round_.job(), first, first_key)
 
     tasks = (
-        (round_.job(), stretches[at], [each.spent for each in pieces[at] if each.spent], outpoints.parts(at))
+        (
+            round_.job(),
+            stretches[at],
+            [each.spent for each in pieces[at] if each.spent],
+            outpoints.parts(at),
+        )
         for at in chosen
     )
     slots = {}
@@ -74,7 +79,9 @@ def _collect(
         kinds = np.int64, np.int32, np.uint8
         values, lengths, data = map(job.scratch.read, zip(*kept, strict=True), kinds)
         scripts = Scripts(data, offsets(np.maximum(lengths, 0)), lengths.astype(np.int64))
-        spent = SpentOutputs(values[inputs - stretch.inputs[0]], scripts[inputs - stretch.inputs[0]])
+        spent = SpentOutputs(
+            values[inputs - stretch.inputs[0]], scripts[inputs - stretch.inputs[0]]
+        )
     owners, keys = set_keys_aside(spent.scripts)
     edges, known = np.searchsorted(inputs, stretch.inputs), np.flatnonzero(owners.lengths >= 0)
     slots = inputs + np.repeat(stretch.outputs[:-1], np.diff(edges)) - job.start.slots

@@ -107,7 +107,9 @@ def _number(
 ) -> _Numbered:
     numbers = np.arange(first, first + len(new.slots))
     new.owners[new.slots] = numbers
-    job.store.write("first_script_byte", first + 1, first_byte + new.scripts.starts + new.scripts.lengths)
+    job.store.write(
+        "first_script_byte", first + 1, first_byte + new.scripts.starts + new.scripts.lengths
+    )
     job.store.write("script_byte", first_byte, new.scripts.data)
     job.store.write("link", first, np.full(len(numbers), ALONE, np.uint32))
     repeated = new.owners[new.originals["slot"] - job.slot_edges[at]]
@@ -134,5 +136,7 @@ def _store(
     sides = np.diff([stretch.inputs, stretch.outputs]).T.reshape(-1)
     owners = by_slot[np.repeat(np.arange(len(sides)) % 2 == 1, sides)]
     job.store.write("owner", stretch.outputs[0], owners)
-    later = later_payments(owners.astype(np.int64), stretch.outputs - stretch.outputs[0], block_owners)
+    later = later_payments(
+        owners.astype(np.int64), stretch.outputs - stretch.outputs[0], block_owners
+    )
     return payments.spill(job.scratch, owners[later].astype(np.int64), stretch.outputs[0] + later)

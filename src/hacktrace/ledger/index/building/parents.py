@@ -67,7 +67,9 @@ def link_inputs(round_: Round, spills: Iterable[Spill]) -> tuple[list[Spends], S
     counts[round_.start.transactions >> shift : (rows - 1 >> shift) + 1] += 1
     sizes = guesses.sizes + probing.checking_sizes(counts, rows, _BYTES_A_PARENT)
     linked = round_.run(
-        partial(_link, round_.job(), first << shift, min(rows, end << shift), guesses.parts(first, end))
+        partial(
+            _link, round_.job(), first << shift, min(rows, end << shift), guesses.parts(first, end)
+        )
         for first, end in partitions(sizes, round_.task_size(sizes.sum()))
     )
     round_.scratch.remove("guesses")
@@ -111,7 +113,9 @@ def _link(job: Job, first: int, end: int, parts: list[Part]) -> tuple[Spends, Sp
     if twice >= 0:
         rivals = np.sort(records[outputs == outputs[twice]], order="input")
         _refuse(job, rivals[min(1, len(rivals) - 1) :], "which is already spent")
-    spends = Spends(job.scratch.keep("spends", records["input"]), job.scratch.keep("spends", outputs))
+    spends = Spends(
+        job.scratch.keep("spends", records["input"]), job.scratch.keep("spends", outputs)
+    )
     return spends, missed, pages
 
 
@@ -147,7 +151,9 @@ def _refuse(job: Job, records: NDArray[Any], cause: str) -> None:
         store, record = job.store, records[[records["input"].argmin()]]
         block = store["first_transaction"].searchsorted(record["spender"][0], "right") - 1
         height = store.manifest.first_height + block
-        (txid,), (parent,) = map(hashes_to_hex, (store["txid"][record["spender"]], txids_in(record)))
+        (txid,), (parent,) = map(
+            hashes_to_hex, (store["txid"][record["spender"]], txids_in(record))
+        )
         raise InputError(
             f"Block {height} is not valid: its transaction {txid} spends "
             f"{parent}:{record['vout'][0]}, {cause}. Stop before it with `to_height={height - 1}`."

@@ -29,7 +29,9 @@ _GROWTH = 4
 until it holds one part in so many of what came before."""
 
 
-def add_blocks(writer: Writer, plan: FeedPlan, source: str, memory: int, progress: Progress) -> None:
+def add_blocks(
+    writer: Writer, plan: FeedPlan, source: str, memory: int, progress: Progress
+) -> None:
     """Add and commit them all."""
     readers = Threads() if plan.stays_here else writer.workers
     unbroken = Unbroken(plan, writer.view()["block_hash"][-1:].tobytes() or None, source)

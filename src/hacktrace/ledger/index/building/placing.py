@@ -71,7 +71,9 @@ class Placing:
         self._outlines.append(outline)
         round_, writer, first = self._round, self._round.writer, self._round.end
         counts = outline.counts.sum(axis=0).tolist()
-        for columns, count in zip((_PER_TRANSACTION, _PER_INPUT, _PER_OUTPUT), counts, strict=False):
+        for columns, count in zip(
+            (_PER_TRANSACTION, _PER_INPUT, _PER_OUTPUT), counts, strict=False
+        ):
             for column in columns:
                 writer.reserve(column, count)
         first_key = writer.reserve("key_output", outline.bare_keys)
@@ -85,7 +87,9 @@ def _read(piece: Piece) -> tuple[_Read, Outline]:
     owners, keys = set_keys_aside(blocks.scripts)
     edges = offsets(blocks.transaction_counts)
     unsigned = blocks.facts.fingerprints == 0 if blocks.facts else np.ones(edges[-1], np.bool_)
-    totals = [offsets(each)[edges] for each in (blocks.input_counts, blocks.output_counts, unsigned)]
+    totals = [
+        offsets(each)[edges] for each in (blocks.input_counts, blocks.output_counts, unsigned)
+    ]
     counts = np.diff([edges, *totals]).T
     outline = blocks.first_height, blocks.hashes, blocks.parents, blocks.times, counts
     return _Read(blocks, owners, keys), Outline(*outline, len(keys.positions))
@@ -106,8 +110,13 @@ def _place(
     store.write("key_output", first_key, first.outputs + read.keys.positions)
     store.write("key_script", first_key, read.keys.padded)
 
-    rows, edges = first.transactions + np.arange(len(blocks.txids)), offsets(blocks.transaction_counts)
-    slots = np.repeat(first_input[edges[1:]] + first.slots - start.slots, np.diff(first_output[edges]))
+    rows, edges = (
+        first.transactions + np.arange(len(blocks.txids)),
+        offsets(blocks.transaction_counts),
+    )
+    slots = np.repeat(
+        first_input[edges[1:]] + first.slots - start.slots, np.diff(first_output[edges])
+    )
     slots += np.arange(len(slots))
     kept = None
     if store.manifest.first_height > 0:  # Or else the index holds all that is spent.
@@ -118,7 +127,9 @@ def _place(
         keep = partial(scratch.keep, "spent")
         kept = keep(values), keep(lengths), keep(data)
     return Placed(
-        NewEntries("txids", start.transactions).spill(scratch, tables.txid_keys(blocks.txids), rows),
+        NewEntries("txids", start.transactions).spill(
+            scratch, tables.txid_keys(blocks.txids), rows
+        ),
         spill_outpoints(scratch, blocks, rows, first.inputs - start.inputs),
         spill_by_key(scratch, read.owners, slots),
         scratch.keep("opcodes", blocks.scripts.opcodes()),

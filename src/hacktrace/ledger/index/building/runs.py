@@ -68,7 +68,9 @@ class NewEntries(NamedTuple):
         places = offsets(sizes) + sum(edges)
         run = round_.writer.new_run(older[0].first_row if older else first_row, end_row, places[-1])
         for first, end in partitions(np.diff(places), round_.task_size(8 * places[-1]) // 8):
-            slices = [(old, slice(at[first], at[end])) for old, at in zip(older, edges, strict=True)]
+            slices = [
+                (old, slice(at[first], at[end])) for old, at in zip(older, edges, strict=True)
+            ]
             parts = shuffle.parts(first, end)
             yield partial(_write, round_.job(), run, int(places[first]), first_row, parts, slices)
         runs[len(runs) - len(older) :] = [run]
@@ -84,7 +86,12 @@ def _worth_merging(runs: list[Run], entries: int, end_row: int) -> list[Run]:
 
 
 def _write(
-    job: Job, run: Run, place: int, first_row: int, parts: list[Part], older: list[tuple[Run, slice]]
+    job: Job,
+    run: Run,
+    place: int,
+    first_row: int,
+    parts: list[Part],
+    older: list[tuple[Run, slice]],
 ) -> None:
     entries = job.scratch.read(parts, ENTRY)
     if older:

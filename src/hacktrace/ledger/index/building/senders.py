@@ -61,15 +61,22 @@ def _store(job: Job, stretch: Stretch, parts: list[Part], anyone: int) -> tuple[
     store, records = job.store, job.scratch.read(parts, _SPENT)
     first, end = stretch.inputs[[0, -1]]
     spent, values = np.full(end - first, -1), np.empty(end - first, np.int64)
-    senders, places = np.empty(end - first, np.uint32), records["input"] + (job.start.inputs - first)
-    spent[places], values[places], senders[places] = (records[f] for f in ("output", "value", "owner"))
+    senders, places = (
+        np.empty(end - first, np.uint32),
+        records["input"] + (job.start.inputs - first),
+    )
+    spent[places], values[places], senders[places] = (
+        records[f] for f in ("output", "value", "owner")
+    )
     if stretch.outside:
         places, rows = np.flatnonzero(spent < 0), slice(stretch.outside.start, stretch.outside.stop)
         spent[places] = -1 - np.arange(rows.start, rows.stop)
         values[places], senders[places] = store["outside_value"][rows], store["outside_owner"][rows]
     store.write("spent_output", first, spent)
 
-    first_input = store["first_input"][stretch.transactions[0] : stretch.transactions[-1] + 1] - first
+    first_input = (
+        store["first_input"][stretch.transactions[0] : stretch.transactions[-1] + 1] - first
+    )
     codes = _classify(job, stretch, first_input, values, senders)
     store.write("coinjoin", stretch.transactions[0], codes)
     mixes, counts = np.flatnonzero(codes), np.diff(first_input)

@@ -84,7 +84,9 @@ class Shuffle:
     def __init__(self, spills: Iterable[Spill], buckets: int) -> None:
         filled = [spill for spill in spills if spill.file]
         self._files = list(map(itemgetter(0), filled))
-        self._starts = np.array([spill.starts for spill in filled], np.int64).reshape(-1, buckets + 1)
+        self._starts = np.array([spill.starts for spill in filled], np.int64).reshape(
+            -1, buckets + 1
+        )
         self.sizes: Numbers = np.diff(self._starts).sum(axis=0)
         """The bytes in each bucket."""
 
