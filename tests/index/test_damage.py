@@ -1,5 +1,6 @@
 """Damage anywhere in an index is an error that names the file, and never changes an answer."""
 
+import json
 import random
 import shutil
 from contextlib import contextmanager
@@ -50,7 +51,7 @@ def harmed(folder, draw):
 
 def answers(folder):
     index = open_index(folder)
-    trace = trace_theft(SEED, index).legs[0].trace
+    trace = trace_theft(SEED, index)
     txids = index.txids(np.arange(0, index.summary.transactions, 2500))
     members = [name for name in index.owner_names(np.arange(5, 60_000, 15_000)) if ":" not in name]
     return (
@@ -86,8 +87,8 @@ def test_the_verify_command(window, tmp_path, run):
     (folder / "value").write_bytes((folder / "value").read_bytes()[::-1])
     (folder / "owner").unlink()
     outcome = run("verify", folder, "--json")
-    assert (outcome.status, outcome.json["verified"]) == (1, False)
-    assert len(outcome.json["differences"]) == 2
+    found = json.loads(outcome.out)
+    assert (outcome.status, found["verified"], len(found["differences"])) == (1, False, 2)
     (folder / "index.json").unlink()
     assert "index.json is missing" in run("verify", folder).err
 

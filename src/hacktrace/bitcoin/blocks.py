@@ -46,11 +46,9 @@ def parse_buffer(buffer: Bytes, sizes: Numbers, first_height: int) -> Blocks:
         raise BadBlock(whole, "its transactions do not fill it exactly")
 
     spans = room.transactions[: counts.sum()].T.copy()
-    starts, ends, lock_time_places, input_counts, output_counts, versions, lock_times = spans
-    # A txid leaves out the witnesses, so for a moment the locktime stands in front of them.
-    _swap_words(buffer, ends - 4, lock_time_places)
+    starts, ends, covered, input_counts, output_counts, versions, lock_times = spans
     txids = sha256d(buffer, starts, ends)
-    _swap_words(buffer, ends - 4, lock_time_places)
+    _restore_witnesses(buffer, ends, covered)
     headers = buffer[bounds[:-1, None] + np.arange(HEADER_BYTES)]
     wrong = (merkle_roots(txids, counts) != headers[:, 36:68]).any(axis=1)
     if wrong.any():
@@ -88,8 +86,8 @@ class _Room(NamedTuple):
     """As many rows as a buffer of hostile bytes could fill. Few of them are ever touched."""
 
     transactions: Numbers
-    """Where the bytes of its txid start and end and where its locktime is, its numbers of inputs
-    and outputs, its version and its locktime."""
+    """Where the bytes of its txid start and end, the word that its locktime now covers, its numbers
+    of inputs and outputs, its version and its locktime."""
     spent_txids: Bytes
     spent_vouts: NDArray[np.uint32]
     values: Numbers
@@ -141,14 +139,9 @@ def _word(data: Bytes, at: int) -> int:
 
 
 @kernel
-def _swap_words(data: Bytes, lefts: Numbers, rights: Numbers) -> None:
-    """Twice undoes it, unless they overlap. Witnesses that short hold nothing worth reading."""
-    for at in range(len(lefts)):
-        left, right = _word(data, lefts[at]), _word(data, rights[at])
-        for byte in range(4):
-            data[rights[at] + byte] = left >> 8 * byte
-        for byte in range(4):
-            data[lefts[at] + byte] = right >> 8 * byte
+def _restore_witnesses(data: Bytes, ends: Numbers, covered: Numbers) -> None:
+    for at in range(len(ends)):
+        copy_bytes(data, ends[at] - 4, covered, 8 * at, 4)
 
 
 @kernel
@@ -214,10 +207,13 @@ def _scan(
             if at + 4 > end or input_count == 0:
                 return block
             transactions[tx, 5], transactions[tx, 6] = _word(data, start), _word(data, at)
-            if segwit:  # A txid leaves out the marker too.
+            transactions[tx, 2] = _word(data, body_end)
+            if segwit:
+                # A txid covers neither marker nor witnesses, so close those two holes.
                 copy_bytes(data, start + 2, data, start, 4)
+                copy_bytes(data, body_end, data, at, 4)
                 start += 2
-            transactions[tx, 0], transactions[tx, 1], transactions[tx, 2] = start, body_end + 4, at
+            transactions[tx, 0], transactions[tx, 1] = start, body_end + 4
             transactions[tx, 3], transactions[tx, 4] = input_count * counted, output_count
             at, tx = at + 4, tx + 1
         if at != end or counts[block] == 0:

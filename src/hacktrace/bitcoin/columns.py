@@ -13,7 +13,7 @@ Hashes = NDArray[np.uint8]
 """One row of 32 bytes a hash, in stored order: the reverse of what explorers show."""
 
 
-def offsets(counts: NDArray[np.integer[Any]]) -> Numbers:
+def offsets(counts: NDArray[np.integer[Any] | np.bool_]) -> Numbers:
     """Where each group starts if they lie end to end, and then where the last one ends."""
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])

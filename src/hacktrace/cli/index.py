@@ -93,7 +93,7 @@ def _show(built: "Built", index: Path) -> None:
     say_table(names, [[f"{getattr(summary, name):,}" for name in names]], right=range(len(names)))
     if summary.unknown_inputs:
         say(
-            f"{summary.unknown_inputs:,} inputs spend outputs that the index lacks, so their values "
-            f"are unknown, as are the addresses of {summary.ownerless_inputs:,}. A new index can get "
-            "them from a node's undo files, its RPC or a dump."
+            f"{summary.unknown_inputs:,} inputs spend outputs that the index lacks, so their "
+            f"values are unknown, as are the addresses of {summary.ownerless_inputs:,}. A new "
+            "index can get them from a node's undo files, its RPC or a dump."
         )

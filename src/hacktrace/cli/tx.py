@@ -71,9 +71,9 @@ def _show(explanation: "Explanation") -> None:
     say(explanation.pattern)
     if explanation.inputs and (habits := explanation.fingerprint):
         say(
-            f"Wallet fingerprint: version {habits.version or 'other'}, locktime {habits.lock_time}, "
-            f"sequence {habits.sequence}, input order {habits.input_order}, output order "
-            f"{habits.output_order}"
+            f"Wallet fingerprint: version {habits.version or 'other'}, locktime "
+            f"{habits.lock_time}, sequence {habits.sequence}, input order {habits.input_order}, "
+            f"output order {habits.output_order}"
         )
     if explanation.inputs:
         say(f"Fee: {_btc(explanation.fee)}{'' if explanation.fee is None else ' BTC'}\n")

@@ -13,7 +13,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # They allocate nothing, and so need no reference counts.
-_allow_in_kernels: Any = numba.extending.register_jitable(_nrt=False)
+_allow_in_kernels: Any = numba.extending.register_jitable(_nrt=False, forceinline=True)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:

@@ -10,6 +10,7 @@ from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
+from uuid import uuid4
 
 from hacktrace.errors import InputError, SourceError
 
@@ -65,7 +66,7 @@ class Threads:
         items: Iterable[T],
     ) -> Iterator[R]:
         with ThreadPoolExecutor(self.count) as pool:
-            prepared = _in_order(partial(pool.submit, prepare), items, self.count + 1)
+            prepared = _in_order(lambda item: pool.submit(prepare, item), items, self.count + 1)
             yield from _in_order(
                 lambda both: pool.submit(assign(both[1]), both[0]), prepared, self.count + 1
             )
@@ -99,8 +100,12 @@ class DaskWorkers:
         in_use: deque[Any] = deque()  # Dask forgets a result as soon as its future is dropped.
 
         def start(item: T) -> Any:
-            prepared.append(self._submit(partial(prepare, item)))
-            return self._submit(itemgetter(1), prepared[-1])
+            # In one graph, since the scheduler may take two submissions in either order.
+            keys = [f"{name}-{uuid4().hex}" for name in ("prepare", "summary")]
+            graph = {keys[0]: (lambda: prepare(item),), keys[1]: (itemgetter(1), keys[0])}
+            both, summary = self._client.get(graph, keys, sync=False)
+            prepared.append(both)
+            return summary
 
         def finish(summary: S) -> Any:
             step = assign(summary)

@@ -24,7 +24,7 @@ def checksums(
 ) -> NDArray[np.uint32]:
     """Marks from `ceiling` up count as unset, so that a writer's work disturbs no reader."""
     bits = page_bits(file)
-    parts = (rows[page << bits : page + 1 << bits] for page in pages)
+    parts: Iterable[Any] = (rows[page << bits : page + 1 << bits] for page in pages)
     if ceiling is not None:
         parts = (np.where(part < ceiling, part, NOBODY) for part in parts)
     return np.fromiter(map(xxh3_64_intdigest, parts), np.uint64).astype(np.uint32)

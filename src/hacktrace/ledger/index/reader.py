@@ -5,7 +5,7 @@ Transactions, outputs and owners are numbered as in `graph`. A look-up gives -1 
 
 import re
 from collections.abc import Sequence
-from itertools import filterfalse, islice
+from itertools import accumulate, filterfalse, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -133,13 +133,12 @@ class Index:
         inputs = map(Input, self.outpoints(spent), known, self.output_scripts(spent), alone)
         outputs = map(Output, graph.value[made].tolist(), self._scripts("", made))
         counts = [(ends - starts).tolist() for starts, ends in (input_spans, output_spans)]
-        sides = (
-            [tuple(islice(side, count)) for count in of_each]
-            for side, of_each in zip(
-                (inputs, outputs, iter(signed)), (*counts, counts[0]), strict=True
-            )
+        spends = [tuple(islice(inputs, count)) for count in counts[0]]
+        pays = [tuple(islice(outputs, count)) for count in counts[1]]
+        signings = (
+            signed[end - count : end]
+            for count, end in zip(counts[0], accumulate(counts[0]), strict=True)
         )
-        spends, pays, signings = sides
         prints = map(fingerprint_of, self._store["fingerprint"][rows].tolist(), signings)
         return list(map(Transaction, self.txids(rows), spends, pays, self.blocks(rows), prints))
 

@@ -1,6 +1,7 @@
 """One state of an index's files, mapped into memory."""
 
 import mmap
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -106,8 +107,11 @@ class Store:
         if len(rows):
             kind = kind_of(file)
             with (self.folder / file).open("r+b") as opened:
-                opened.seek(first_row * kind.itemsize)
-                opened.write(np.ascontiguousarray(rows, kind.base).data)
+                start = opened.seek(first_row * kind.itemsize)
+                size = opened.write(np.ascontiguousarray(rows, kind.base).data)
+                if file not in MARKS and hasattr(os, "posix_fadvise"):
+                    # The disk then starts at once, and works during the build instead of after it.
+                    os.posix_fadvise(opened.fileno(), start, size, os.POSIX_FADV_DONTNEED)
 
 
 def mapped(path: Path, kind: np.dtype[Any], rows: int, *, writable: bool = False) -> NDArray[Any]:

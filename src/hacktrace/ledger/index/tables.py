@@ -29,7 +29,10 @@ _WORTH_COMPILING = 100_000
 
 
 def txid_keys(txids: Hashes) -> Numbers:
-    return np.asarray((txids.view("<i8")[:, 0] * _WEIGHTS[0]) >> ROW_BITS & _KEY)
+    keys: Numbers = txids.view("<i8")[:, 0] * _WEIGHTS[0]
+    keys >>= ROW_BITS
+    keys &= _KEY
+    return keys
 
 
 def script_keys(scripts: Scripts, *, compiled: bool = False) -> Numbers:
@@ -45,10 +48,10 @@ def script_keys(scripts: Scripts, *, compiled: bool = False) -> Numbers:
 def _hash_scripts(data: Any, starts: Any, lengths: Any, weights: Any, keys: Numbers) -> None:
     """A weighted sum of the bytes. It also runs uncompiled, which spares readers numba."""
     for at in range(len(starts)):
-        key, start = lengths[at], starts[at]
-        for place in range(lengths[at]):
-            key = (key + data[start + place] * weights[place & 255]) & _KEY
-        keys[at] = key
+        script, key = data[starts[at] : starts[at] + lengths[at]], lengths[at]
+        for place in range(len(script)):
+            key += script[place] * weights[place & 255]
+        keys[at] = key & _KEY
 
 
 @cache

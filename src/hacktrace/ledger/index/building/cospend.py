@@ -15,9 +15,9 @@ from hacktrace.ledger.graph import NOBODY, PAGE_BITS
 from hacktrace.ledger.index.building.rounds import Job, Round
 from hacktrace.ledger.index.building.runs import Entries, NewEntries
 from hacktrace.ledger.index.building.senders import Senders
-from hacktrace.ledger.index.clusters import ALONE, ANCHOR
+from hacktrace.ledger.index.clusters import ALONE, ANCHOR, Clusters
 from hacktrace.ledger.index.manifest import COLUMNS
-from hacktrace.ledger.index.store import mapped
+from hacktrace.ledger.index.store import Store, mapped
 from hacktrace.ledger.index.writer import in_slices
 from hacktrace.runtime.compiled import kernel
 
@@ -36,14 +36,13 @@ def add_joins(round_: Round, senders: list[Senders]) -> None:
     writer.reserve("join", count)
     writer.count("absorbed_before", absorbed)
     writer.changed("link", pages)
-    round_.finished("link", "join")
     table.add_runs(round_, [entries], writer.length("join"))
 
 
 def join_clusters(
-    link: Words, survivors: Words, first_join: int, done: int, first_input: Numbers, senders: Words
+    link: Words, held: Words, survivors: Words, done: int, first_input: Numbers, senders: Words
 ) -> tuple[Words, Words]:
-    """Update `link`, and `survivors`, which has the anchor of each join from `first_join` on, of
+    """Update `link`, and `survivors`, which has the anchor of each join after those `held`, of
     which some are `done`. Returns the new joins, and how many clusters each absorbed.
 
     While an owner is an anchor, its link is ANCHOR plus the size of its cluster. A sender of
@@ -52,7 +51,7 @@ def join_clusters(
     most = min(len(first_input), len(senders) // 2)
     added, absorbed = np.empty((most, 3), np.uint32), np.empty(most, np.uint32)
     anchors = np.empty(len(senders), np.uint32)
-    count = _join(link, survivors, first_join, done, first_input, senders, anchors, added, absorbed)
+    count = _join(link, held, survivors, done, first_input, senders, anchors, added, absorbed)
     return added[:count], absorbed[:count]
 
 
@@ -63,10 +62,13 @@ def _cluster(
     link = mapped(store.folder / "link", COLUMNS["link"], len(store["link"]), writable=True)
     changed = np.zeros((len(link) >> PAGE_BITS) + 1, np.bool_)
     # No checksum covers the sizes in `link`, and this task may have run before.
-    for stretch in stretches:
-        anchors, sizes = job.scratch.read([stretch.anchors], np.int64).reshape(-1, 2).T
-        link[anchors], changed[anchors >> PAGE_BITS] = ANCHOR + sizes, True
-    for links in in_slices(link[store.committed.rows["link"] :]):
+    held = Store(store.folder, store.committed.manifest)
+    for stretch in stretches if len(held["link"]) else ():
+        senders = job.scratch.read([stretch.owners], np.uint32)
+        clusters = Clusters(held)
+        anchors = _distinct(clusters.anchors(_distinct(senders[senders < len(held["link"])])))
+        link[anchors], changed[anchors >> PAGE_BITS] = ANCHOR + clusters.sizes(anchors), True
+    for links in in_slices(link[len(held["link"]) :]):
         links[links != ALONE] = ALONE
 
     survivors = np.empty(sum(stretch.most_joins for stretch in stretches), np.uint32)
@@ -76,7 +78,7 @@ def _cluster(
         first_input = store["first_input"][first : end + 1] - store["first_input"][first]
         senders = job.scratch.read([stretch.owners], np.uint32)
         joins, absorbed = join_clusters(
-            link, survivors, table.first_row, done, first_input, senders
+            link, held["join"].unchecked, survivors, done, first_input, senders
         )
         joins[:, 0] += np.uint32(first)
         store.write("join", table.first_row + done, joins)
@@ -88,6 +90,11 @@ def _cluster(
         done += len(joins)
         store.files.release()
     return done, np.concatenate(by_block), np.flatnonzero(changed), entries
+
+
+def _distinct(numbers: NDArray[Any]) -> Numbers:
+    ordered = np.sort(numbers).astype(np.int64)
+    return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
 def _emit_prefetch(typing: Any, array: Any, row: Any) -> Any:
@@ -109,8 +116,8 @@ _prefetch = intrinsic(_emit_prefetch)
 @kernel
 def _join(
     link: Words,
+    held: Words,
     survivors: Words,
-    first_join: int,
     done: int,
     first_input: Numbers,
     senders: Words,
@@ -132,7 +139,8 @@ def _join(
             if owner == NOBODY or (at > start and owner == senders[at - 1]):
                 continue
             while link[owner] < ANCHOR:
-                owner = survivors[link[owner] - first_join]
+                join = link[owner]
+                owner = held[join, 1] if join < len(held) else survivors[join - len(held)]
             anchors[known] = owner
             known += 1
             best = max(best, (link[owner] - ANCHOR) * 2**32 + (NOBODY - owner))
@@ -141,7 +149,7 @@ def _join(
             owner = anchors[at]
             if owner != largest and link[owner] >= ANCHOR:
                 size += link[owner] - ANCHOR
-                link[owner] = first_join + done + count
+                link[owner] = len(held) + done + count
                 others += 1
         if others:
             link[largest] = ANCHOR + size

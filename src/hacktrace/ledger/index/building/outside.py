@@ -63,7 +63,6 @@ def add_outside(round_: Round, pieces: list[list[Placed]], outpoints: Shuffle) -
     for column, counts in zip(_TOTALS, totals, strict=True):
         writer.count(column, counts)
     round_.scratch.remove("outside", "spent")
-    round_.finished(*_COLUMNS[:-1] if chosen else ())
     return slots
 
 

@@ -60,7 +60,6 @@ def number_owners(round_: Round, outside_slots: dict[int, Part]) -> None:
     )
     numbered = list(writer.workers.relay(_find_new, assign, tasks))
     round_.scratch.remove("scripts", "matches")
-    round_.finished("first_script_byte", "script_byte")
     new = np.concatenate([counts.owners for counts in counted])
     writer.count("first_owner", new)
     writer.count("data_owners_before", np.concatenate([counts.data_owners for counts in counted]))
@@ -81,7 +80,6 @@ def number_owners(round_: Round, outside_slots: dict[int, Part]) -> None:
         for at, stretch in enumerate(stretches)
     )
     round_.scratch.remove("numbers", "slots")
-    round_.finished("owner")
     payments.add_runs(round_, paid, writer.length("value"))
 
 
@@ -98,8 +96,9 @@ def _find_new(task: tuple[Job, int, Stretch, list[list[Part]]]) -> tuple[_NewOwn
     owners[old["slot"] - first] = old["other"]
     added = packed(scripts[rows])
     new = _NewOwners(slots, records["key"][rows], added, owners, job.scratch.read(originals, PAIR))
-    by_block = (np.searchsorted(s, edges) for s in (slots, slots[added.opcodes() == OP_RETURN]))
-    return new, _Counts(*map(np.diff, by_block), len(added.data))
+    data = slots[added.opcodes() == OP_RETURN]
+    by_block = np.diff(np.searchsorted(slots, edges)), np.diff(np.searchsorted(data, edges))
+    return new, _Counts(*by_block, len(added.data))
 
 
 def _number(
@@ -133,7 +132,7 @@ def _store(
     if parts[2]:
         outside = by_slot[job.scratch.read([parts[2]], np.int64) - first]
         job.store.write("outside_owner", stretch.outside.start, outside)
-    sides = np.diff([stretch.inputs, stretch.outputs]).T.reshape(-1)
+    sides = np.stack([np.diff(stretch.inputs), np.diff(stretch.outputs)], axis=1).reshape(-1)
     owners = by_slot[np.repeat(np.arange(len(sides)) % 2 == 1, sides)]
     job.store.write("owner", stretch.outputs[0], owners)
     later = later_payments(

@@ -75,8 +75,7 @@ def link_inputs(round_: Round, spills: Iterable[Spill]) -> tuple[list[Spends], S
     round_.scratch.remove("guesses")
     for _, _, pages in linked:
         writer.changed("spender", pages)
-    round_.finished("spender")
-    missed = [each[1] for each in (*guessed, *linked)]
+    missed = [spill for _, spill in guessed] + [spill for _, spill, _ in linked]
     return [spends for spends, _, _ in linked], Shuffle(missed, len(round_.stretches))
 
 

@@ -1,8 +1,8 @@
 """The rounds of a build, and the steps of each."""
 
+import os
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import numpy as np
@@ -22,6 +22,7 @@ from hacktrace.ledger.index.writer import Writer
 from hacktrace.runtime.progress import Progress
 from hacktrace.runtime.workers import Threads
 
+ROUND = int(float(os.environ.get("RR", 8e6)))
 COMMIT_SECONDS = 30
 _LONGEST_SECONDS = 900
 _GROWTH = 4
@@ -38,22 +39,19 @@ def add_blocks(
     (stage, work), pieces, done = _work_by_block(plan), iter(plan.pieces), 0
     progress(stage, 0, int(work[-1]))
     following = next(pieces, None)
-    with ThreadPoolExecutor(1) as disk:
-        while following:
-            round_ = Round(writer, memory, disk)
-            placing = Placing(round_, unbroken)
-            for blocks in placing.run(readers, chain([following], _while_room(round_, pieces))):
-                done = min(done + blocks, len(work) - 1)
-                progress(stage, int(work[done]), int(work[-1]))
-            if not (following := next(pieces, None)):
-                unbroken.require_complete()
-            if round_.end != round_.start:
-                _join(round_, placing, progress)
-            progress("Saving the index", 0, None)
-            for flushed in round_.flushes:  # The system reports a failed write only once.
-                flushed.result()
-            writer.manifest.writing = following is not None
-            writer.commit()
+    while following:
+        round_ = Round(writer, memory)
+        placing = Placing(round_, unbroken)
+        for blocks in placing.run(readers, chain([following], _while_room(round_, pieces))):
+            done = min(done + blocks, len(work) - 1)
+            progress(stage, int(work[done]), int(work[-1]))
+        if not (following := next(pieces, None)):
+            unbroken.require_complete()
+        if round_.end != round_.start:
+            _join(round_, placing, progress)
+        progress("Saving the index", 0, None)
+        writer.manifest.writing = following is not None
+        writer.commit()
     unbroken.require_complete()
 
 
@@ -74,7 +72,9 @@ def _while_room(round_: Round, pieces: Iterator[Piece]) -> Iterator[Piece]:
     began, held = time.monotonic(), round_.start.transactions
     while not round_.is_full:
         seconds, added = time.monotonic() - began, round_.end.transactions - held
-        if seconds > _LONGEST_SECONDS or (seconds > COMMIT_SECONDS and _GROWTH * added > held):
+        if seconds > _LONGEST_SECONDS or (
+            (seconds > COMMIT_SECONDS or added > ROUND) and _GROWTH * added > held
+        ):
             return
         if not (piece := next(pieces, None)):
             return

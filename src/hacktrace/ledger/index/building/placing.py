@@ -23,7 +23,6 @@ from hacktrace.runtime.workers import Workers
 _PER_TRANSACTION = "txid", "first_input", "first_output", "fingerprint", "coinjoin"
 _PER_INPUT = "spent_output", "signing"
 _PER_OUTPUT = "value", "owner", "spender"
-_WRITTEN = "txid", "first_input", "first_output", "fingerprint", "signing", "value"
 _BYTES_A_SLOT = 32
 
 
@@ -48,7 +47,6 @@ class Placing:
     def finish(self) -> list[list[Placed]]:
         """Store the blocks' own rows and cut the round into stretches. Returns their pieces."""
         round_, writer = self._round, self._round.writer
-        round_.finished(*_WRITTEN)
         counts = np.concatenate([each.counts for each in self._outlines])
         writer.append("block_hash", np.concatenate([each.hashes for each in self._outlines]))
         writer.append("block_time", np.concatenate([each.times for each in self._outlines]))

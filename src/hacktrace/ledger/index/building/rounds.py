@@ -1,7 +1,6 @@
 """What the steps of one round share."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from operator import call
 from typing import NamedTuple, TypeVar
@@ -13,7 +12,6 @@ from hacktrace.ledger.index.building.shuffle import BUCKETS, Part, Scratch, Spil
 from hacktrace.ledger.index.folder import SCRATCH
 from hacktrace.ledger.index.store import Store
 from hacktrace.ledger.index.writer import Writer
-from hacktrace.runtime.atomic import flush
 
 R = TypeVar("R")
 
@@ -93,9 +91,7 @@ class Job(NamedTuple):
 class Round:
     writer: Writer
     memory: int
-    disk: ThreadPoolExecutor
     stretches: list[Stretch] = field(default_factory=list)
-    flushes: list[Future[None]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.scratch = Scratch(self.writer.folder / SCRATCH)
@@ -125,7 +121,3 @@ class Round:
 
     def run(self, tasks: Iterable[Callable[[], R]]) -> list[R]:
         return list(self.writer.workers.map(call, tasks))
-
-    def finished(self, *files: str) -> None:
-        """The disk takes these while the round goes on."""
-        self.flushes += [self.disk.submit(flush, self.writer.folder / file) for file in files]

@@ -55,7 +55,6 @@ class NewEntries(NamedTuple):
         for first in sorted({first for first, _ in spills}):
             shuffle = Shuffle((spill for start, spill in spills if start == first), BUCKETS)
             round_.run(list(self._tasks(round_, shuffle, first, min(end_row, first + RUN_ROWS))))
-            round_.finished(round_.writer.manifest.runs[self.table][-1].file)
         round_.scratch.remove(self.table)
 
     def _tasks(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hacktrace.bitcoin.columns import Bytes, Numbers, Scripts
-from hacktrace.bitcoin.script_batches import packed
+from hacktrace.bitcoin.script_batches import copy_bytes
 from hacktrace.bitcoin.scripts import owner_script
 from hacktrace.ledger.index import tables
 from hacktrace.ledger.index.building.rounds import ScriptSpill
@@ -18,10 +18,11 @@ from hacktrace.ledger.index.building.shuffle import (
     Part,
     Scratch,
     Spill,
-    bucket_order,
+    bucket_starts,
     buckets_by_bits,
 )
 from hacktrace.ledger.index.manifest import KEY_SCRIPT_BYTES
+from hacktrace.runtime.compiled import kernel
 
 RECORD = np.dtype([("key", "<i8"), ("slot", "<u4"), ("length", "<u4")])
 
@@ -56,14 +57,21 @@ def spill_by_key(scratch: Scratch, scripts: Scripts, slots: Numbers) -> ScriptSp
 def spill_scripts(
     scratch: Scratch, name: str, scripts: Scripts, keys: Numbers, slots: Numbers, buckets: Buckets
 ) -> ScriptSpill:
-    order, starts = bucket_order(buckets, BUCKETS)
-    ordered, records = packed(scripts[order]), np.empty(len(order), RECORD)
-    records["key"], records["slot"], records["length"] = keys[order], slots[order], ordered.lengths
+    starts, edges = bucket_starts(buckets, BUCKETS), np.zeros(BUCKETS + 1, np.int64)
+    records, data = np.empty(len(keys), RECORD), np.empty(scripts.lengths.sum(), np.uint8)
+    columns = (
+        scripts.data,
+        scripts.starts,
+        scripts.lengths,
+        keys,
+        slots.astype(np.int64, copy=False),
+    )
+    _scatter(*columns, buckets, starts.copy(), edges, records.view(np.int64), data)
     record_file, record_start, _ = scratch.keep(name, records)
-    data_file, data_start, _ = scratch.keep(name, ordered.data)
+    data_file, data_start, _ = scratch.keep(name, data)
     return ScriptSpill(
         Spill(record_file, record_start + starts * RECORD.itemsize),
-        Spill(data_file, data_start + np.append(ordered.starts, len(ordered.data))[starts]),
+        Spill(data_file, data_start + np.append(0, edges[:-1])),
     )
 
 
@@ -71,4 +79,32 @@ def read_scripts(
     scratch: Scratch, records: Iterable[Part], data: Iterable[Part]
 ) -> tuple[NDArray[Any], Scripts]:
     found = scratch.read(records, RECORD)
-    return found, Scripts.end_to_end(scratch.read(data, np.uint8), found["length"])
+    lengths = found["length"].astype(np.int64)
+    return found, Scripts.end_to_end(scratch.read(data, np.uint8), lengths)
+
+
+@kernel
+def _scatter(
+    data: Bytes,
+    starts: Numbers,
+    lengths: Numbers,
+    keys: Numbers,
+    slots: Numbers,
+    buckets: Buckets,
+    places: Numbers,
+    edges: Numbers,
+    records: Numbers,
+    grouped: Bytes,
+) -> None:
+    """It leaves in `edges` the byte at which each bucket ends."""
+    for at in range(len(keys)):
+        edges[buckets[at] + 1] += lengths[at]
+    for bucket in range(1, len(edges)):
+        edges[bucket] += edges[bucket - 1]
+    for at in range(len(keys)):
+        bucket = buckets[at]
+        records[2 * places[bucket]] = keys[at]
+        records[2 * places[bucket] + 1] = slots[at] | lengths[at] << 32
+        copy_bytes(grouped, edges[bucket], data, starts[at], lengths[at])
+        places[bucket] += 1
+        edges[bucket] += lengths[at]

@@ -14,8 +14,6 @@ from hacktrace.ledger.index import tables
 from hacktrace.ledger.index.building.parents import Spends
 from hacktrace.ledger.index.building.rounds import Job, Round, Stretch
 from hacktrace.ledger.index.building.shuffle import Part, Shuffle, Spill, buckets_between
-from hacktrace.ledger.index.clusters import Clusters
-from hacktrace.ledger.index.store import Store
 
 _SPENT = np.dtype([("output", "<i8"), ("value", "<i8"), ("input", "<u4"), ("owner", "<u4")])
 
@@ -26,10 +24,7 @@ class Senders(NamedTuple):
     transactions: Numbers
     """The row at which each block starts, and then the end."""
     owners: Part
-    """For each input its owner, or NOBODY if it joins nothing. An owner from before the round is
-    replaced by its anchor."""
-    anchors: Part
-    """Those anchors, each with the size of its cluster."""
+    """For each input its owner, or NOBODY if it joins nothing."""
     most_joins: int
 
 
@@ -42,7 +37,6 @@ def add_senders(round_: Round, spends: list[Spends]) -> list[Senders]:
         for at, stretch in enumerate(stretches)
     )
     round_.scratch.remove("spends", "opcodes")
-    round_.finished("spent_output", "coinjoin")
     writer.count("coinjoins_before", np.concatenate([mixes for _, mixes in found]))
     return [senders for senders, _ in found]
 
@@ -82,11 +76,11 @@ def _store(job: Job, stretch: Stretch, parts: list[Part], anyone: int) -> tuple[
     mixes, counts = np.flatnonzero(codes), np.diff(first_input)
     senders[ranges(first_input[mixes], first_input[mixes + 1])] = NOBODY
     alone = store["signing"][first:end] & signing.ALONE > 0
-    senders[alone | (senders == anyone) | np.repeat(counts == 1, counts)] = NOBODY
-    anchors = _to_anchors(Store(store.folder, store.committed.manifest), senders)
-    kept = (job.scratch.keep("senders", each) for each in (senders, anchors))
+    senders[alone | (senders == anyone)] = NOBODY
+    senders[first_input[:-1][counts == 1]] = NOBODY
+    kept = job.scratch.keep("senders", senders)
     by_block = np.diff(offsets(codes > 0)[stretch.transactions - stretch.transactions[0]])
-    return Senders(stretch.transactions, *kept, np.count_nonzero(counts > 1)), by_block
+    return Senders(stretch.transactions, kept, int(np.count_nonzero(counts > 1))), by_block
 
 
 def _classify(
@@ -109,11 +103,3 @@ def _classify(
     codes = np.zeros(len(input_counts), np.uint8)
     codes[likely] = coinjoin.classify(shapes)
     return codes
-
-
-def _to_anchors(held: Store, senders: NDArray[np.uint32]) -> Numbers:
-    old, clusters = np.flatnonzero(senders < len(held["link"])), Clusters(held)
-    owners, which = np.unique(senders[old], return_inverse=True)
-    anchors = clusters.anchors(owners)
-    senders[old] = anchors[which]
-    return np.stack([anchors, clusters.sizes(anchors)], axis=1).reshape(-1)

@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from hacktrace.bitcoin.columns import Numbers, offsets
+from hacktrace.bitcoin.columns import Bytes, Numbers, offsets
+from hacktrace.bitcoin.script_batches import copy_bytes
 from hacktrace.errors import StoreError
 from hacktrace.runtime.compiled import kernel
 
 BUCKET_BITS = 8
 BUCKETS = 1 << BUCKET_BITS
+_GUIDE_BITS = 11
 _THIS_MACHINE = secrets.token_hex(4)
 
 Buckets = NDArray[np.uint16]
@@ -52,9 +54,10 @@ class Scratch(NamedTuple):
             return file, start, start + opened.write(np.ascontiguousarray(records).view("u1").data)
 
     def spill(self, name: str, records: NDArray[Any], buckets: Buckets, count: int) -> Spill:
-        """The records of one bucket keep their order."""
-        order, starts = bucket_order(buckets, count)
-        file, start, _ = self.keep(name, records.take(order))
+        """The records of one bucket keep their order. Their size is a multiple of 4 bytes."""
+        grouped, starts = np.empty_like(records), bucket_starts(buckets, count)
+        _scatter(records.view("u1"), records.itemsize, buckets, starts.copy(), grouped.view("u1"))
+        file, start, _ = self.keep(name, grouped)
         return Spill(file, start + starts * records.itemsize)
 
     def read(self, parts: Iterable[Part], kind: DTypeLike) -> NDArray[Any]:
@@ -108,42 +111,51 @@ def partitions(sizes: Sequence[int] | Numbers, limit: int) -> Iterator[tuple[int
         yield first, len(sizes)
 
 
-def bucket_order(buckets: Buckets, count: int) -> tuple[Numbers, Numbers]:
-    """The order that groups them, and where in it each bucket starts."""
-    order, starts = np.empty(len(buckets), np.int64), np.zeros(count + 2, np.int64)
-    _count_and_place(buckets, starts, order)
-    return order, starts[:-1]
+def bucket_starts(buckets: Buckets, count: int) -> Numbers:
+    starts = np.zeros(count + 1, np.int64)
+    _count(buckets, starts[1:])
+    return starts.cumsum()
 
 
 def buckets_by_bits(numbers: NDArray[Any], shift: int) -> Buckets:
-    return np.right_shift(numbers, shift, out=np.empty(len(numbers), np.uint16), casting="unsafe")
+    buckets = np.empty(len(numbers), np.uint16)
+    np.right_shift(numbers, shift, out=buckets, casting="unsafe")
+    return buckets
 
 
 def buckets_between(numbers: NDArray[Any], starts: Numbers) -> Buckets:
     """`starts` has the first number of each bucket, and then the end."""
+    shift = max(0, int(starts[-1]).bit_length() - _GUIDE_BITS)
+    guide = np.searchsorted(starts, np.arange((starts[-1] >> shift) + 1) << shift, "right") - 1
     buckets = np.empty(len(numbers), np.uint16)
-    _find_ranges(np.ascontiguousarray(numbers, np.uint32), starts, buckets)
+    _find_ranges(np.ascontiguousarray(numbers, np.uint32), starts, guide, shift, buckets)
     return buckets
 
 
 @kernel
-def _count_and_place(buckets: Buckets, starts: Numbers, order: Numbers) -> None:
+def _count(buckets: Buckets, counts: Numbers) -> None:
     for bucket in buckets:
-        starts[bucket + 2] += 1
-    for at in range(1, len(starts)):
-        starts[at] += starts[at - 1]
-    for at in range(len(buckets)):
-        order[starts[buckets[at] + 1]] = at
-        starts[buckets[at] + 1] += 1
+        counts[bucket] += 1
 
 
 @kernel
-def _find_ranges(numbers: NDArray[np.uint32], starts: Numbers, buckets: Buckets) -> None:
-    bucket = 0
+def _scatter(records: Bytes, size: int, buckets: Buckets, places: Numbers, grouped: Bytes) -> None:
+    for at in range(len(buckets)):
+        start, to = size * at, size * places[buckets[at]]
+        places[buckets[at]] += 1
+        # A copy of a fixed size needs no call.
+        for word in range(0, size - 7, 8):
+            copy_bytes(grouped, to + word, records, start + word, 8)
+        if size % 8:
+            copy_bytes(grouped, to + size - 4, records, start + size - 4, 4)
+
+
+@kernel
+def _find_ranges(
+    numbers: NDArray[np.uint32], starts: Numbers, guide: Numbers, shift: int, buckets: Buckets
+) -> None:
     for at in range(len(numbers)):
-        if not starts[bucket] <= numbers[at] < starts[bucket + 1]:
-            bucket, left = 0, len(starts) - 1
-            while left > 1:
-                bucket += left // 2 * (starts[bucket + left // 2] <= numbers[at])
-                left -= left // 2
+        bucket = guide[numbers[at] >> shift]
+        while starts[bucket + 1] <= numbers[at]:
+            bucket += 1
         buckets[at] = bucket

@@ -74,7 +74,10 @@ def _walk(
     lists = (np.zeros(length, np.int64) for length in (*[size] * 5, col.WIDTH, col.WIDTH))
     groups = [[getattr(graph, name) for name in names] for names in col.COLUMN_GROUPS]
     groups = [[each for each in group if isinstance(each, Column)] for group in groups]
-    checked = np.ones((len(groups), (max(map(len, graph)) >> PAGE_BITS) + 1), np.bool_)
+    checked = np.ones(
+        (len(groups), (max(len(getattr(graph, name)) for name in graph._fields) >> PAGE_BITS) + 1),
+        np.bool_,
+    )
     for pages, group in zip(checked, groups, strict=True):
         for column in group:
             pages[: len(column.passed)] &= column.passed
