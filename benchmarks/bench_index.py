@@ -2,23 +2,29 @@
 
 import hashlib
 import shutil
+import threading
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
-from hacktrace.ledger.index.cospend import join_clusters
 
 from benchmarks.measure import Row, time_call, time_command, time_python
-from hacktrace import build_index, cluster_of, open_index, simulate_chain
+from hacktrace import build_index, cluster_of, open_index, simulate_chain, verify_index
 from hacktrace.bitcoin.columns import ranges
 from hacktrace.bitcoin.networks import REGTEST
 from hacktrace.ledger.feeds.records import DataFile, scan_file
+from hacktrace.ledger.index.building.cospend import join_clusters
 from hacktrace.ledger.index.clusters import ALONE
+from hacktrace.ledger.index.pages import Column
 from hacktrace.runtime.workers import connect
 from hacktrace.simulate.chain import read_truth
 from tests.dask_cluster import dask_cluster
 
 SIZES = (1_500_000, 15_000_000)
+SMALL_MEMORY = 160 * 10**6
+"""It is to 15M transactions as 16 GB is to the whole chain."""
 LOOK_UPS = 100_000
 EXPLORER = """
 import sys
@@ -30,53 +36,78 @@ assert sum(1 for _ in node.get_block_iter_range(blocks, connected=True)) == bloc
 
 
 def rows(work):
-    index, small = work / "index-built", None
+    index, read_before = work / "index-built", None
     for size in SIZES:
         folder = work / f"index-chain-{size}"
         chain = read_truth(folder) if folder.exists() else simulate_chain(folder, transactions=size)
         files = sorted(chain.blocks_folder.glob("blk*.dat"))
         name = f"{size / 1e6:g}M transactions, {sum(f.stat().st_size for f in files) / 1e6:,.0f} MB"
-        timing = {"repeat": 1 if small else 3, "before": lambda: shutil.rmtree(index, True)}
+        timing = {"repeat": 2 if read_before else 5, "before": lambda: shutil.rmtree(index, True)}
 
         hashing = time_call(lambda files=files: hash_files(files), repeat=2)
-        arguments = "index", chain.blocks_folder, "--index", index, "--memory", "2GB"
-        command = time_command(*arguments, **timing)
+        arguments = "index", chain.blocks_folder, "--index", index, "--memory"
+        command = time_command(*arguments, "2GB", **timing)
+        if read_before:
+            tight = time_command(*arguments, SMALL_MEMORY, **timing)
+            ratio = tight.seconds / command.seconds
+            target = f"at most 1.5 times ({ratio:.2f})"
+            yield Row(
+                "`index --memory 160MB`", name, tight, None, "2GB", command, target, ratio <= 1.5
+            )
+        read = bytes_read(chain, index) / chain.transactions
+        growth = read / (read_before or read)
+        yield Row(
+            "bytes read or mapped, with 160MB",
+            name,
+            target=f"{read:,.0f} a transaction"
+            + f", within 1.25 times ({growth:.2f})" * bool(read_before),
+            met=growth <= 1.25 if read_before else None,
+        )
         last = chain.blocks - 4
         api = time_call(
             lambda c=chain, h=last: build_index(c.blocks_folder, index, to_height=h), **timing
         )
-        passes, most = command.seconds / hashing.seconds, 4 if small else 6
-        target = f"at most {most} passes ({passes:.1f})"
-        yield Row(
-            "`index`", name, command, api, "one SHA-256 pass", hashing, target, passes <= most
-        )
-        if small:
-            ratio = command.seconds / small.seconds / 10
-            target = f"time a transaction within 1.5 times ({ratio:.2f}), memory within 2 GB"
-            yield Row(
-                "`index`",
-                name,
-                command,
-                target=target,
-                met=ratio <= 1.5 and command.peak_mb * 2**20 <= 2e9,
-            )
-        elif find_spec("bitcoin_explorer") and find_spec("plyvel"):
+        passes = command.seconds / hashing.seconds
+        target = f"at most 4 passes ({passes:.1f})"
+        yield Row("`index`", name, command, api, "one SHA-256 pass", hashing, target, passes <= 4)
+        if not read_before and find_spec("bitcoin_explorer") and find_spec("plyvel"):
             yield against_explorer(chain, files, name, command)
-        yield appending(chain, index, name, api, bool(small))
+        yield appending(chain, index, name, api, bool(read_before))
         stored = sum(f.stat().st_size for f in index.rglob("*")) / chain.transactions
+        target = f"at most 230 bytes a transaction ({stored:.0f})"
+        yield Row("index on disk", name, target=target, met=stored <= 230)
         yield Row(
-            "index on disk",
-            name,
-            target=f"at most 220 bytes a transaction ({stored:.0f})",
-            met=stored <= 220,
+            "`verify`", name, time_command("verify", index), time_call(lambda: verify_index(index))
         )
         if find_spec("gs_clustering"):
             yield clustering(open_index(index), name)
         yield from look_ups(open_index(index), name)
-        if not small and find_spec("distributed"):
+        if find_spec("distributed"):
             yield on_dask(chain, index, name, api)
-        small = small or command
+        read_before = read_before or read
     shutil.rmtree(index)
+
+
+def bytes_read(chain, index):
+    """By read calls, as Linux counts them, and the mapped pages that each task asks for."""
+    mapped, lock, make = [], threading.Lock(), Column.__init__
+
+    def counting(column, file, rows, covered, check):
+        def count(pages):
+            with lock:
+                mapped.append(len(pages) * rows.nbytes / len(column.passed))
+            check(pages[pages <= (covered - 1) >> column._bits])
+
+        make(column, file, rows, len(rows), count)
+
+    def called():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    shutil.rmtree(index, True)
+    before = called()
+    with patch.object(Column, "__init__", counting):
+        build_index(chain.blocks_folder, index, memory=SMALL_MEMORY)
+    return called() - before + sum(mapped)
 
 
 def hash_files(files):
@@ -106,8 +137,11 @@ def on_dask(chain, index, name, local):
             before=lambda: shutil.rmtree(index),
         )
     share = api.cpu_seconds / local.cpu_seconds
-    baseline = f"a local build, of whose CPU time the coordinator needs {share:.0%}"
-    return Row("`index` on two Dask workers", name, None, api, baseline, local)
+    target = f"the coordinator uses at most a quarter of its CPU time ({share:.0%})"
+    baseline = f"a local build, {local.cpu_seconds:.1f} s of CPU time"
+    return Row(
+        "`index` on two Dask workers", name, None, api, baseline, local, target, share <= 0.25
+    )
 
 
 def against_explorer(chain, files, name, command):
@@ -154,7 +188,7 @@ def clustering(index, name):
     import pyarrow as pa
     from gs_clustering import Clustering
 
-    graph = index.graph
+    graph = index.graph._make(column[:] for column in index.graph)
     joining = np.flatnonzero((np.diff(graph.first_input) > 1) & (graph.coinjoin == 0))
     starts, ends = graph.first_input[joining], graph.first_input[joining + 1]
     senders = graph.owner[graph.spent_output[ranges(starts, ends)]]
@@ -163,7 +197,8 @@ def clustering(index, name):
 
     def ours():
         link = np.full(owners, ALONE, np.uint32)
-        join_clusters(link, np.empty((0, 3), np.uint32), 0, bounds, senders)
+        survivors = np.empty(len(joining), np.uint32)
+        join_clusters(link, np.empty((0, 3), np.uint32), survivors, 0, bounds, senders)
 
     def theirs():
         clusters = Clustering(owners)

@@ -47,7 +47,8 @@ def dask_cluster(folder, workers=2):
     """Yields once every worker has joined. Logs go to `folder`."""
     folder = Path(folder) / "dask"
     folder.mkdir(parents=True, exist_ok=True)
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).resolve().parents[1])}
+    paths = [str(Path(__file__).resolve().parents[1]), os.environ.get("PYTHONPATH")]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
     started = []
 
     def start(code, *arguments):

@@ -1,5 +1,6 @@
 """Building an index in a test, and what two indexes of the same blocks must agree on."""
 
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -19,8 +20,15 @@ def all_transactions(index):
     return index.transactions(np.arange(index.summary.transactions))
 
 
+def assert_same_summary(found, expected):
+    """These dumps have no witnesses."""
+    assert replace(found.summary, unsigned_transactions=0) == replace(
+        expected.summary, unsigned_transactions=0
+    )
+
+
 def assert_same_index(found, expected):
-    assert found.summary == expected.summary
+    assert_same_summary(found, expected)
     assert all_transactions(found) == all_transactions(expected)
     for name, column in expected.graph._asdict().items():
         assert np.array_equal(getattr(found.graph, name), column), name

@@ -14,7 +14,7 @@ from hacktrace.ledger.feeds.dumps import DumpFeed, files, is_dump
 from hacktrace.runtime.workers import connect
 from tests.dask_cluster import dask_cluster
 from tests.esplora_server import raw_blocks
-from tests.remote.indexes import all_transactions, assert_same_index, index_of
+from tests.remote.indexes import all_transactions, assert_same_index, assert_same_summary, index_of
 from tests.remote.sources import (
     FakeNode,
     block_rows,
@@ -94,7 +94,7 @@ def test_a_window_and_its_extension_equal_the_nodes(simulated, tmp_path):
     with FakeNode(raw, 0, verbose, "regtest") as node:
         expected = index_of(node.url, tmp_path, from_height=first)
     found = open_index(tmp_path / "index")
-    assert found.summary == expected.summary
+    assert_same_summary(found, expected)
     for ours, theirs in zip(all_transactions(found), all_transactions(expected), strict=True):
         assert ours.outputs == theirs.outputs
         for spent, truth in zip(ours.inputs, theirs.inputs, strict=True):
@@ -151,7 +151,7 @@ def test_btc_as_doubles_become_exact_satoshis(simulated, tmp_path):
         row["outputs"] = [row["outputs"][0] | {"value": float(Decimal(amount) / 10**8)}]
         row["output_count"] = 1
     rows[0]["outputs"][0]["value"] = 0.29
-    assert index_rows(rows, tmp_path, "rows.parquet").graph.value.tolist() == amounts
+    assert index_rows(rows, tmp_path, "rows.parquet").graph.value[:].tolist() == amounts
 
 
 def test_a_gap_is_named(simulated, tmp_path):
@@ -200,7 +200,7 @@ def test_wtxids_in_place_of_txids_are_noticed(data, tmp_path):
         (lambda row: row["outputs"][0].update(value=None), "not a whole number of satoshis"),
         (lambda row: row["outputs"][0].update(value="much"), "not laid out like a dump"),
         (lambda row: row["outputs"][0].update(script_hex="zz"), "script_hex that is not hex"),
-        (lambda row: row["outputs"][0].update(script_hex=None), "without a whole script_hex"),
+        (lambda row: row["outputs"][0].update(script_hex=None), "lacks a whole script_hex"),
         (lambda row: row["outputs"][0].update(index=99), "lacks some of its outputs"),
         (lambda row: row["inputs"].pop(), "as many inputs as its input_count"),
         (lambda row: row["inputs"][0].update(value=-3), "input whose value"),

@@ -155,7 +155,7 @@ def _explain(
     labels = load_labels() if labels is None else labels
     names, kinds = _Names(transactions, labels, network), coinjoin_kinds(transactions)
     change = _change(
-        [None if k or t.is_trade else t for t, k in zip(transactions, kinds, strict=True)],
+        [None if k else t for t, k in zip(transactions, kinds, strict=True)],
         names,
         index,
     )

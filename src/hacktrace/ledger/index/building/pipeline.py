@@ -24,6 +24,8 @@ from hacktrace.runtime.workers import Threads
 
 ROUND = int(float(os.environ.get("RR", 8e6)))
 COMMIT_SECONDS = 30
+_ENOUGH = 8_000_000
+"""Transactions. The scratch files of such a round stay in the file cache, and never reach a disk."""
 _LONGEST_SECONDS = 900
 _GROWTH = 4
 """A round reads the tables of all rounds before it. So that the whole stays linear, it goes on
@@ -73,7 +75,7 @@ def _while_room(round_: Round, pieces: Iterator[Piece]) -> Iterator[Piece]:
     while not round_.is_full:
         seconds, added = time.monotonic() - began, round_.end.transactions - held
         if seconds > _LONGEST_SECONDS or (
-            (seconds > COMMIT_SECONDS or added > ROUND) and _GROWTH * added > held
+            (seconds > COMMIT_SECONDS or added > _ENOUGH) and _GROWTH * added > held
         ):
             return
         if not (piece := next(pieces, None)):
