@@ -13,7 +13,7 @@ Hashes = NDArray[np.uint8]
 """One row of 32 bytes a hash, in stored order: the reverse of what explorers show."""
 
 
-def offsets(counts: NDArray[np.integer[Any]]) -> Numbers:
+def offsets(counts: NDArray[np.integer[Any] | np.bool_]) -> Numbers:
     """Where each group starts if they lie end to end, and then where the last one ends."""
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
@@ -50,6 +50,10 @@ class Scripts:
         sizes = np.maximum(lengths, 0)
         data = np.frombuffer(bytearray().join(filter(None, scripts)), np.uint8)
         return cls(data, np.cumsum(sizes) - sizes, lengths)
+
+    @classmethod
+    def end_to_end(cls, data: Bytes, lengths: NDArray[np.integer[Any]]) -> Self:
+        return cls(data, offsets(lengths)[:-1], lengths.astype(np.int64, copy=False))
 
     @classmethod
     def joined(cls, parts: Sequence["Scripts"]) -> Self:
@@ -98,6 +102,16 @@ class SpentOutputs:
 
 
 @dataclass(frozen=True)
+class SigningFacts:
+    """What `signing` finds."""
+
+    fingerprints: NDArray[np.uint16]
+    signing: NDArray[np.uint8]
+    shown: Scripts
+    """For each input, the key or script of which its spent output holds a hash."""
+
+
+@dataclass(frozen=True)
 class Blocks:
     """Whole blocks at consecutive heights. A transaction comes after those that it spends."""
 
@@ -121,3 +135,5 @@ class Blocks:
 
     spent: SpentOutputs | None = None
     """Used only for inputs whose parent lies before the window."""
+    facts: SigningFacts | None = None
+    """None if the source leaves out input scripts and witnesses."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hacktrace.bitcoin.columns import hashes_to_hex
 from hacktrace.ledger.index.store import Store
+from hacktrace.notices import Notice
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,18 @@ class IndexSummary:
     """Inputs that spend an output from before the first block."""
     unknown_inputs: int
     """Those of them for which no feed gave the value."""
+    ownerless_inputs: int
+    """Those whose address no feed gave either, and which do not reveal it."""
+    unsigned_transactions: int
+    """Those whose signed parts the index never saw, so that it knows no fingerprint or trade."""
+    format: int
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What this index lacks, and a rebuild would add."""
+        if self.format == 1:
+            return [Notice("index_format_1")]
+        return [Notice("index_lacks_signatures")] if self.unsigned_transactions else []
 
 
 def summarise(store: Store) -> IndexSummary:
@@ -45,4 +58,7 @@ def summarise(store: Store) -> IndexSummary:
         coinjoins=int(store["coinjoins_before"][-1]),
         outside_inputs=lengths["outside_value"],
         unknown_inputs=int(store["unknown_before"][-1]),
+        ownerless_inputs=int(store["ownerless_before"][-1]),
+        unsigned_transactions=int(store["unsigned_before"][-1]),
+        format=manifest.format,
     )
