@@ -91,7 +91,7 @@ def test_a_fault_at_any_step_leaves_the_old_case_or_the_new(case, desk, fault):
             try:
                 decide(copy, Decision("stop", desk.shop, "A known shop"))
                 break
-            except (StoreError, KeyboardInterrupt):
+            except StoreError, KeyboardInterrupt:
                 trace = read_trace(copy)
         seen.add((len(trace.decisions), trace.balance.not_followed))
         assert open_case(copy).verify().verified

@@ -42,7 +42,7 @@ def index_rows(rows, tmp_path, name="rows.json", **options):
 def test_a_dump_gives_the_same_index_as_block_files(simulated, expected, tmp_path, style):
     built = build_index(write_dump(tmp_path / "dump", simulated[2], style), tmp_path / "index")
     assert_same_index(open_index(tmp_path / "index"), expected)
-    assert not built.notices
+    assert [notice.code for notice in built.notices] == ["index_lacks_signatures"]
     assert not list((tmp_path / "index").rglob("*.arrow"))
 
 

@@ -1,4 +1,4 @@
-"""The RPC feed against btclib-node, which `.ci/install-node` installs."""
+"""The RPC feed against btclib-node, which `.ci/install-oracles` installs."""
 
 import hashlib
 import os
@@ -30,7 +30,7 @@ ANYONE = b"\x00\x20" + hashlib.sha256(b"\x51").digest()
 @pytest.fixture
 def node(tmp_path):
     if not PROGRAM.exists():
-        reason = "btclib-node is absent; install it with .ci/install-node"
+        reason = "btclib-node is absent; install it with .ci/install-oracles"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -68,7 +68,7 @@ class Wallet:
                     "status": {"confirmed": True, "block_time": each.block.time},
                 }
                 for each in reversed(self.chain.transactions)
-                if script(owner) in {coin.script for coin in (*each.inputs, *each.outputs)}
+                if script(owner) in {side.script for side in (*each.inputs, *each.outputs)}
             ]
         )
 

@@ -38,7 +38,7 @@ class Exits:
         """How many exits there are, not counting dust."""
         return round(float(self.weights.sum()))
 
-    def until(self, day: float) -> "Exits":
+    def until(self, day: float) -> Exits:
         seen = self.days <= day
         arrays = ("days", "weights", "values", "routes")
         return replace(self, **{name: getattr(self, name)[seen] for name in arrays})

@@ -40,14 +40,14 @@ class Cases:
     noise: Floats
 
     @classmethod
-    def of(cls, behaviours: Sequence[Behaviour]) -> "Cases":
+    def of(cls, behaviours: Sequence[Behaviour]) -> Cases:
         traits, noise = np.array([(b.traits, b.noise) for b in behaviours]).swapaxes(0, 1)
         return cls(traits / WITHIN, noise / WITHIN**2)
 
     def __len__(self) -> int:
         return len(self.traits)
 
-    def __getitem__(self, rows: Counts | slice) -> "Cases":
+    def __getitem__(self, rows: Counts | slice) -> Cases:
         return Cases(self.traits[rows], self.noise[rows])
 
     def sums(self) -> Floats:
@@ -57,7 +57,7 @@ class Cases:
         terms = np.ones_like(weight), weight, weight * value, weight * value**2 - np.log(weight)
         return np.stack(terms, axis=1)
 
-    def distances(self, others: "Cases") -> Floats:
+    def distances(self, others: Cases) -> Floats:
         """How unlike the cases are, pair by pair: about 1 inside a group.
 
         Each trait counts by how often it tells groups apart, and by how well it is known.

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+lazy from scipy.cluster.hierarchy import fcluster, linkage
 
 from hacktrace.attribution.group_model import (
     ENOUGH_CASES,
@@ -43,8 +44,6 @@ def _seeds(cases: Cases, known: Counts) -> Counts:
     """Each case by itself, or among many cases, small knots of those that are plainly alike."""
     knots = np.arange(len(cases))
     if len(cases) > _FEW_CASES:
-        from scipy.cluster.hierarchy import fcluster, linkage
-
         # A few rows at a time stay in the processor's cache, and skip the lower half.
         rows = (cases[at : at + 32].distances(cases[at:]) for at in range(0, len(cases), 32))
         tree = linkage(np.concatenate([*map(pairs, rows)]), "average")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+lazy import igraph
+lazy from scipy.cluster.hierarchy import fcluster, linkage
 
 from hacktrace.attribution.partitions import named_groups, pairs
 from hacktrace.attribution.results import Consensus, Groups, PaperComparison, Partition, similarity
@@ -59,7 +61,6 @@ def cut_in_two(distances: Floats) -> dict[str, Counts]:
     weights = similarity(distances)
     if len(weights) > _MANY_CASES:
         return {"walktrap": dense_walktrap(weights), "modularity": dense_modularity(weights)}
-    import igraph
 
     graph, edges = igraph.Graph.Full(len(weights)), pairs(weights).tolist()
     trees = graph.community_walktrap(edges, _WALK), graph.community_fastgreedy(edges)
@@ -91,8 +92,6 @@ def dense_modularity(weights: Floats) -> Counts:
 def dense_walktrap(weights: Floats) -> Counts:
     """igraph's cut, from matrix products: on a complete graph, Walktrap is Ward's method on where
     short random walks end (Pons and Latapy, 2006). Each node has a loop of its mean weight."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-
     looped = weights + np.diag(weights.sum(axis=1) / (len(weights) - 1))
     root = np.sqrt(looped.sum(axis=1))
     # Less what all long walks have in common, which would swamp the rest in rounding.

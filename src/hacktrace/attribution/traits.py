@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hacktrace.attribution.exits import HALF_DAY, Exits
 from hacktrace.profile.model import Floats
@@ -122,7 +123,7 @@ def _merging(samples: Samples) -> Floats:
     return np.asarray(samples.merged.mean(axis=1))
 
 
-def _concentration(turns: Floats) -> Floats:
+def _concentration(turns: NDArray[np.floating]) -> Floats:
     angles = 2 * np.pi * turns
     return np.asarray(np.cos(angles).mean(axis=-1) ** 2 + np.sin(angles).mean(axis=-1) ** 2)
 

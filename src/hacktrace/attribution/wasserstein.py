@@ -10,6 +10,7 @@ import numpy as np
 from hacktrace.errors import InputError
 from hacktrace.profile.model import Counts, Floats
 from hacktrace.runtime.workers import Threads, Workers
+lazy from hacktrace.runtime.compiled import kernel
 
 MAX_ORDER = 20
 _STEPS_WORTH_COMPILING = 100_000
@@ -55,7 +56,6 @@ def _every_nth_row(arrays: Any, order: float, stride: int, large: bool, first: i
 
 @cache
 def _compiled_fill() -> Callable[..., None]:
-    from hacktrace.runtime.compiled import kernel
 
     return kernel(_fill)
 

@@ -23,7 +23,9 @@ def offsets(counts: NDArray[np.integer[Any] | np.bool_]) -> Numbers:
 def ranges(starts: Numbers, ends: Numbers) -> Numbers:
     """The numbers of every range(start, end), end to end."""
     counts = ends - starts
-    return np.arange(counts.sum()) + np.repeat(ends - np.cumsum(counts), counts)
+    numbers: Numbers = np.repeat(ends - np.cumsum(counts, dtype=np.int64), counts)
+    numbers += np.arange(len(numbers))
+    return numbers
 
 
 def hashes_from_hex(shown: Sequence[str]) -> Hashes:
@@ -56,7 +58,7 @@ class Scripts:
         return cls(data, offsets(lengths)[:-1], lengths.astype(np.int64, copy=False))
 
     @classmethod
-    def joined(cls, parts: Sequence["Scripts"]) -> Self:
+    def joined(cls, parts: Sequence[Scripts]) -> Self:
         shifts = offsets(np.array([len(part.data) for part in parts]))
         return cls(
             np.concatenate([part.data for part in parts]),
@@ -67,7 +69,7 @@ class Scripts:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: Numbers | slice) -> "Scripts":
+    def __getitem__(self, rows: Numbers | slice) -> Scripts:
         return Scripts(self.data, self.starts[rows], self.lengths[rows])
 
     def opcodes(self) -> Bytes:
@@ -96,7 +98,7 @@ class SpentOutputs:
         return cls(missing, Scripts(np.empty(0, np.uint8), np.zeros_like(missing), missing))
 
     @classmethod
-    def joined(cls, parts: Sequence["SpentOutputs"]) -> Self:
+    def joined(cls, parts: Sequence[SpentOutputs]) -> Self:
         values = np.concatenate([part.values for part in parts])
         return cls(values, Scripts.joined([part.scripts for part in parts]))
 

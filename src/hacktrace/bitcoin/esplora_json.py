@@ -13,6 +13,7 @@ from hacktrace.bitcoin.fingerprint import fingerprint_of
 from hacktrace.bitcoin.signing import Bodies, Findings, Signed
 from hacktrace.bitcoin.transaction import MAX_MONEY, BlockRef, Input, Outpoint, Output, Transaction
 from hacktrace.errors import InputError
+lazy from hacktrace.bitcoin.signing_batches import with_revealed
 
 Hash = Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}\Z")]
 Count = Annotated[int, Meta(ge=0, lt=2**32)]
@@ -72,7 +73,7 @@ class EsploraTransaction(Struct):
         if None in scripts and any(found.shown_ends):
             scripts = _with_revealed(scripts, signed.data, found)
         alone = [bool(each & signing.ALONE) for each in found.signing]
-        inputs = tuple(map(Input, outpoints, values, scripts, alone))
+        inputs = tuple(map(Input, outpoints, values, scripts, alone, strict=True))
         is_whole = None not in (self.version, self.locktime) and all(
             vin.sequence is not None and (vin.scriptsig is not None or vin.witness) for vin in vins
         )
@@ -103,7 +104,6 @@ def _bodies(outpoints: list[Outpoint], outputs: tuple[Output, ...]) -> Bodies:
 
 
 def _with_revealed(spent: list[bytes | None], data: bytes, found: Findings) -> list[bytes | None]:
-    from hacktrace.bitcoin.signing_batches import with_revealed
 
     fingerprints, kinds, starts, ends = map(np.array, found)
     shown = Scripts(np.frombuffer(bytearray(data), np.uint8), starts, ends - starts)

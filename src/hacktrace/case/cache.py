@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,7 +17,6 @@ import polars as pl
 from hacktrace.notices import Notice
 from hacktrace.runtime.home import cache_folder
 
-T = TypeVar("T")
 MAX_BYTES = 2**30
 
 
@@ -26,7 +25,7 @@ def key_of(*inputs: object) -> str:
     return hashlib.sha256(_program() + ascii(inputs).encode()).hexdigest()
 
 
-def read(key: str | None, kind: type[T]) -> T | None:
+def read[T](key: str | None, kind: type[T]) -> T | None:
     if key:
         with suppress(OSError, msgspec.MsgspecError):
             content = memoryview((_folder() / key).read_bytes())

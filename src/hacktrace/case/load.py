@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hacktrace.errors import InputError
 from hacktrace.runtime.atomic import MANIFEST
@@ -16,9 +15,9 @@ from hacktrace.subnetwork.model import Subnetwork
 from hacktrace.tables.names import look_alikes
 from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
 from hacktrace.tables.text import looks_like_a_file
-
-if TYPE_CHECKING:
-    from hacktrace.labels import Labels
+lazy from hacktrace.case.model import open_case
+lazy from hacktrace.labels import Labels, load_labels
+lazy from hacktrace.trace.accounts.roles import label_notices, with_labels
 
 _LISTS = {"sources": "sources", "services": "services", "terminals": "services", "labels": "labels"}
 """Files that may lie beside a file of transfers, and the option that each stands for."""
@@ -29,8 +28,6 @@ def load_subnetwork(path: str | Path, options: ReadingOptions = AS_WRITTEN) -> S
     """Roles, labels, an amount or a date in `options` change the result, never a stored case."""
     path = Path(path)
     if is_stored(path):
-        from hacktrace.case.model import open_case
-
         return open_case(path, options).subnetwork
     files, options = files_and_options(path, options)
     subnetwork = read_subnetwork(case_name(path), files, options)
@@ -56,14 +53,12 @@ def read_subnetwork(name: str, files: Sequence[Path], options: ReadingOptions) -
     return replace(subnetwork, notices=subnetwork.notices + doubts) if doubts else subnetwork
 
 
-def named_labels(options: ReadingOptions, *, stored: bool = False) -> "Labels":
-    from hacktrace.labels import load_labels
+def named_labels(options: ReadingOptions, *, stored: bool = False) -> Labels:
 
     return load_labels(options.labels, stored=stored, dialect=replace(options.dialect, columns={}))
 
 
-def labelled(subnetwork: Subnetwork, labels: "Labels") -> Subnetwork:
-    from hacktrace.trace.accounts.roles import label_notices, with_labels
+def labelled(subnetwork: Subnetwork, labels: Labels) -> Subnetwork:
 
     if subnetwork.traced:  # its roles came from tracing
         return subnetwork

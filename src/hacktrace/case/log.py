@@ -36,7 +36,7 @@ class LogEntry:
     """It and the author are None for a decision that case format 1 stored."""
 
     @classmethod
-    def of(cls, decision: Decision, leg: str = FIRST_LEG) -> "LogEntry":
+    def of(cls, decision: Decision, leg: str = FIRST_LEG) -> LogEntry:
         return cls(
             "decision", decision.target, decision.reason, leg, decision.action, decision.label
         )
@@ -90,5 +90,5 @@ def numbered(decisions: Iterable[Decision]) -> tuple[LogEntry, ...]:
 def _user() -> str:
     try:
         return os.environ.get("HACKTRACE_AUTHOR") or getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return "unknown"

@@ -47,7 +47,7 @@ def open_case(
     path: str | Path,
     reading: ReadingOptions = AS_WRITTEN,
     settings: ProfileSettings = DEFAULT_SETTINGS,
-) -> "Case":
+) -> Case:
     """A case folder, a file of transfers, or a folder that holds one. Nothing is read yet.
 
     `reading` and `settings` change what this object shows, and never a stored case.
@@ -59,10 +59,10 @@ def open_case(
 
 
 def open_cases(
-    cases: Sequence["Case | str | Path"],
+    cases: Sequence[Case | str | Path],
     reading: ReadingOptions = AS_WRITTEN,
     settings: ProfileSettings = DEFAULT_SETTINGS,
-) -> list["Case"]:
+) -> list[Case]:
     """Paths are opened under names that tell them apart."""
     paths = [Path(case) for case in cases if not isinstance(case, Case)]
     if len(paths) > 1 and (reading.declared_amount or reading.declared_date):

@@ -12,17 +12,15 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from queue import SimpleQueue
 from subprocess import DEVNULL, PIPE, Popen
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from hacktrace.runtime.workers import Threads
 
-T = TypeVar("T")
-R = TypeVar("R")
 _START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.serve()"
 _ONE_THREAD = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def in_processes(count: int, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_processes[T, R](count: int, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """What a process fails to do is done again here, so errors are raised as without it."""
     idle: SimpleQueue[Any] = SimpleQueue()
 
@@ -32,7 +30,7 @@ def in_processes(count: int, task: Callable[[T], R], items: Iterable[T]) -> Iter
             pickle.dump((task, item), worker.stdin)
             worker.stdin.flush()
             return cast("R", pickle.load(worker.stdout))
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             return task(item)
         finally:
             idle.put(worker)

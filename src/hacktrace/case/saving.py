@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
 
 import polars as pl
 
@@ -21,7 +20,6 @@ from hacktrace.runtime import atomic
 from hacktrace.trace.model import Rerun, Trace
 from hacktrace.trace.settings import Decision
 
-T = TypeVar("T", bound=Trace)
 _UNSAVED = "theft"
 
 
@@ -39,7 +37,7 @@ def check_destination(
             atomic.refuse_existing(given, overwrite=True)
 
 
-def save(
+def save[T: Trace](
     out: str | Path | None,
     seeds: Collection[str],
     make: Callable[[str, tuple[Decision, ...]], T],

@@ -23,6 +23,7 @@ from hacktrace.runtime.atomic import write_file
 from hacktrace.runtime.home import data_folder
 from hacktrace.tables.options import PLAIN, Dialect, ReadingOptions, one_or_more
 from hacktrace.trace.model import LedgerFile, Trace
+lazy from hacktrace.ledger.index import open_index
 
 LedgerLike = Ledger | LedgerFile | str | Path | Sequence[str | Path]
 """A path is an index's folder, or a file of transfers between accounts. Several are files."""
@@ -85,7 +86,6 @@ class Sources:
             balances = Path(self.opening_balances) if self.opening_balances else None
             reading = ReadingOptions((), self.services, dialect=self.dialect)
             return LedgerFile(paths, balances, reading)
-        from hacktrace.ledger.index import open_index
 
         return open_index(paths[0])
 
@@ -144,7 +144,7 @@ def remember(case: Path, sources: Sources) -> None:
 def recall(case: Path) -> Sources:
     try:
         return msgspec.json.decode(_file(case).read_bytes(), type=Sources)
-    except (OSError, msgspec.DecodeError):
+    except OSError, msgspec.DecodeError:
         return Sources()
 
 

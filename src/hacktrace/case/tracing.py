@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hacktrace.case import load
 from hacktrace.case.saving import check_destination, save
@@ -17,10 +16,9 @@ from hacktrace.tables.options import AS_WRITTEN, PLAIN, Dialect, ReadingOptions,
 from hacktrace.trace.accounts.imported import ImportedTrace
 from hacktrace.trace.model import LedgerFile, Rerun, Trace
 from hacktrace.trace.settings import AccountSettings, Decision, Seeds, TracePlan, TraceSettings
-
-if TYPE_CHECKING:
-    from hacktrace.trace.accounts.result import AccountTrace
-    from hacktrace.trace.utxo.result import ChainTrace
+lazy from hacktrace.trace.accounts.result import AccountTrace, trace_through
+lazy from hacktrace.trace.utxo.result import ChainTrace
+lazy from hacktrace.trace.utxo.tracing import normalise_seeds, trace_on_chain
 
 _DEFAULTS = TraceSettings()
 
@@ -37,14 +35,12 @@ def trace_theft(
     overwrite: bool = False,
     force: bool = False,
     progress: Progress = silent,
-) -> "ChainTrace":
+) -> ChainTrace:
     """Follow the seeds through a ledger or an index's folder, and with `out` save the case.
 
     A seed is `txid:vout`, a txid, an address, or a file of them. Overwriting a case of the same
     theft keeps the analyst's work, and raises an error if the result is worse, unless `force`.
     """
-    from hacktrace.trace.utxo.tracing import normalise_seeds, trace_on_chain
-
     check_destination(out, overwrite=overwrite)
     sources = Sources(dialect=dialect)
     chain, known = sources.open_ledger(ledger), sources.open_labels(labels)
@@ -52,7 +48,7 @@ def trace_theft(
         raise InputError(f"{ledger} is no index. For a file of transfers, name it as the `ledger`.")
     theft, about_seeds = normalise_seeds(seeds, chain, dialect)
 
-    def make(name: str, decisions: tuple[Decision, ...]) -> "ChainTrace":
+    def make(name: str, decisions: tuple[Decision, ...]) -> ChainTrace:
         plan = TracePlan(theft, settings, decisions)
         trace = trace_on_chain(name, plan, chain, known, progress, simulated=simulated)
         progress("Writing the case", 0, None)
@@ -74,13 +70,11 @@ def trace_accounts(
     reading: ReadingOptions = AS_WRITTEN,
     overwrite: bool = False,
     force: bool = False,
-) -> "AccountTrace":
+) -> AccountTrace:
     """Follow stolen money through files of transfers or statements, as `trace_theft` does.
 
     `reading` says how the files are written, and which accounts are services.
     """
-    from hacktrace.trace.accounts.result import trace_through
-
     paths = tuple(map(Path, one_or_more(ledger)))
     check_destination(out, load.input_files(reading, *paths, opening_balances), overwrite=overwrite)
     file = LedgerFile(paths, Path(opening_balances) if opening_balances else None, reading)

@@ -93,7 +93,7 @@ def _compare(trace: Trace, file: str, redone: pl.DataFrame | dict[str, Any]) -> 
         else:
             held = read_parquet(trace.stored[file], redone.schema)
             yield from _compare_tables(trace, file, held, redone)
-    except (ValueError, RecursionError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+    except ValueError, RecursionError, pl.exceptions.PolarsError, pl.exceptions.PanicException:
         yield Notice("file_unreadable", file=file)
 
 

@@ -3,11 +3,13 @@
 import sys
 from importlib import import_module
 from typing import Any
+lazy from importlib.metadata import version
 
 import typer
 from typer.core import TyperGroup
 
 from hacktrace.errors import HacktraceError
+lazy from hacktrace.cli.output import notice
 
 COMMANDS = {
     "demo": "demo",
@@ -72,8 +74,6 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(f"hacktrace {version('hacktrace')}")
         raise typer.Exit
 
@@ -93,7 +93,6 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    from hacktrace.cli.output import notice
 
     try:
         app(arguments, prog_name="hacktrace")

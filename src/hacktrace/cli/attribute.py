@@ -1,7 +1,7 @@
 """`hacktrace attribute`: which known group a theft resembles."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,9 +11,13 @@ from hacktrace.cli.output import notice, print_json, say, say_table, showing_pro
 from hacktrace.cli.reading import with_reading
 from hacktrace.notices import as_options
 from hacktrace.tables.options import ReadingOptions
-
-if TYPE_CHECKING:
-    from hacktrace.attribution.results import Attribution
+lazy from hacktrace.attribution.attribute import attribute_theft, stated
+lazy from hacktrace.attribution.results import CAVEAT, Attribution
+lazy from hacktrace.case.library import load_library
+lazy from hacktrace.case.summaries import summarise_case
+lazy from hacktrace.documents.attribution import attribution_document
+lazy from hacktrace.report.write import report_cases
+lazy from hacktrace.runtime import atomic
 
 
 @with_reading
@@ -33,12 +37,6 @@ def command(
     Example:
       hacktrace attribute new-theft.csv --library known --out report.html
     """
-    from hacktrace.attribution.attribute import attribute_theft
-    from hacktrace.case.library import load_library
-    from hacktrace.case.summaries import summarise_case
-    from hacktrace.documents.attribution import attribution_document
-    from hacktrace.runtime import atomic
-
     if out:
         atomic.refuse_existing(out, overwrite=overwrite, inputs=[library])
     with showing_progress() as progress:
@@ -46,8 +44,6 @@ def command(
             summarise_case(case, reading), load_library(library, reading, progress)
         )
         if out:
-            from hacktrace.report.write import report_cases
-
             report_cases([case], out, reading=reading, attributions=[found], overwrite=overwrite)
     notice(*found.notices)
     if as_json:
@@ -57,9 +53,7 @@ def command(
     say(f"\nReport: {out}" if out else "\nAdd --out report.html to see the curves overlaid.")
 
 
-def _show(found: "Attribution") -> None:
-    from hacktrace.attribution.attribute import stated
-    from hacktrace.attribution.results import CAVEAT
+def _show(found: Attribution) -> None:
 
     say(("Simulated thefts. " if found.simulated else "") + as_options(found.verdict))
     if found.none_probability is not None:

@@ -1,16 +1,15 @@
 """`hacktrace cluster`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.documents.results import cluster_document
-
-if TYPE_CHECKING:
-    from hacktrace.ledger.index.cluster_view import CoSpend
+lazy from hacktrace.ledger.index import open_index
+lazy from hacktrace.ledger.index.cluster_view import CoSpend, cluster_of, co_spends_between
 
 _SHOWN = 20
 
@@ -33,9 +32,6 @@ def command(
     Example:
       hacktrace cluster 1HLoD9E4SDFFPDiYfNYnkBLQ85Y51J3Zb1 --index chain
     """
-    from hacktrace.ledger.index import open_index
-    from hacktrace.ledger.index.cluster_view import cluster_of, co_spends_between
-
     opened = open_index(index)
     notice(*opened.summary.notices)
     if opened.summary.outside_inputs:
@@ -60,7 +56,7 @@ def _show_list(title: str, items: list[str], show_all: bool) -> None:
         say(f"  and {len(items) - len(shown):,} more: see --all or --json")
 
 
-def _show_chain(chain: "list[CoSpend] | None") -> None:
+def _show_chain(chain: list[CoSpend] | None) -> None:
     if chain is None:
         say("These addresses are in different clusters.")
     elif not chain:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,9 +10,14 @@ from hacktrace.cli.options import AmountInPlay, Cases, Json, OutsideFunds, Overw
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
 from hacktrace.cli.reading import with_reading
 from hacktrace.tables.options import ReadingOptions
-
-if TYPE_CHECKING:
-    from hacktrace.attribution.results import Comparison, Score, SharedEvidence
+lazy from hacktrace.attribution.results import CAVEAT, Comparison, Score, SharedEvidence
+lazy from hacktrace.case.comparison import compare_cases, read_known_groups
+lazy from hacktrace.documents.attribution import comparison_document
+lazy from hacktrace.profile.model import ProfileSettings
+lazy from hacktrace.report.write import report_cases
+lazy from hacktrace.runtime import atomic
+lazy from hacktrace.runtime.workers import connect
+lazy from hacktrace.wording import listed
 
 _CASES_IN_FULL = 12
 _ROWS = 20
@@ -50,12 +55,6 @@ def command(
     Example:
       hacktrace compare cases/* --out comparison
     """
-    from hacktrace.case.comparison import compare_cases, read_known_groups
-    from hacktrace.documents.attribution import comparison_document
-    from hacktrace.profile.model import ProfileSettings
-    from hacktrace.runtime import atomic
-    from hacktrace.runtime.workers import connect
-
     page = out and out / "report.html"
     if page:
         atomic.refuse_existing(page, overwrite=overwrite, inputs=[known] if known else ())
@@ -72,8 +71,6 @@ def command(
             progress=progress,
         )
         if page:
-            from hacktrace.report.write import report_cases
-
             report_cases(
                 cases if len(cases) <= _CASES_IN_FULL else [],
                 page,
@@ -91,9 +88,7 @@ def command(
     say(f"\nReport: {page}" if page else "\nAdd --out DIR for the report with its figures.")
 
 
-def show(comparison: "Comparison") -> None:
-    from hacktrace.attribution.results import CAVEAT
-    from hacktrace.wording import listed
+def show(comparison: Comparison) -> None:
 
     say(("Simulated thefts. " if comparison.simulated else "") + comparison.verdict)
     for at, group in enumerate(comparison.groups):
@@ -121,8 +116,7 @@ def show(comparison: "Comparison") -> None:
     say(f"\n{CAVEAT}")
 
 
-def show_shared(shared: Sequence["SharedEvidence"]) -> None:
-    from hacktrace.wording import listed
+def show_shared(shared: Sequence[SharedEvidence]) -> None:
 
     for title, of_services in (
         ("In more than one case, which is harder evidence than timing", False),
@@ -135,7 +129,7 @@ def show_shared(shared: Sequence["SharedEvidence"]) -> None:
             say_rest(len(found))
 
 
-def show_scores(scores: Mapping[str, "Score"]) -> None:
+def show_scores(scores: Mapping[str, Score]) -> None:
     if scores:
         say("\nFinding the known groups without their labels:")
         rows = [

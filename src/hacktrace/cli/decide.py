@@ -9,6 +9,8 @@ from hacktrace.cli.options import Author, CaseFolder, Json, LabelPaths
 from hacktrace.cli.output import print_json, say, say_table, showing_progress
 from hacktrace.cli.trace_summary import present
 from hacktrace.trace.settings import Decision
+lazy from hacktrace.case.model import open_case
+lazy from hacktrace.documents.trace import decisions_document
 
 Verb = Literal["stop", "follow", "claim", "service", "seized", "returned", "withdraw"]
 
@@ -51,9 +53,6 @@ def command(
       hacktrace decide theft seized TXID --label "US government" --reason "Warrant of 2022-01-31"
       hacktrace decide theft claim TXID:3 --reason "Later spent with the theft's change"
     """
-    from hacktrace.case.model import open_case
-    from hacktrace.documents.trace import decisions_document
-
     opened = open_case(case)
     if action is None:
         _list(decisions_document(opened), as_json)

@@ -8,6 +8,9 @@ import typer
 from hacktrace.cli.options import Json, Overwrite
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
 from hacktrace.documents.results import demo_document
+lazy from hacktrace.demo import run_demo
+lazy from hacktrace.money.unit import BITCOIN
+lazy from hacktrace.wording import digits, percent
 
 
 def command(
@@ -23,14 +26,10 @@ def command(
     """
     notice("Running the demo. The first run also compiles the indexer, which takes some seconds.")
     with showing_progress() as progress:
-        from hacktrace.demo import run_demo
-
         demo = run_demo(out, overwrite=overwrite, progress=progress)
     if as_json:
         print_json(demo_document(demo))
         return
-    from hacktrace.money.unit import BITCOIN
-    from hacktrace.wording import digits, percent
 
     group_of = {name: at for at, group in enumerate(demo.comparison.groups, 1) for name in group}
     say(f"Traced {len(demo.traces)} simulated thefts:\n")

@@ -1,7 +1,7 @@
 """`hacktrace evaluate`: how far to trust attribution on one's own library."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,9 +10,10 @@ from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
 from hacktrace.cli.reading import with_dialect
 from hacktrace.tables.options import Dialect, ReadingOptions
-
-if TYPE_CHECKING:
-    from hacktrace.attribution.results import Evaluation, PermutationTest
+lazy from hacktrace.attribution.evaluate import evaluate_library
+lazy from hacktrace.attribution.results import Evaluation, PermutationTest
+lazy from hacktrace.case.library import load_library
+lazy from hacktrace.documents.attribution import evaluation_document
 
 
 @with_dialect
@@ -36,9 +37,6 @@ def command(
     place = folder or library
     if place is None or (folder and library):
         raise typer.BadParameter("name one library.")
-    from hacktrace.attribution.evaluate import evaluate_library
-    from hacktrace.case.library import load_library
-    from hacktrace.documents.attribution import evaluation_document
 
     with showing_progress() as progress:
         known = load_library(place, ReadingOptions(dialect=dialect), progress)
@@ -53,7 +51,7 @@ def command(
     show_scores(evaluation.scores)
 
 
-def _show_answers(evaluation: "Evaluation") -> None:
+def _show_answers(evaluation: Evaluation) -> None:
     say(("Simulated thefts. " if evaluation.simulated else "") + evaluation.verdict)
     if evaluation.strangers_refused is not None:
         say(
@@ -71,7 +69,7 @@ def _show_answers(evaluation: "Evaluation") -> None:
     say_table(["Given at", "Answers", "Mean stated", "Right"], bands, right=(1, 2, 3))
 
 
-def _show_features(evaluation: "Evaluation", permutation: "PermutationTest") -> None:
+def _show_features(evaluation: Evaluation, permutation: PermutationTest) -> None:
     say("\nCases that get their group, by trait:")
     worth = [(name, f"{w.alone:.0%}", f"{w.without:.0%}") for name, w in evaluation.traits.items()]
     say_table(["Trait", "By it alone", "Without it"], worth, right=(1, 2))

@@ -11,6 +11,7 @@ from hacktrace.cli.reading import with_reading
 from hacktrace.documents.results import export_document
 from hacktrace.handover.choices import ExportFormat, ExportTable
 from hacktrace.tables.options import ReadingOptions
+lazy from hacktrace.handover.export import export_case
 
 
 @with_reading
@@ -42,8 +43,6 @@ def command(
     Example:
       hacktrace export theft --format xlsx --out theft.xlsx
     """
-    from hacktrace.handover.export import export_case
-
     export = export_case(
         case,
         kind,

@@ -10,6 +10,10 @@ from hacktrace.cli.options import AmountInPlay, Cases, Json, OutsideFunds, Overw
 from hacktrace.cli.output import notice, print_json, say, showing_progress
 from hacktrace.cli.reading import with_reading
 from hacktrace.tables.options import ReadingOptions
+lazy from hacktrace.case.model import open_cases
+lazy from hacktrace.profile.model import ProfileSettings
+lazy from hacktrace.report.write import case_figures, profiles_of, write_figures
+lazy from hacktrace.runtime.atomic import refuse_existing
 
 
 class _Format(StrEnum):
@@ -38,11 +42,6 @@ def command(
     Example:
       hacktrace figures cases/exchange-2024 --out figures --format svg --format pdf
     """
-    from hacktrace.case.model import open_cases
-    from hacktrace.profile.model import ProfileSettings
-    from hacktrace.report.write import case_figures, profiles_of, write_figures
-    from hacktrace.runtime.atomic import refuse_existing
-
     refuse_existing(out, overwrite=overwrite)
     with showing_progress() as progress:
         settings = ProfileSettings(outside_funds, amount_in_play)

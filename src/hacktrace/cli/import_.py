@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +12,10 @@ from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_reading
 from hacktrace.tables.options import ReadingOptions
 from hacktrace.wording import PLACES, counted, moment
-
-if TYPE_CHECKING:
-    from hacktrace.subnetwork.importers.file_reading import FileReading
+lazy from hacktrace.case.tracing import import_case
+lazy from hacktrace.documents.imports import dry_run_document, import_document
+lazy from hacktrace.subnetwork.importers.file_reading import FileReading
+lazy from hacktrace.subnetwork.sources import UnclearSources
 
 
 @with_reading
@@ -38,10 +39,6 @@ def command(
       hacktrace import transfers.csv --dry-run
       hacktrace import transfers.csv --sources sources.txt --services exchanges.txt --out theft
     """
-    from hacktrace.case.tracing import import_case
-    from hacktrace.documents.imports import dry_run_document, import_document
-    from hacktrace.subnetwork.sources import UnclearSources
-
     if not (out or dry_run):
         raise typer.BadParameter("name the case with --out, or add --dry-run.")
     show = print_json if as_json else _say_in_full if dry_run else _say_in_brief
@@ -84,11 +81,11 @@ def _say_in_full(found: dict[str, Any]) -> None:
     say("\nNothing was saved.")
 
 
-def _title(file: "FileReading") -> str:
+def _title(file: FileReading) -> str:
     return f"{file.file} ({file.layout})" if file.layout else file.file
 
 
-def _say_totals(file: "FileReading") -> None:
+def _say_totals(file: FileReading) -> None:
     kept = f"{counted(file.rows, 'row')}, {file.value:,f} {file.unit}" if file.rows else "nothing"
     say(f"  Kept: {kept}".rstrip())
     for left in file.left_out:

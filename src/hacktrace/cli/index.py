@@ -2,16 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hacktrace.cli.options import Json, Scheduler
 from hacktrace.cli.output import notice, print_json, say, say_table, showing_progress
 from hacktrace.documents.results import index_document
-
-if TYPE_CHECKING:
-    from hacktrace.ledger.index.build import Built
+lazy from hacktrace.bitcoin.networks import network_named
+lazy from hacktrace.ledger.index.build import Built, build_index
+lazy from hacktrace.runtime.workers import connect
 
 
 def command(
@@ -51,10 +51,6 @@ def command(
     """
     budget = _bytes(memory)
 
-    from hacktrace.bitcoin.networks import network_named
-    from hacktrace.ledger.index.build import build_index
-    from hacktrace.runtime.workers import connect
-
     with connect(scheduler) as workers, showing_progress() as progress:
         built = build_index(
             source,
@@ -82,7 +78,7 @@ def _bytes(size: str) -> int:
     return round(float(match[1]) * unit)
 
 
-def _show(built: "Built", index: Path) -> None:
+def _show(built: Built, index: Path) -> None:
     summary = built.summary
     if built.undone:
         say(f"Blocks undone after a reorg: {built.undone:,}.")

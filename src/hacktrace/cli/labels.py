@@ -10,6 +10,7 @@ from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.tables.options import Dialect
 from hacktrace.wording import counted
+lazy from hacktrace.labels import add_label_set, label_sets, load_labels, remove_label_set
 
 command = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -57,8 +58,6 @@ def add(
     Example:
       hacktrace labels add exchanges.csv --category exchange
     """
-    from hacktrace.labels import add_label_set
-
     dialect = Dialect(encoding, sheet, dict(choice.partition("=")[::2] for choice in column or ()))
     added = add_label_set(
         source, name, category=category, overwrite=overwrite, dialect=dialect, proxy=proxy
@@ -81,8 +80,6 @@ def list_(as_json: Json = False) -> None:
     Example:
       hacktrace labels list
     """
-    from hacktrace.labels import label_sets
-
     sets = label_sets()
     if as_json:
         print_json(sets)
@@ -108,8 +105,6 @@ def show(
     Example:
       hacktrace labels show 34xp4vRoCGJym3xR7yCVPFHoCNxv4Twseo
     """
-    from hacktrace.labels import load_labels
-
     known = load_labels(labels or ())
     notice(*known.notices)
     findings = known.look_up(addresses)
@@ -135,7 +130,5 @@ def remove(name: Annotated[str, typer.Argument(help="As `labels list` shows it."
     Example:
       hacktrace labels remove exchanges
     """
-    from hacktrace.labels import remove_label_set
-
     remove_label_set(name)
     say(f"Removed {name}.")

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hacktrace.cli.output import notice
 from hacktrace.errors import InputError
-
-if TYPE_CHECKING:
-    from hacktrace.ledger.protocol import Ledger
+lazy from hacktrace.ledger.esplora import EsploraLedger
+lazy from hacktrace.ledger.index import open_index
+lazy from hacktrace.ledger.protocol import Ledger
 
 Index = Annotated[
     Path | None,
@@ -47,17 +47,13 @@ Proxy = Annotated[
 @contextmanager
 def open_ledger(
     index: Path | None, esplora: str | None, proxy: str | None = None
-) -> Iterator["Ledger"]:
+) -> Iterator[Ledger]:
     """The one ledger that the user named. Naming none, or both, is wrong usage."""
     if index is not None and esplora is not None:
         raise typer.BadParameter("Give --index or --esplora, not both.")
     if index is not None:
-        from hacktrace.ledger.index import open_index
-
         yield open_index(index)
     elif esplora is not None:
-        from hacktrace.ledger.esplora import EsploraLedger
-
         with EsploraLedger(esplora, proxy=proxy) as ledger:
             hidden = "" if proxy else ", and your IP address unless you use --proxy"
             notice(f"{ledger.name} will see which transactions and addresses you look up{hidden}.")
@@ -71,7 +67,7 @@ def open_ledger(
 
 def named_ledger(
     index: Path | None, esplora: str | None, proxy: str | None, files: list[Path] | None = None
-) -> AbstractContextManager["Ledger | list[Path] | None"]:
+) -> AbstractContextManager[Ledger | list[Path] | None]:
     """For a command that can also do with the ledger that a case was traced with."""
     if files and (index or esplora):
         raise typer.BadParameter("Give only one of --ledger, --index and --esplora.")

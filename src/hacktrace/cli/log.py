@@ -1,13 +1,10 @@
 """`hacktrace log`"""
 
-from typing import TYPE_CHECKING
-
 from hacktrace.cli.options import CaseFolder, Json
 from hacktrace.cli.output import print_json, say, say_table
 from hacktrace.wording import moment
-
-if TYPE_CHECKING:
-    from hacktrace.case.model import Case
+lazy from hacktrace.case.model import Case, open_case
+lazy from hacktrace.documents.trace import log_document
 
 
 def command(case: CaseFolder, as_json: Json = False) -> None:
@@ -17,13 +14,10 @@ def command(case: CaseFolder, as_json: Json = False) -> None:
     Example:
       hacktrace log theft
     """
-    from hacktrace.case.model import open_case
-
     show_log(open_case(case), as_json=as_json)
 
 
-def show_log(case: "Case", *kinds: str, as_json: bool) -> None:
-    from hacktrace.documents.trace import log_document
+def show_log(case: Case, *kinds: str, as_json: bool) -> None:
 
     document = log_document(case, *kinds)
     rows = [

@@ -6,6 +6,7 @@ import typer
 
 from hacktrace.cli.log import show_log
 from hacktrace.cli.options import Author, CaseFolder, Json
+lazy from hacktrace.case.model import open_case
 
 
 def command(
@@ -24,8 +25,6 @@ def command(
     Example:
       hacktrace note theft Binance "Their compliance team answers within a day."
     """
-    from hacktrace.case.model import open_case
-
     opened = open_case(case)
     if target is not None:
         if text is None:

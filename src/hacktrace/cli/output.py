@@ -8,8 +8,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, SpinnerColumn, TextColumn
+lazy from rich.progress import Progress as Bars
+
 from hacktrace.notices import as_options
 from hacktrace.runtime.progress import Progress
+lazy from hacktrace.documents.encoding import to_json
 
 CUT_SHORT = 3
 """The exit status of work that finished, but was cut short by a budget or a failing source."""
@@ -30,7 +35,6 @@ def notice(*texts: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    from hacktrace.documents.encoding import to_json
 
     print(to_json(document))
 
@@ -72,9 +76,6 @@ def showing_progress() -> Iterator[Progress]:
         with _logging_progress() as log:
             yield log
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, SpinnerColumn, TextColumn
-    from rich.progress import Progress as Bars
 
     pace = _Pace()
     columns = SpinnerColumn(), BarColumn(20), TextColumn("{task.description}", markup=False)

@@ -1,8 +1,9 @@
 """`hacktrace path`"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import polars as pl
 
 from hacktrace.cli.options import Case, Json
 from hacktrace.cli.output import notice, print_json, say, say_table
@@ -11,9 +12,8 @@ from hacktrace.cli.trace_summary import place_of
 from hacktrace.money.unit import Unit
 from hacktrace.tables.options import ReadingOptions
 from hacktrace.wording import digits, moment
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from hacktrace.case.model import open_case
+lazy from hacktrace.documents.trace import path_document
 
 
 @with_reading
@@ -38,9 +38,6 @@ def command(
       hacktrace path theft TXID:1
       hacktrace path theft Binance --most 3
     """
-    from hacktrace.case.model import open_case
-    from hacktrace.documents.trace import path_document
-
     opened = open_case(case, reading)
     found = path_document(opened, lead, most)
     notice(*opened.label_notices)
@@ -53,7 +50,7 @@ def command(
         say(f"{count:,} payments reached the lead. --most {count} explains them all.")
 
 
-def _explain(path: "pl.DataFrame", unit: Unit) -> None:
+def _explain(path: pl.DataFrame, unit: Unit) -> None:
     rows = []
     for hop, row in enumerate(path.to_dicts()):
         remarks = (

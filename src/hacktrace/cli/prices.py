@@ -10,6 +10,9 @@ from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_dialect
 from hacktrace.tables.options import Dialect
+lazy from hacktrace.case.shortcuts import add_prices
+lazy from hacktrace.documents.results import prices_document
+lazy from hacktrace.wording import moment
 
 
 @with_dialect
@@ -41,10 +44,6 @@ def command(
     Example:
       hacktrace prices theft btc-usd.csv
     """
-    from hacktrace.case.shortcuts import add_prices
-    from hacktrace.documents.results import prices_document
-    from hacktrace.wording import moment
-
     found = add_prices(
         case, source, currency=currency, dialect=dialect, proxy=proxy, overwrite=overwrite
     )

@@ -1,19 +1,20 @@
 """`hacktrace profile`: the paper's method on one theft."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import polars as pl
 
 from hacktrace.cli.options import AmountInPlay, Case, Json, OutsideFunds, Overwrite, ReportFile
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_reading
 from hacktrace.tables.options import ReadingOptions
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from hacktrace.profile.leads import Leads
-    from hacktrace.profile.model import Profile
+lazy from hacktrace.case.model import open_case
+lazy from hacktrace.documents.profile import profile_document
+lazy from hacktrace.profile.leads import Leads, find_leads, whereabouts
+lazy from hacktrace.profile.model import Profile, ProfileSettings
+lazy from hacktrace.report.write import report_cases
+lazy from hacktrace.wording import PLACES, counted, digits, exact, percent
 
 
 @with_reading
@@ -36,18 +37,11 @@ def command(
     Example:
       hacktrace profile transfers.csv --sources sources.txt --services exchanges.txt
     """
-    from hacktrace.case.model import open_case
-    from hacktrace.documents.profile import profile_document
-    from hacktrace.profile.leads import find_leads
-    from hacktrace.profile.model import ProfileSettings
-
     settings = ProfileSettings(outside_funds, amount_in_play)
     opened = open_case(case, reading, settings)
     profile, leads = opened.profile, find_leads(opened.profile, rho)
     notice(*profile.notices, *opened.label_notices)
     if out is not None:
-        from hacktrace.report.write import report_cases
-
         report_cases([opened], out, overwrite=overwrite)
     if as_json:
         print_json(profile_document(profile, leads))
@@ -57,9 +51,7 @@ def command(
     say(f"Report: {out}" if out else "Add --out report.html for the figures and every lead.")
 
 
-def _summarise(profile: "Profile", leads: "Leads", top: int) -> None:
-    from hacktrace.profile.leads import whereabouts
-    from hacktrace.wording import PLACES, counted, digits, exact, percent
+def _summarise(profile: Profile, leads: Leads, top: int) -> None:
 
     unit = profile.subnetwork.unit
     simulated = " (simulated)" if profile.subnetwork.simulated else ""
@@ -76,7 +68,7 @@ def _summarise(profile: "Profile", leads: "Leads", top: int) -> None:
     ]
     say_table(["Where it is", unit.name or "Amount", "Share"], places, right=(1, 2))
 
-    def list_leads(title: str, nodes: "pl.DataFrame") -> None:
+    def list_leads(title: str, nodes: pl.DataFrame) -> None:
         if nodes.is_empty():
             return
         more = f", the largest {top} of {nodes.height:,}" if nodes.height > top else ""

@@ -9,6 +9,7 @@ from hacktrace.cli.options import CaseFolder, Force, Json, LabelPaths, MaxHops, 
 from hacktrace.cli.output import showing_progress
 from hacktrace.cli.trace_summary import present
 from hacktrace.trace.settings import Policy
+lazy from hacktrace.case.model import open_case
 
 
 def command(
@@ -33,8 +34,6 @@ def command(
     Example:
       hacktrace refresh theft --policy fifo
     """
-    from hacktrace.case.model import open_case
-
     opened = open_case(case)
     with named_ledger(index, esplora, proxy, ledger) as source, showing_progress() as progress:
         changes = opened.refresh(

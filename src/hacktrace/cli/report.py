@@ -11,6 +11,9 @@ from hacktrace.cli.reading import with_reading
 from hacktrace.documents.results import report_document
 from hacktrace.notices import as_options
 from hacktrace.tables.options import ReadingOptions
+lazy from hacktrace.profile.model import ProfileSettings
+lazy from hacktrace.report.write import report_cases
+lazy from hacktrace.wording import exact
 
 
 @with_reading
@@ -33,10 +36,6 @@ def command(
     Example:
       hacktrace report cases/exchange-2024 --out report.html
     """
-    from hacktrace.profile.model import ProfileSettings
-    from hacktrace.report.write import report_cases
-    from hacktrace.wording import exact
-
     with showing_progress() as progress:
         report = report_cases(
             cases,

@@ -1,7 +1,7 @@
 """`hacktrace requests`: draft freeze requests and a watch list."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,9 +10,9 @@ from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_reading
 from hacktrace.documents.results import requests_document
 from hacktrace.tables.options import ReadingOptions
-
-if TYPE_CHECKING:
-    from hacktrace.handover.requests import Requests
+lazy from hacktrace.handover.letter import Letterhead
+lazy from hacktrace.handover.requests import Requests, write_requests
+lazy from hacktrace.wording import counted, digits
 
 
 @with_reading
@@ -46,9 +46,6 @@ def command(
     Example:
       hacktrace requests theft --out requests --police-reference "CR-2024-0117"
     """
-    from hacktrace.handover.letter import Letterhead
-    from hacktrace.handover.requests import write_requests
-
     written = write_requests(
         case,
         out,
@@ -64,8 +61,7 @@ def command(
         _summarise(written, out)
 
 
-def _summarise(written: "Requests", out: Path) -> None:
-    from hacktrace.wording import counted, digits
+def _summarise(written: Requests, out: Path) -> None:
 
     if written.requests:
         say(f"{counted(len(written.requests), 'draft')} in {out}, to check and send yourself:")

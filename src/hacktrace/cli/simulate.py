@@ -8,6 +8,10 @@ import typer
 
 from hacktrace.cli.options import Json, Overwrite
 from hacktrace.cli.output import print_json, say, say_table, showing_progress
+lazy from hacktrace.bitcoin.networks import network_named
+lazy from hacktrace.simulate.chain import simulate_chain
+lazy from hacktrace.simulate.library import simulate_library
+lazy from hacktrace.simulate.styles import PAPER_STYLES, STYLES
 
 command = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -57,10 +61,6 @@ def chain(
     Example:
       hacktrace simulate chain --out simulated --transactions 100000 --thefts 6
     """
-    from hacktrace.bitcoin.networks import network_named
-    from hacktrace.simulate.chain import simulate_chain
-    from hacktrace.simulate.styles import PAPER_STYLES
-
     with showing_progress() as progress:
         made = simulate_chain(
             out,
@@ -105,9 +105,6 @@ def thefts(
     Example:
       hacktrace simulate thefts --out library --style peel_chain --style fading --count 5
     """
-    from hacktrace.simulate.library import simulate_library
-    from hacktrace.simulate.styles import PAPER_STYLES
-
     with showing_progress() as progress:
         groups = simulate_library(
             out,
@@ -133,8 +130,6 @@ def styles_(as_json: Json = False) -> None:
     Example:
       hacktrace simulate styles
     """
-    from hacktrace.simulate.styles import STYLES
-
     described = {name: style.description for name, style in STYLES.items()}
     if as_json:
         print_json(described)

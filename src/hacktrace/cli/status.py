@@ -7,6 +7,8 @@ import typer
 from hacktrace.cli.options import Author, CaseFolder, Json
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.wording import digits
+lazy from hacktrace.case.model import open_case
+lazy from hacktrace.documents.trace import status_document
 
 
 def command(
@@ -33,9 +35,6 @@ def command(
       hacktrace status theft Binance requested --reference "Ticket 4711"
       hacktrace status theft TXID:1 frozen
     """
-    from hacktrace.case.model import open_case
-    from hacktrace.documents.trace import status_document
-
     opened = open_case(case)
     if target is not None:
         if state is None:

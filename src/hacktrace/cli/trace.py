@@ -2,7 +2,7 @@
 
 from dataclasses import astuple
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -23,9 +23,10 @@ from hacktrace.money.unit import BITCOIN
 from hacktrace.tables.options import Dialect, ReadingOptions
 from hacktrace.trace.settings import AccountSettings, Policy, Seeds, TraceSettings
 from hacktrace.wording import PLACES, digits
-
-if TYPE_CHECKING:
-    from hacktrace.case.tracing_many import Traced
+lazy from hacktrace.case.tracing import trace_accounts, trace_theft
+lazy from hacktrace.case.tracing_many import Traced, one_theft_each, trace_thefts
+lazy from hacktrace.runtime.workers import connect
+lazy from hacktrace.tables.times import parse_time
 
 
 @with_dialect
@@ -134,9 +135,6 @@ def command(
             "--opening-balances and --services go with --ledger. Name Bitcoin services in --labels."
         )
 
-    from hacktrace.case.tracing import trace_accounts, trace_theft
-    from hacktrace.tables.times import parse_time
-
     start = None if since is None else parse_time("`since`", since, dialect)
     theft = Seeds(tuple(seeds), tuple(exclude or ()), start, all_payments)
     saving = {"overwrite": overwrite, "force": force}
@@ -149,9 +147,6 @@ def command(
         )
         present(found, out, as_json=as_json)
     elif each and index:
-        from hacktrace.case.tracing_many import one_theft_each, trace_thefts
-        from hacktrace.runtime.workers import connect
-
         with connect(scheduler) as workers, showing_progress() as progress:
             results = trace_thefts(
                 one_theft_each(theft), index, out, workers=workers, progress=progress, **how
@@ -163,7 +158,7 @@ def command(
         present(trace, out, as_json=as_json)
 
 
-def _present_each(results: list["Traced"], as_json: bool) -> None:
+def _present_each(results: list[Traced], as_json: bool) -> None:
     rows = [
         [each.case.name, *(digits(held, BITCOIN) for held in (each.stolen, *astuple(each.balance)))]
         for each in results

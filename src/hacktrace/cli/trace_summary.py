@@ -4,28 +4,24 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
+lazy import polars as pl
 
 from hacktrace.cli.output import CUT_SHORT, notice, print_json, say, say_table
 from hacktrace.wording import CUTS, PLACES, clipped, counted, digits, exact
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from hacktrace.case.changes import Changes
-    from hacktrace.trace.model import Trace
+lazy from hacktrace.case.changes import Changes
+lazy from hacktrace.documents.trace import trace_document
+lazy from hacktrace.trace.model import Trace
 
 _SHOWN = 10
 _LONGEST_TEXT = 120
 
 
-def present(trace: "Trace", case: Path, changes: "Changes | None" = None, *, as_json: bool) -> None:
+def present(trace: Trace, case: Path, changes: Changes | None = None, *, as_json: bool) -> None:
     """Print the trace, and exit with the status that says whether it was cut short."""
     if as_json:
-        from hacktrace.documents.trace import trace_document
-
         print_json(trace_document(trace, changes))
     else:
         show = partial(digits, unit=trace.subnetwork.unit)
@@ -53,11 +49,11 @@ def place_of(row: dict[str, Any]) -> str | None:
     return row["txid"] if row["vout"] is None else f"{row['txid']}:{row['vout']}"
 
 
-def _title(trace: "Trace", place: str) -> str:
+def _title(trace: Trace, place: str) -> str:
     return PLACES[trace.terms.at_rest if place == "unspent" else place]
 
 
-def _say_balance(trace: "Trace", show: Callable[[int], str]) -> None:
+def _say_balance(trace: Trace, show: Callable[[int], str]) -> None:
     tip, touched = trace.origin.tip, trace.touched
     followed = counted(trace.transactions, "transaction" if tip else "transfer")
     say(
@@ -82,7 +78,7 @@ def _say_balance(trace: "Trace", show: Callable[[int], str]) -> None:
         say(f"  Not followed ({CUTS[cut].lower()}): {show(stolen)}")
 
 
-def _say_rows(trace: "Trace", title: str, table: "pl.DataFrame", count: int, *columns: str) -> None:
+def _say_rows(trace: Trace, title: str, table: pl.DataFrame, count: int, *columns: str) -> None:
     if not count:
         return
     say(
@@ -112,7 +108,7 @@ def _say_rows(trace: "Trace", title: str, table: "pl.DataFrame", count: int, *co
     say_table([name.capitalize() for name in names], rows, right=amounts)
 
 
-def _say_changes(changes: "Changes", show: Callable[[int], str]) -> None:
+def _say_changes(changes: Changes, show: Callable[[int], str]) -> None:
     before, after = changes.before, changes.after
     then, now = asdict(before.balance), asdict(after.balance)
     tips = [trace.origin.tip.height for trace in (before, after) if trace.origin.tip]

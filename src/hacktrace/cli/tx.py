@@ -2,16 +2,25 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
-
-if TYPE_CHECKING:
-    from hacktrace.ledger.explain import ExplainedInput, ExplainedOutput, Explanation
+lazy from hacktrace.bitcoin.networks import network_named
+lazy from hacktrace.labels import load_labels
+lazy from hacktrace.ledger.explain import (
+    ExplainedInput,
+    ExplainedOutput,
+    Explanation,
+    explain_file,
+    explain_txids,
+    split_txids,
+)
+lazy from hacktrace.money.unit import BITCOIN
+lazy from hacktrace.wording import digits, moment
 
 
 def command(
@@ -42,10 +51,6 @@ def command(
       hacktrace tx f4184fc596403b9d638783cf57adfe4c75c605f6356fbc91338530e9831e9e16 --index index
       hacktrace tx transactions.json --json
     """
-    from hacktrace.bitcoin.networks import network_named
-    from hacktrace.labels import load_labels
-    from hacktrace.ledger.explain import explain_file, explain_txids, split_txids
-
     txids, files = split_txids(transactions)
     known = load_labels(labels or ())
     notice(*known.notices)
@@ -62,8 +67,7 @@ def command(
         _show(explanation)
 
 
-def _show(explanation: "Explanation") -> None:
-    from hacktrace.wording import moment
+def _show(explanation: Explanation) -> None:
 
     if block := explanation.block:
         say(f"Block {block.height}, stamped {moment(datetime.fromtimestamp(block.time, UTC))} UTC")
@@ -91,11 +95,11 @@ def _show(explanation: "Explanation") -> None:
     say_table(["Output", "BTC out", "Type", "Address", "Remarks"], outputs, right=(0, 1))
 
 
-def _input_remarks(spent: "ExplainedInput") -> str:
+def _input_remarks(spent: ExplainedInput) -> str:
     return "; ".join(filter(None, [spent.label, "signs only for itself" * spent.signs_alone]))
 
 
-def _remarks(output: "ExplainedOutput") -> str:
+def _remarks(output: ExplainedOutput) -> str:
     remarks = (
         output.label,
         output.change and f"likely change: {', and '.join(output.change)}",
@@ -107,7 +111,5 @@ def _remarks(output: "ExplainedOutput") -> str:
 
 
 def _btc(satoshis: int | None) -> str:
-    from hacktrace.money.unit import BITCOIN
-    from hacktrace.wording import digits
 
     return "unknown" if satoshis is None else digits(satoshis, BITCOIN)

@@ -9,6 +9,7 @@ from hacktrace.cli.log import show_log
 from hacktrace.cli.options import Author, CaseFolder, Json
 from hacktrace.cli.output import notice, showing_progress
 from hacktrace.cli.trace_summary import present
+lazy from hacktrace.case.model import open_case
 
 
 def command(
@@ -30,8 +31,6 @@ def command(
     Example:
       hacktrace undo theft
     """
-    from hacktrace.case.model import open_case
-
     opened = open_case(case)
     with named_ledger(index, esplora, proxy, ledger) as source, showing_progress() as progress:
         changes = opened.undo(entry, source, author=author, progress=progress)

@@ -8,6 +8,8 @@ import typer
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, showing_progress
 from hacktrace.documents.results import verification_document
+lazy from hacktrace.case.verify import verify_case
+lazy from hacktrace.ledger.index.verify import is_index, verify_index
 
 
 def command(
@@ -22,13 +24,10 @@ def command(
       hacktrace verify theft
       hacktrace verify chain
     """
-    from hacktrace.ledger.index.verify import is_index
-
     (_verify_index if is_index(folder) else _verify_case)(folder, as_json)
 
 
 def _verify_index(index: Path, as_json: bool) -> None:
-    from hacktrace.ledger.index.verify import verify_index
 
     with showing_progress() as progress:
         result = verify_index(index, progress)
@@ -42,7 +41,6 @@ def _verify_index(index: Path, as_json: bool) -> None:
 
 
 def _verify_case(case: Path, as_json: bool) -> None:
-    from hacktrace.case.verify import verify_case
 
     result = verify_case(case)
     if as_json:

@@ -3,7 +3,7 @@
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,9 +13,7 @@ from hacktrace.cli.output import CUT_SHORT, notice, print_json, say
 from hacktrace.documents.results import round_document
 from hacktrace.errors import InputError, SourceError
 from hacktrace.money.unit import BITCOIN
-
-if TYPE_CHECKING:
-    from hacktrace.watch.rounds import Round
+lazy from hacktrace.watch.rounds import Round, watch_cases
 
 
 def command(
@@ -54,8 +52,6 @@ def command(
     Example:
       hacktrace watch case --once
     """
-    from hacktrace.watch.rounds import watch_cases
-
     status, told = 0, list[str]()
     with ExitStack() as stack:
         named = open_ledger(index, esplora, proxy) if index or esplora else None
@@ -82,7 +78,7 @@ def command(
     raise typer.Exit(status)
 
 
-def _print_alerts(found: "Round", as_json: bool, once: bool) -> None:
+def _print_alerts(found: Round, as_json: bool, once: bool) -> None:
     if as_json and once:
         print_json(round_document(found))
     elif as_json:
@@ -94,7 +90,7 @@ def _print_alerts(found: "Round", as_json: bool, once: bool) -> None:
     sys.stdout.flush()  # they count as delivered next
 
 
-def _print_standing(found: "Round", failures: list[str], once: bool) -> None:
+def _print_standing(found: Round, failures: list[str], once: bool) -> None:
     notice(*found.notices)
     for failure in failures:
         notice(f"Not up to date: {failure}")
@@ -108,7 +104,7 @@ def _print_standing(found: "Round", failures: list[str], once: bool) -> None:
         notice("Nothing new.")
 
 
-def _status(found: "Round") -> int:
+def _status(found: Round) -> int:
     if not all(isinstance(failure, SourceError) for failure in found.failures):
         return 1
     return CUT_SHORT if found.cut_short else 0

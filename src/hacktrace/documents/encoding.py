@@ -2,14 +2,12 @@
 
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
+lazy import polars as pl
 
 from hacktrace.notices import Notice, as_options
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def to_json(document: Any) -> str:
@@ -33,10 +31,8 @@ def _plain(value: Any) -> Any:
     return msgspec.Raw(_rows(value).encode()) if hasattr(value, "schema") else value.tolist()
 
 
-def _rows(table: "pl.DataFrame") -> str:
+def _rows(table: pl.DataFrame) -> str:
     """A list of objects. Left to itself, polars would quote decimals, and codes that are JSON."""
-    import polars as pl
-
     bare = [n for n, kind in table.schema.items() if kind.is_decimal() or n == "detail_codes"]
     opening = pl.struct(pl.exclude(bare)).struct.json_encode().str.strip_suffix("}")
     rest = [f',"{name}":' + pl.col(name).cast(pl.String).fill_null("null") for name in bare]

@@ -1,22 +1,19 @@
 """What the other jobs give. Any other result is a dataclass, which is its own document."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from hacktrace.case.valuation import Valuation
-    from hacktrace.case.verify import Verification
-    from hacktrace.demo import Demo
-    from hacktrace.handover.export import Export
-    from hacktrace.handover.requests import Requests
-    from hacktrace.ledger.index.build import Built
-    from hacktrace.ledger.index.cluster_view import Cluster
-    from hacktrace.ledger.index.verify import IndexVerification
-    from hacktrace.report.findings import Report
-    from hacktrace.watch.rounds import Round
+lazy from hacktrace.case.valuation import Valuation
+lazy from hacktrace.case.verify import Verification
+lazy from hacktrace.demo import Demo
+lazy from hacktrace.handover.export import Export
+lazy from hacktrace.handover.requests import Requests
+lazy from hacktrace.ledger.index.build import Built
+lazy from hacktrace.ledger.index.cluster_view import Cluster
+lazy from hacktrace.ledger.index.verify import IndexVerification
+lazy from hacktrace.report.findings import Report
+lazy from hacktrace.watch.rounds import Round
 
 Document = dict[str, Any]
 

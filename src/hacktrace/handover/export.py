@@ -13,6 +13,8 @@ from hacktrace.subnetwork.graph_files import gexf_bytes, graphml_bytes
 from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
 from hacktrace.tables.parquet import parquet_bytes
 from hacktrace.tables.spreadsheets import csv_bytes, workbook_bytes
+lazy from hacktrace.handover.tags import pack_header, tags_of
+lazy from hacktrace.labels.tagpack_writer import tagpack_bytes
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,6 @@ def export_case(
     atomic.refuse_existing(out, overwrite=overwrite, inputs=case.inputs)
     notices: tuple[str, ...] = ()
     if kind == "tagpack":
-        from hacktrace.handover.tags import pack_header, tags_of
-        from hacktrace.labels.tagpack_writer import tagpack_bytes
-
         tables = {"tags": (tags := tags_of(case))}
         header, notices = pack_header(case, tags["address"], creator, network)
         content = tagpack_bytes(header, tags)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import msgspec
 import polars as pl
@@ -24,9 +24,7 @@ from hacktrace.labels import Labels, load_labels
 from hacktrace.ledger.protocol import Ledger
 from hacktrace.notices import Notice
 from hacktrace.tables.text import read_text
-
-if TYPE_CHECKING:
-    from hacktrace.ledger.index import Index
+lazy from hacktrace.ledger.index import Index
 
 TXID = re.compile(r"[0-9a-fA-F]{64}")
 _TXID_OR_OUTPUT = re.compile(r"([0-9a-fA-F]{64})(?::([0-9]{1,9}))?")
@@ -144,7 +142,7 @@ def _documents(path: Path) -> Iterator[tuple[str, Any]]:
 def _is_json(text: str) -> bool:
     try:
         msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return False
     return True
 
@@ -154,7 +152,7 @@ def _explain(
     spenders: Mapping[str, Sequence[str | None]],
     labels: Labels | None,
     network: Network,
-    index: "Index | None" = None,
+    index: Index | None = None,
 ) -> list[Explanation]:
     labels = load_labels() if labels is None else labels
     names, kinds = _Names(transactions, labels, network), coinjoin_kinds(transactions)
@@ -183,7 +181,7 @@ def _explain(
 
 
 def _change(
-    transactions: Sequence[Transaction | None], names: "_Names", index: "Index | None"
+    transactions: Sequence[Transaction | None], names: _Names, index: Index | None
 ) -> dict[int, dict[int, tuple[str, ...]]]:
     """By transaction and output, why it is likely change. Only an index knows clusters."""
     scripts = list(names.owner)

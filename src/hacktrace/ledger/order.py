@@ -1,12 +1,9 @@
 """Ordering transactions where the source does not give their place in the block."""
 
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def parents_first(parents: Mapping[T, Iterable[T]]) -> list[T]:
+def parents_first[T](parents: Mapping[T, Iterable[T]]) -> list[T]:
     """The keys in their order, except that one which comes after its child moves ahead of it."""
     ordered: list[T] = []
     seen: set[T] = set()

@@ -1,14 +1,11 @@
 """The questions that every ledger answers."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from hacktrace.bitcoin.networks import Network
 from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
 from hacktrace.errors import SourceError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 LATEST = 50
 """How many transactions make a sample of an address's history: two pages of a server."""
@@ -58,5 +55,5 @@ class RemoteLedger(Ledger, Protocol):
     def latest(self, script: bytes) -> list[Transaction]:
         """Up to about LATEST of the script's newest transactions, oldest first."""
 
-    def each(self, question: Callable[[T], R], items: Iterable[T]) -> list[R | SourceError]:
+    def each[T, R](self, question: Callable[[T], R], items: Iterable[T]) -> list[R | SourceError]:
         """Ask several things at a time. A failure takes the place of its answer."""

@@ -49,7 +49,9 @@ def profile_theft(subnetwork: Subnetwork, settings: ProfileSettings = DEFAULT_SE
             role=stopped.then(pl.lit(Role.ABANDONED.value, ROLE)).otherwise("role"),
             reason=stopped.then(pl.lit("sends more than it received")).otherwise("reason"),
         )
-    added = [*map(as_column, ("received", "sent", "balance"), (*flows, flows[0] - flows[1]))]
+    added = [
+        *map(as_column, ("received", "sent", "balance"), (*flows, flows[0] - flows[1]), strict=True)
+    ]
     added += [pl.Series("rho", rho, nan_to_null=True)]
     nodes = nodes.hstack([*added, pl.Series("terminal_from", terminal_from.astype(np.uint8))])
     columns = transfers.to_dict() | {"amount": as_column("amount", amounts)}

@@ -8,6 +8,7 @@ from operator import itemgetter
 
 import numpy as np
 import polars as pl
+lazy import igraph
 
 from hacktrace.profile.columns import Flags, ends, microseconds
 from hacktrace.profile.model import Counts
@@ -64,8 +65,6 @@ def replay_order(
 
 def turns(waits: Counts, batches: int) -> Counts:
     """A number for each batch that rises along every payment, and is equal around a cycle."""
-    import igraph
-
     involved, edges = np.unique(waits, return_inverse=True)
     graph = igraph.Graph(len(involved), edges.reshape(-1, 2).tolist(), directed=True)
     numbers = np.zeros(batches, np.int64)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from hacktrace.profile.columns import Counts, ends
 from hacktrace.profile.model import Profile
@@ -22,7 +23,6 @@ class Statistics:
 
 
 def table_one(profile: Profile) -> Statistics:
-    from scipy.sparse import csr_array
 
     size = max(1, profile.nodes.height)
     senders, receivers = (end.astype(np.int32) for end in ends(profile.transfers, size))

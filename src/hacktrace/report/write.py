@@ -18,6 +18,9 @@ from hacktrace.runtime import atomic
 from hacktrace.runtime.progress import Progress, silent
 from hacktrace.tables.options import AS_WRITTEN, ReadingOptions
 from hacktrace.wording import file_stem
+lazy from hacktrace.attribution.attribute import attribute_theft
+lazy from hacktrace.attribution.compare import compare_thefts
+lazy from hacktrace.case.library import load_library
 
 MAX_SHEETS = 50
 _DEFAULTS = ProfileSettings()
@@ -132,7 +135,6 @@ def _write(out: Path, report: Report) -> Report:
 
 # These two load scipy and igraph, which a report on one theft need not wait for.
 def _compare(profiles: Sequence[Profile], progress: Progress) -> Comparison:
-    from hacktrace.attribution.compare import compare_thefts
 
     return compare_thefts(profiles, progress=progress)
 
@@ -140,8 +142,6 @@ def _compare(profiles: Sequence[Profile], progress: Progress) -> Comparison:
 def _attribute(
     profiles: Sequence[Profile], folder: Path, reading: ReadingOptions, progress: Progress
 ) -> list[Attribution]:
-    from hacktrace.attribution.attribute import attribute_theft
-    from hacktrace.case.library import load_library
 
     library = load_library(folder, ReadingOptions(dialect=reading.dialect), progress=progress)
     return [attribute_theft(profile, library) for profile in profiles]

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock, Timeout
+
 from hacktrace.errors import InputError, StoreError
 
 MANIFEST = "case.json"
@@ -97,8 +99,6 @@ def staged(parent: Path) -> Iterator[Path]:
 @contextmanager
 def locked(path: Path, busy: str) -> Iterator[None]:
     """Be the only holder of this lock, or fail with the message `busy`."""
-    from filelock import FileLock, Timeout
-
     lock = FileLock(path, blocking=False, thread_local=False)
     with writing(path.parent):
         try:

@@ -4,19 +4,16 @@ import inspect
 import zlib
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numba.extending
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # They allocate nothing, and so need no reference counts.
 _allow_in_kernels: Any = numba.extending.register_jitable(_nrt=False, forceinline=True)
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first use, keep the result on disk, and release the GIL while running.
 
     A kernel checks no bounds, and its cache notices a change to its own file alone.
@@ -28,7 +25,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return cast("Callable[P, R]", compiled)
 
 
-def kernel_from(entry: Callable[P, R], *modules: ModuleType) -> Callable[P, R]:
+def kernel_from[**P, R](entry: Callable[P, R], *modules: ModuleType) -> Callable[P, R]:
     """A kernel of plain functions, which can also run as they are, without loading numba."""
     for module in modules:
         for _, function in inspect.getmembers(module, inspect.isfunction):

@@ -11,16 +11,14 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self
 from urllib.parse import quote, urlsplit
+lazy from urllib.request import getproxies
+
+lazy import httpx
 
 from hacktrace.errors import InputError, SourceError
 from hacktrace.runtime.redaction import without_secrets as without_secrets
-
-if TYPE_CHECKING:
-    import httpx
-
-T = TypeVar("T")
 
 MAX_ANSWER_BYTES = 64 << 20
 MAX_DOWNLOAD_BYTES = 256 << 20
@@ -29,7 +27,7 @@ _GENTLE_SECONDS = 0.25
 """Between requests to a server that has once said to slow down. Repeated excess brings a ban."""
 _PASSING_STATUSES = {408, 429, 502, 503, 504}
 _SLOW_DOWN_STATUSES = {429, 503}
-_ASKED: ContextVar["Server | None"] = ContextVar("asked", default=None)
+_ASKED: ContextVar[Server | None] = ContextVar("asked", default=None)
 
 
 @dataclass(frozen=True)
@@ -80,10 +78,6 @@ class Server:
     def __init__(
         self, url: str, *, proxy: str | None = None, patience: Patience | None = None
     ) -> None:
-        from urllib.request import getproxies
-
-        import httpx
-
         self.name = server_name(url)
         self.requests = 0
         """How many were sent, retries included."""
@@ -106,7 +100,7 @@ class Server:
                 timeout=self._patience.silence_seconds,
                 headers={"Accept-Encoding": "gzip"},
             )
-        except (httpx.InvalidURL, ValueError):
+        except httpx.InvalidURL, ValueError:
             raise InputError(
                 f"The URL of {self.name} or its proxy is not valid. A proxy looks like "
                 "http://HOST:PORT or socks5h://127.0.0.1:9050."
@@ -130,7 +124,7 @@ class Server:
     def hide(self, text: str) -> str:
         return without_secrets(text, *self._secret_urls)
 
-    def ask(
+    def ask[T](
         self,
         path: str,
         read: Callable[[HttpResponse], T],
@@ -173,8 +167,6 @@ class Server:
         self._sleep(turn - time.monotonic())
 
     def _exchange(self, path: str, post: bytes | None, limit: int) -> HttpResponse:
-        import httpx
-
         url = self._under_base(path)
         headers = {} if post is None else {"Content-Type": "application/json"}
         asking = _ASKED.set(self)
@@ -198,7 +190,7 @@ class Server:
             _ASKED.reset(asking)
         raise SourceError(f"{self.name} redirects in a circle.")
 
-    def _under_base(self, path: str) -> "httpx.URL":
+    def _under_base(self, path: str) -> httpx.URL:
         if not path:
             return self._url
         route, _, query = path.encode().partition(b"?")
@@ -206,7 +198,7 @@ class Server:
         query = b"&".join(filter(None, [base_query, query]))
         return self._url.copy_with(raw_path=base.rstrip(b"/") + route + (query and b"?" + query))
 
-    def _on_this_server(self, target: "httpx.URL") -> "httpx.URL":
+    def _on_this_server(self, target: httpx.URL) -> httpx.URL:
         named = self._url
         if (target.scheme, target.host, target.port) != (named.scheme, named.host, named.port):
             other = self.hide(f"{target.scheme}://{target.netloc.decode()}")
@@ -216,7 +208,7 @@ class Server:
             )
         return target
 
-    def _receive(self, response: "httpx.Response", limit: int) -> HttpResponse:
+    def _receive(self, response: httpx.Response, limit: int) -> HttpResponse:
         # One layer of gzip bounds what a single piece can inflate to.
         if response.headers.get("Content-Encoding", "gzip").lower() not in ("gzip", "identity"):
             raise SourceError(f"{self.name} answered in an encoding that was not asked for.")

@@ -9,15 +9,10 @@ from contextlib import contextmanager
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 from uuid import uuid4
 
 from hacktrace.errors import InputError, SourceError
-
-T = TypeVar("T")
-R = TypeVar("R")
-K = TypeVar("K")
-S = TypeVar("S")
 
 CONNECT_SECONDS = 5
 
@@ -29,10 +24,10 @@ class Workers(Protocol):
     def count(self) -> int:
         """How many tasks run at once."""
 
-    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Results in the order of the items, with only a few tasks running ahead."""
 
-    def relay(
+    def relay[T, R, K, S](
         self,
         prepare: Callable[[T], tuple[K, S]],
         assign: Callable[[S], Callable[[K], R]],
@@ -55,11 +50,11 @@ class Threads:
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
         self.count = count or usable or os.cpu_count() or 1
 
-    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         with ThreadPoolExecutor(self.count) as pool:
             yield from _in_order(lambda item: pool.submit(task, item), items, self.count + 1)
 
-    def relay(
+    def relay[T, R, K, S](
         self,
         prepare: Callable[[T], tuple[K, S]],
         assign: Callable[[S], Callable[[K], R]],
@@ -87,10 +82,10 @@ class DaskWorkers:
         if not self.count:
             raise SourceError("The Dask scheduler has no workers. Start some with `dask worker`.")
 
-    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         return self._results(lambda item: self._submit(partial(task, item)), items)
 
-    def relay(
+    def relay[T, R, K, S](
         self,
         prepare: Callable[[T], tuple[K, S]],
         assign: Callable[[S], Callable[[K], R]],
@@ -120,7 +115,7 @@ class DaskWorkers:
         # In a closure, Dask cannot mistake a tuple or a string for a task of its own.
         return self._client.submit(lambda *results: task(*results), *earlier, pure=False)
 
-    def _results(self, submit: Callable[[T], Any], items: Iterable[T]) -> Iterator[Any]:
+    def _results[T](self, submit: Callable[[T], Any], items: Iterable[T]) -> Iterator[Any]:
         from distributed import KilledWorker
 
         try:
@@ -169,7 +164,7 @@ def connect(scheduler: str | None) -> Iterator[Workers]:
         yield DaskWorkers(client)
 
 
-def _in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iterator[Any]:
+def _in_order[T](submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iterator[Any]:
     running: deque[Any] = deque()
     try:
         for item in items:

@@ -32,7 +32,7 @@ class Amounts:
     rounded: bool = False
     """Some value had more decimals than fit."""
 
-    def trimmed(self) -> "Amounts":
+    def trimmed(self) -> Amounts:
         """Trailing zeros are a matter of spelling, so they must not change the result."""
         values, decimals, ten = self.values, self.decimals, pl.Series([10], dtype=pl.Int128)
         while decimals and not any((part % ten != 0).any() for part in (values[:99], values)):

@@ -167,5 +167,5 @@ def gather_nodes(given: Iterable[str | Path], encoding: str = "utf-8") -> list[s
 def _is_file(name: str) -> bool:
     try:
         return Path(name).exists() and not Path(name).is_dir()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False

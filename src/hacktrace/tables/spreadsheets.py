@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 import polars as pl
+lazy from xlsxwriter import Workbook
 
 from hacktrace.errors import InputError
 
@@ -26,8 +27,6 @@ def csv_bytes(table: pl.DataFrame) -> bytes:
 
 def workbook_bytes(sheets: Mapping[str, pl.DataFrame]) -> bytes:
     """An Excel workbook with no formulas or links. What Excel would round is written as text."""
-    from xlsxwriter import Workbook
-
     for name, table in sheets.items():
         _check_fits(name, table)
     content = io.BytesIO()

@@ -17,6 +17,7 @@ from hacktrace.tables.grid import Grid, check_shape, repeated
 from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.tables.records import read_records
 from hacktrace.tables.text import INVISIBLE, check_expansion, decode, read_bytes
+lazy from hacktrace.tables.workbook import read_workbook
 
 ROW = "row"
 _PARQUET = b"PAR1"
@@ -60,18 +61,18 @@ class Table:
             return repeated(None, self.frame.height, pl.String).alias(key)
         return tidy(self.frame[key])
 
-    def filter(self, keep: pl.Series) -> "Table":
+    def filter(self, keep: pl.Series) -> Table:
         return replace(self, frame=self.frame.filter(keep))
 
-    def with_cells(self, **columns: pl.Series) -> "Table":
+    def with_cells(self, **columns: pl.Series) -> Table:
         """Columns changed or added. An added one has its key for a header."""
         headers = {key: key for key in columns} | dict(self.headers)
         return replace(self, frame=self.frame.with_columns(**columns), headers=headers)
 
-    def noting(self, code: str, **fields: object) -> "Table":
+    def noting(self, code: str, **fields: object) -> Table:
         return replace(self, notices=(*self.notices, Notice(code, file=self.path.name, **fields)))
 
-    def without(self, drop: pl.Series, code: str, **fields: object) -> "Table":
+    def without(self, drop: pl.Series, code: str, **fields: object) -> Table:
         """Leave rows out, with a notice that counts them."""
         if not drop.any():
             return self
@@ -79,10 +80,10 @@ class Table:
         left_out = (*self.left_out, (table.notices[-1], self.frame.filter(drop)))
         return replace(table, left_out=left_out)
 
-    def remarking(self, key: str, remark: str) -> "Table":
+    def remarking(self, key: str, remark: str) -> Table:
         return replace(self, remarks={**self.remarks, key: remark})
 
-    def renamed(self, old: str, new: str) -> "Table":
+    def renamed(self, old: str, new: str) -> Table:
         """The same column under another key."""
         return replace(
             self,
@@ -143,8 +144,6 @@ def read_grid(path: Path, content: bytes, columns: Sequence[Column], dialect: Di
     if content.startswith(_PARQUET):
         return _read_parquet(path, content)
     if content.startswith(_WORKBOOKS):
-        from hacktrace.tables.workbook import read_workbook
-
         return read_workbook(path, content, score, dialect.sheet)
     # ASCII is UTF-8 already, and two copies of a large file are worth saving.
     if dialect.encoding != PLAIN.encoding or not content.isascii():

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import polars as pl
 
 from hacktrace.errors import InputError, StoreError
 
-T = TypeVar("T")
 Content = bytes | pl.DataFrame
 """A table stays a table until it is written."""
 Files = Mapping[str, Content]
@@ -23,7 +22,7 @@ def json_bytes(document: Any) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document, enc_hook=str)) + b"\n"
 
 
-def read_json(files: Files, name: str, kind: type[T]) -> T:
+def read_json[T](files: Files, name: str, kind: type[T]) -> T:
     content = files[name]
     assert isinstance(content, bytes)
     try:

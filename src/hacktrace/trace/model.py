@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, cast
 
 import polars as pl
 
@@ -26,13 +26,12 @@ from hacktrace.tables.options import AS_WRITTEN, ReadingOptions, one_or_more
 from hacktrace.trace.files import LABELS, Files, read_parquet, reading
 from hacktrace.trace.settings import CONSERVING, Decision
 
-T = TypeVar("T")
 lazy = cast("_Lazy", cached_property)
 """`cached_property`, typed so that it can fill in an attribute that a base class declares."""
 
 
 class _Lazy(Protocol):
-    def __call__(self, method: Callable[[Any], T], /) -> T: ...
+    def __call__[T](self, method: Callable[[Any], T], /) -> T: ...
 
 
 class Cut(StrEnum):
@@ -178,7 +177,7 @@ class LedgerNeeded(InputError):
 class WorseResult(SourceError):
     """A ledger gave less than the case already shows, so the case stays as it was."""
 
-    def __init__(self, message: str, partial: "Trace | None" = None) -> None:
+    def __init__(self, message: str, partial: Trace | None = None) -> None:
         super().__init__(f"{message} The case was left as it was; `force` replaces it anyway.")
         self.partial = partial
 
@@ -377,13 +376,13 @@ class Trace(ABC):
         """The rows of `outputs` that a target names; with `spent`, failing that, that it spends."""
 
     @abstractmethod
-    def again(self, rerun: Rerun) -> "Trace":
+    def again(self, rerun: Rerun) -> Trace:
         """The trace under today's rules. Raises `LedgerNeeded` if it has to have a ledger."""
 
     def require_covered_by(self, rerun: Rerun) -> None:  # noqa: B027
         """Raise, before any work, if that ledger could give only a part of this trace."""
 
-    def require_no_worse(self, before: "Trace") -> None:  # noqa: B027
+    def require_no_worse(self, before: Trace) -> None:  # noqa: B027
         """Raise if this has lost what an earlier trace of the same theft showed."""
 
     @abstractmethod

@@ -3,24 +3,21 @@
 from hacktrace.trace.files import Files, read_json, reading
 from hacktrace.trace.model import Trace
 from hacktrace.trace.settings import Decision, TracePlan
+lazy from hacktrace.trace.accounts.imported import ImportedTrace
+lazy from hacktrace.trace.accounts.result import AccountTrace
+lazy from hacktrace.trace.utxo.format_1 import Format1Trace
+lazy from hacktrace.trace.utxo.result import ChainTrace
 
 _PLAN = "plan.json"
 
 
 def open_trace(name: str, files: Files, decisions: tuple[Decision, ...], version: int) -> Trace:
     if _PLAN in files and version == 1:
-        from hacktrace.trace.utxo.format_1 import Format1Trace
-
         return Format1Trace(name, files, decisions)
     if _PLAN in files:
-        from hacktrace.trace.utxo.result import ChainTrace
-
         return ChainTrace(name, files, decisions)
     if "accounts.json" in files:
-        from hacktrace.trace.accounts.result import AccountTrace
-
         return AccountTrace(name, files, decisions)
-    from hacktrace.trace.accounts.imported import ImportedTrace
 
     return ImportedTrace(name, files, decisions)
 

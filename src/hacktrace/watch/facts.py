@@ -14,6 +14,7 @@ from hacktrace.money.columns import TIME
 from hacktrace.trace.model import Cut, Part
 from hacktrace.trace.utxo.result import ChainTrace
 from hacktrace.watch.pace import pace_changes
+lazy from hacktrace.trace.utxo.policies import split
 
 FACT_SCHEMA = pl.Schema(
     {
@@ -118,7 +119,6 @@ def _deposits(
     services = {a: v.name for a, v in labels.verdicts(to).items() if v.kind is Kind.SERVICE}
     if not services or any(spent.value is None for spent in waiting.inputs):
         return []
-    from hacktrace.trace.utxo.policies import split
 
     inputs = [Part(i.value or 0, held.get(i.outpoint, 0)) for i in waiting.inputs if i.outpoint]
     parts, _ = split(trace.settings.accounting, inputs, [each.value for each in waiting.outputs])

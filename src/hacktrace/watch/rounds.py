@@ -48,7 +48,7 @@ def watch_cases(
     every: float | None = None,
     once: bool = False,
     progress: Progress = silent,
-) -> Generator[Round, None, None]:
+) -> Generator[Round]:
     """Extend traced cases as the chain grows, and yield each round's alerts.
 
     `ledger` is a ledger or an index's folder. Without it, or without `labels`, each case gets

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.json import decode
@@ -11,8 +10,6 @@ from hacktrace.bitcoin.esplora_json import Count
 from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.errors import SourceError
 from hacktrace.runtime.http import HttpResponse, Server, StillBusy, TryAgain
-
-T = TypeVar("T")
 
 MALFORMED = (ValueError, RecursionError)
 """What reading a document of the wrong shape raises."""
@@ -36,10 +33,10 @@ class Api:
         self._failures: list[SourceError] = []
         self._heard_from = False
 
-    def get(self, route: str, read: Callable[[bytes], T]) -> T:
+    def get[T](self, route: str, read: Callable[[bytes], T]) -> T:
         return self._ask(route, lambda answer: self._read(route, answer, read))
 
-    def find(
+    def find[T](
         self, route: str, read: Callable[[bytes], T], absent: Callable[[HttpResponse], bool]
     ) -> T | None:
         """Like `get`, but None where `absent` recognises the server's way of saying no."""
@@ -76,7 +73,7 @@ class Api:
 
         return self.get(f"/block/{block_hash}", read)
 
-    def _ask(self, route: str, read: Callable[[HttpResponse], T]) -> T:
+    def _ask[T](self, route: str, read: Callable[[HttpResponse], T]) -> T:
         if len(failures := self._failures) >= _FAILURES_IN_A_ROW:
             raise SourceError(str(failures[-1]))
         try:
@@ -90,7 +87,7 @@ class Api:
         self._failures, self._heard_from = [], True
         return result
 
-    def _read(self, route: str, answer: HttpResponse, read: Callable[[bytes], T]) -> T:
+    def _read[T](self, route: str, answer: HttpResponse, read: Callable[[bytes], T]) -> T:
         if answer.status >= 500:
             raise TryAgain(answer.excerpt)
         if answer.status != 200:

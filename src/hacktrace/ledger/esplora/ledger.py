@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from math import inf
 from multiprocessing.pool import ThreadPool
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
@@ -24,9 +24,6 @@ from hacktrace.ledger.order import parents_first
 from hacktrace.ledger.protocol import Spend
 from hacktrace.runtime.home import cache_folder
 from hacktrace.runtime.http import Server
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class _Outspend(Struct):
@@ -150,7 +147,7 @@ class EsploraLedger:
         entries = History(self._api, script, self.network).first_pages()
         return _in_chain_order([entry.transaction for entry in entries])
 
-    def each(self, question: Callable[[T], R], items: Iterable[T]) -> list[R | SourceError]:
+    def each[T, R](self, question: Callable[[T], R], items: Iterable[T]) -> list[R | SourceError]:
         def ask(item: T) -> R | SourceError:
             try:
                 return question(item)
@@ -166,7 +163,7 @@ class EsploraLedger:
     def _is_settled(self, block: BlockRef | None) -> bool:
         return block is not None and block.height <= self._view().height
 
-    def _cached(self, route: str, read: Callable[[bytes], T]) -> T | None:
+    def _cached[T](self, route: str, read: Callable[[bytes], T]) -> T | None:
         if body := self._cache.get(route, self._view()):
             with suppress(*MALFORMED):
                 return read(body)

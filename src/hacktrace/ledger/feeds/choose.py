@@ -6,6 +6,8 @@ from hacktrace.errors import InputError
 from hacktrace.ledger.feeds.files import BlockFileFeed, RawBlockFeed, raw_block_file
 from hacktrace.ledger.feeds.protocol import Feed
 from hacktrace.ledger.feeds.unreadable import why_unreadable
+lazy from hacktrace.ledger.feeds.dumps import DumpFeed, is_dump
+lazy from hacktrace.ledger.feeds.rpc import RpcFeed
 
 _EXAMINED = 20
 
@@ -14,8 +16,6 @@ def feed_for(source: str | Path, *, cookie: Path | None = None) -> Feed:
     path = Path(source)
     # An address with a password but no scheme must not be repeated as a missing file.
     if "://" in str(source) or ("@" in str(source) and not path.exists()):
-        from hacktrace.ledger.feeds.rpc import RpcFeed
-
         return RpcFeed(str(source), cookie=cookie)
     if not path.exists():
         raise InputError(f"{path} does not exist. A node's address starts with http://.")
@@ -29,8 +29,6 @@ def feed_for(source: str | Path, *, cookie: Path | None = None) -> Feed:
         return RawBlockFeed(path, blocks, [file for file, block in raw.items() if not block])
     if path.is_file() and path.suffix == ".dat":
         return BlockFileFeed(path, [path])
-
-    from hacktrace.ledger.feeds.dumps import DumpFeed, is_dump
 
     if is_dump(path):
         return DumpFeed(path)

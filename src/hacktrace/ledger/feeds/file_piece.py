@@ -63,7 +63,7 @@ class FilePiece:
             counts, spent = blocks.input_counts[starts[at] + 1 : starts[at + 1]], None
             if len(counts) and (undo := undo_files[place.source]):
                 spent = undo.spent_by(blocks.parents[at].tobytes(), counts, place.has_sibling)
-            parts.append(spent or SpentOutputs.unknown(counts.sum()))
+            parts.append(spent or SpentOutputs.unknown(int(counts.sum())))
         return SpentOutputs.joined(parts)
 
 

@@ -65,7 +65,7 @@ class Record(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, header: bytes, offset: int, size: int) -> "Record":
+    def of(cls, header: bytes, offset: int, size: int) -> Record:
         bits = int.from_bytes(header[72:76], "little")
         return cls(hash_of(header[:HEADER_BYTES]), header[4:36], bits, offset, size)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Raw, Struct
 from msgspec.json import decode, encode
@@ -10,8 +9,6 @@ from msgspec.json import decode, encode
 from hacktrace.errors import InputError, SourceError
 from hacktrace.ledger.feeds.protocol import ChainMoved
 from hacktrace.runtime.http import HttpResponse, Server, TryAgain
-
-T = TypeVar("T")
 
 MAX_RPC_ANSWER_BYTES = 1 << 30
 _OUT_OF_RANGE, _WARMING_UP = -8, -28
@@ -41,7 +38,7 @@ class RpcClient:
         self._cookie = cookie
         self._log_in()
 
-    def batch(self, method: str, calls: Sequence[Sequence[object]], kind: type[T]) -> list[T]:
+    def batch[T](self, method: str, calls: Sequence[Sequence[object]], kind: type[T]) -> list[T]:
         """The results in the order of the calls."""
         requests = [
             {"jsonrpc": "2.0", "id": at, "method": method, "params": params}
@@ -65,7 +62,7 @@ class RpcClient:
         if self._secret:
             self._server.log_in(*self._secret)
 
-    def _results(self, method: str, count: int, kind: type[T], answer: HttpResponse) -> list[T]:
+    def _results[T](self, method: str, count: int, kind: type[T], answer: HttpResponse) -> list[T]:
         if answer.status == 401:
             raise InputError(
                 f"{self.name} refused the login. Give the node's .cookie file with `cookie`, "

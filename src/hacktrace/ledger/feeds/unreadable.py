@@ -25,7 +25,7 @@ def why_unreadable(path: Path) -> str | None:
         try:
             with gzip.open(path) as unpacked:
                 inner = unpacked.read(_HEAD_BYTES)
-        except (gzip.BadGzipFile, EOFError, zlib.error):
+        except gzip.BadGzipFile, EOFError, zlib.error:
             return "is a damaged or incomplete gzip file. Download it again."
     if inner.startswith((b"block_id\t", b"id\thash\t")):
         return f"is a Blockchair dump, which hacktrace does not read. {_INSTEAD}"

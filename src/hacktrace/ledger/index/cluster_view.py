@@ -43,7 +43,16 @@ def co_spends_between(index: Index, address: str, other: str) -> list[CoSpend] |
         return None if steps is None else []
     transactions, ones, others = zip(*steps, strict=True)
     txids, heights = index.txids(transactions), index.heights(transactions).tolist()
-    chain = list(map(CoSpend, txids, heights, index.owner_names(ones), index.owner_names(others)))
+    chain = list(
+        map(
+            CoSpend,
+            txids,
+            heights,
+            index.owner_names(ones),
+            index.owner_names(others),
+            strict=True,
+        )
+    )
     index.require_unchanged()
     return chain
 

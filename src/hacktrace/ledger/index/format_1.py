@@ -1,20 +1,18 @@
 """Reading format 1, which has no signing facts, and checksums only for the ends of its files."""
 
 import zlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hacktrace.ledger.index.manifest import COLUMNS, MARKS, damaged
-
-if TYPE_CHECKING:
-    from hacktrace.ledger.index.store import Files
+lazy from hacktrace.ledger.index.store import Files
 
 _END_BYTES = 4096
 
 
-def fill(files: "Files", column: str) -> NDArray[Any]:
+def fill(files: Files, column: str) -> NDArray[Any]:
     """What stands for a column that the format lacks."""
     if column.endswith("_before"):
         return files["first_transaction" if column == "unsigned_before" else "unknown_before"]
@@ -22,7 +20,7 @@ def fill(files: "Files", column: str) -> NDArray[Any]:
     return np.broadcast_to(np.zeros(1, COLUMNS[column]), rows)
 
 
-def check_ends(files: "Files") -> None:
+def check_ends(files: Files) -> None:
     for name, rows in files.rows.items():
         if rows and name not in MARKS:
             content = files[name].reshape(-1).view(np.uint8)

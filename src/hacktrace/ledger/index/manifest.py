@@ -107,7 +107,7 @@ class Manifest:
         """Their bytes."""
         return {name: rows * kind_of(name).itemsize for name, rows in self.rows().items()}
 
-    def copy(self) -> "Manifest":
+    def copy(self) -> Manifest:
         runs = {table: list(runs) for table, runs in self.runs.items()}
         return replace(self, lengths=dict(self.lengths), runs=runs, checks=dict(self.checks))
 

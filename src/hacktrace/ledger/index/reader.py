@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate, filterfalse, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import polars as pl
 
 from hacktrace.bitcoin import signing
 from hacktrace.bitcoin.address_batches import owner_letters, owner_names
@@ -29,14 +29,11 @@ from hacktrace.ledger.index.store import Store, open_store, require_no_reorg
 from hacktrace.ledger.index.summary import summarise
 from hacktrace.runtime.workers import Threads
 
-if TYPE_CHECKING:
-    import polars as pl
-
 _BATCH = 1 << 15
 _TXID = re.compile(r"[0-9a-fA-F]{64}")
 
 
-def open_index(folder: Path | str) -> "Index":
+def open_index(folder: Path | str) -> Index:
     """The index as last committed. Open it again to see blocks that were added since."""
     store = open_store(Path(folder))
     if not len(store["block_hash"]):
@@ -101,10 +98,8 @@ class Index:
     def txids(self, transactions: ArrayLike) -> list[str]:
         return hashes_to_hex(self._store["txid"].take(_numbers(transactions)))
 
-    def txid_column(self, transactions: Numbers) -> "pl.Series":
+    def txid_column(self, transactions: Numbers) -> pl.Series:
         """`txids`, without making a Python string of each."""
-        import polars as pl
-
         hashes = pl.Series(self._store["txid"].take(transactions)[:, ::-1].copy())
         return hashes.cast(pl.List(pl.UInt8)).cast(pl.Binary).bin.encode("hex")
 
@@ -130,8 +125,10 @@ class Index:
         values = of_spent(spent, graph.value, graph.outside_value).tolist()
         known = [None if value == UNKNOWN_VALUE else value for value in values]
         alone = [bool(each & signing.ALONE) for each in signed]
-        inputs = map(Input, self.outpoints(spent), known, self.output_scripts(spent), alone)
-        outputs = map(Output, graph.value[made].tolist(), self._scripts("", made))
+        inputs = map(
+            Input, self.outpoints(spent), known, self.output_scripts(spent), alone, strict=True
+        )
+        outputs = map(Output, graph.value[made].tolist(), self._scripts("", made), strict=True)
         counts = [(ends - starts).tolist() for starts, ends in (input_spans, output_spans)]
         spends = [tuple(islice(inputs, count)) for count in counts[0]]
         pays = [tuple(islice(outputs, count)) for count in counts[1]]
@@ -139,8 +136,12 @@ class Index:
             signed[end - count : end]
             for count, end in zip(counts[0], accumulate(counts[0]), strict=True)
         )
-        prints = map(fingerprint_of, self._store["fingerprint"][rows].tolist(), signings)
-        return list(map(Transaction, self.txids(rows), spends, pays, self.blocks(rows), prints))
+        prints = map(
+            fingerprint_of, self._store["fingerprint"][rows].tolist(), signings, strict=True
+        )
+        return list(
+            map(Transaction, self.txids(rows), spends, pays, self.blocks(rows), prints, strict=True)
+        )
 
     def outpoints(self, outputs: ArrayLike) -> list[Outpoint]:
         """Negative numbers are outside outputs, as in `graph.spent_output`."""
@@ -151,7 +152,7 @@ class Index:
         txids[here], txids[~here] = store["txid"][parents], store["outside_txid"][outside]
         vouts[here] = rows[here] - self.graph.first_output[parents]
         vouts[~here] = store["outside_vout"][outside]
-        return list(map(Outpoint, hashes_to_hex(txids), vouts.tolist()))
+        return list(map(Outpoint, hashes_to_hex(txids), vouts.tolist(), strict=True))
 
     def output_scripts(self, outputs: ArrayLike) -> list[bytes | None]:
         """Negative numbers are outside outputs, whose script may be unknown."""
@@ -176,10 +177,8 @@ class Index:
     def owner_names(self, owners: ArrayLike) -> list[str]:
         return owner_names(self.owner_scripts(owners), self.network)
 
-    def address_column(self, owners: Numbers) -> "pl.Series":
+    def address_column(self, owners: Numbers) -> pl.Series:
         """`owner_names`, a batch at a time and on every core."""
-        import polars as pl
-
         batches = np.split(owners, range(_BATCH, len(owners), _BATCH))
         names = Threads().map(
             lambda some: owner_letters(self._store.scripts(some), self.network), batches
@@ -221,7 +220,7 @@ class Index:
         heights, times = self.first_height + blocks, self._store["block_time"][blocks]
         hashes = hashes_to_hex(self._store["block_hash"][blocks])
         self.require_unchanged()
-        return list(map(BlockRef, heights.tolist(), hashes, times.tolist()))
+        return list(map(BlockRef, heights.tolist(), hashes, times.tolist(), strict=True))
 
 
 def _numbers(rows: ArrayLike) -> Numbers:

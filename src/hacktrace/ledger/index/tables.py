@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from hacktrace.bitcoin.columns import Hashes, Numbers, Scripts, ranges
 from hacktrace.ledger.index.pages import Column
 from hacktrace.ledger.index.store import Store
+lazy from hacktrace.runtime.compiled import kernel
 
 ROW_BITS = 26
 """Rows count from the start of their run, which leaves 37 bits for the key."""
@@ -56,7 +57,6 @@ def _hash_scripts(data: Any, starts: Any, lengths: Any, weights: Any, keys: Numb
 
 @cache
 def _compiled_hash() -> Any:
-    from hacktrace.runtime.compiled import kernel
 
     return kernel(_hash_scripts)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from operator import call
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +74,7 @@ class Writer:
     def length(self, column: str) -> int:
         return self.manifest.lengths[column]
 
-    def reserve(self, column: str, rows: int) -> int:
+    def reserve(self, column: str, rows: SupportsInt) -> int:
         """Returns the first of them."""
         first = self.length(column)
         if not first:

@@ -4,14 +4,14 @@ import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+lazy import altair as alt
+lazy import vl_convert
 
 from hacktrace import wording
 from hacktrace.report.figures.drawing import Spec
 from hacktrace.report.figures.style import CONFIG
-
-if TYPE_CHECKING:
-    import altair as alt
 
 Rows = list[dict[str, Any]]
 FileFormat = Literal["svg", "png", "pdf"]
@@ -33,10 +33,8 @@ class Figure:
     subject: str = ""
     """What it is a figure of, for a reader who sees it outside the report."""
 
-    def chart(self) -> "alt.TopLevelMixin":
+    def chart(self) -> alt.TopLevelMixin:
         """The figure as an Altair chart, to change or to combine with others."""
-        import altair as alt
-
         return alt.Chart.from_dict(self.specification())
 
     def specification(self) -> Spec:
@@ -60,8 +58,6 @@ class Figure:
 
     def render(self, file_format: FileFormat) -> bytes:
         """The content of an SVG, PNG or PDF file. It takes no browser and no network."""
-        import vl_convert
-
         if file_format == "png":
             return vl_convert.svg_to_png(self._svg, scale=2)
         return vl_convert.svg_to_pdf(self._svg) if file_format == "pdf" else self._svg.encode()
@@ -72,8 +68,6 @@ class Figure:
 
     @cached_property
     def _svg(self) -> str:
-        import vl_convert
-
         return vl_convert.vegalite_to_svg(self.specification())
 
 

@@ -111,7 +111,9 @@ class Crowd:
         self._keep(outputs.wallet[kept], outputs.value[kept], outpoints[kept])
         paid = np.flatnonzero(outputs.service != _NOBODY)
         scripts = _scripts(rows[paid], sizes[paid])
-        coins = map(Coin, outpoints[paid].tolist(), outputs.value[paid].tolist(), scripts)
+        coins = map(
+            Coin, outpoints[paid].tolist(), outputs.value[paid].tolist(), scripts, strict=False
+        )
         places, services = outputs.transaction[paid].tolist(), outputs.service[paid].tolist()
         deposits = list(zip(places, services, coins, strict=True))
         return Round(transactions, first_input.tolist(), first_output.tolist(), deposits)

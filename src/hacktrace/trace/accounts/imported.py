@@ -103,7 +103,7 @@ class ImportedTrace(TransferTrace):
         )
         return held.sort("stolen", "node", descending=[True, False])
 
-    def again(self, rerun: Rerun) -> "ImportedTrace":
+    def again(self, rerun: Rerun) -> ImportedTrace:
         if rerun.ledger is not None or rerun.settings:
             raise InputError(
                 f"{self.name} was imported, so it has no ledger, policy or budget to change. "

@@ -128,7 +128,7 @@ class AccountTrace(TransferTrace):
         most = max(sum(astuple(balance)) for balance in self.policies.values())
         return {place: (lower[place], min(upper[place], most)) for place in lower}
 
-    def again(self, rerun: Rerun) -> "AccountTrace":
+    def again(self, rerun: Rerun) -> AccountTrace:
         if rerun.settings.keys() - {"policy"} or not isinstance(rerun.ledger, LedgerFile | None):
             raise InputError(
                 f"{self.name} was traced through accounts, so it takes a `ledger` file and a "

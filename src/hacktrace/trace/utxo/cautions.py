@@ -21,8 +21,8 @@ _GIVEN_UP = [Cut.BUDGET.value, Cut.DECISION.value, Cut.RHO.value]
 def notices_for(trace: ChainTrace, findings: Mapping[str, Finding]) -> tuple[str, ...]:
     unavailable = trace.evidence.addresses.filter("unavailable")["address"]
     return (
-        *map(Notice, trace.source.lacks),
         *_about_window(trace),
+        *map(Notice, trace.source.lacks),
         *_few(_about_seeds(trace, findings)),
         *(() if trace.labelled else [Notice("no_labels")]),
         *_few(cautions(found.verdict for found in findings.values() if found.verdict)),

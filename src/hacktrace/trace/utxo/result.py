@@ -34,6 +34,9 @@ from hacktrace.trace.utxo.evidence import SCHEMAS, Evidence
 from hacktrace.trace.utxo.fold import fold
 from hacktrace.trace.utxo.tables import Tables
 from hacktrace.trace.utxo.targets import normalise_target, transaction_in
+lazy from hacktrace.trace.utxo.checks import judged_otherwise, recompute, unsupported
+lazy from hacktrace.trace.utxo.coverage import require_covered, require_no_worse
+lazy from hacktrace.trace.utxo.tracing import trace_again
 
 PLAN, SOURCE, TOTALS = "plan.json", "evidence/source.json", "trace.json"
 DEPOSITS = "deposits.parquet"
@@ -292,37 +295,23 @@ class ChainTrace(Trace):
             *("height", "block_hash", "time", "service", "reason"),
         )
 
-    # These load the gathering and the rules, which reading a trace does not need.
-
-    def again(self, rerun: Rerun) -> "ChainTrace":
-        from hacktrace.trace.utxo.tracing import trace_again
-
+    def again(self, rerun: Rerun) -> ChainTrace:
         return trace_again(self, rerun)
 
     def require_covered_by(self, rerun: Rerun) -> None:
-        from hacktrace.trace.utxo.coverage import require_covered
-
         require_covered(self, rerun)
 
     def require_no_worse(self, before: Trace) -> None:
-        from hacktrace.trace.utxo.coverage import require_no_worse
-
         if isinstance(before, ChainTrace):
             require_no_worse(before, self)
 
     def recomputed(self) -> dict[str, pl.DataFrame | dict[str, Any]]:
-        from hacktrace.trace.utxo.checks import recompute
-
         return recompute(self)
 
     def unsupported(self) -> Iterator[Notice]:
-        from hacktrace.trace.utxo.checks import unsupported
-
         return unsupported(self)
 
     def judged_otherwise(self) -> Iterator[Notice]:
-        from hacktrace.trace.utxo.checks import judged_otherwise
-
         return judged_otherwise(self)
 
     @lazy

@@ -140,7 +140,7 @@ def _read_table(
 def _json_object(text: str) -> dict[str, Any]:
     try:
         return msgspec.json.Decoder(dict[str, Any], float_hook=str).decode(_REMARKS.sub("", text))
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return {}
 
 

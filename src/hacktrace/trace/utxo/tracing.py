@@ -29,6 +29,8 @@ from hacktrace.trace.utxo.seed_files import read_seeds, read_targets
 from hacktrace.trace.utxo.stops.classify import find_stops
 from hacktrace.trace.utxo.tables import SEEDS
 from hacktrace.trace.utxo.targets import transaction_in
+lazy from hacktrace.trace.utxo.gather.indexed import gather_from_index
+lazy from hacktrace.trace.utxo.gather.remote import gather_by_asking
 
 FRONTIER = "evidence/frontier.parquet"
 """The outputs at which the budget ended the gathering."""
@@ -71,14 +73,10 @@ def trace_on_chain(
 ) -> ChainTrace:
     first_height, walked = 0, None
     if isinstance(ledger, Index):
-        from hacktrace.trace.utxo.gather.indexed import gather_from_index
-
         _require_since_within(plan.seeds, ledger)
         evidence, walked = gather_from_index(plan, ledger, labels, progress)
         first_height, tip = ledger.first_height, ledger.tip()
     else:
-        from hacktrace.trace.utxo.gather.remote import gather_by_asking
-
         evidence, tip = gather_by_asking(plan, ledger, labels, progress)
     remote = isinstance(ledger, RemoteLedger)
     source = Source(

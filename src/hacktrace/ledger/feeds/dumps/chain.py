@@ -75,7 +75,7 @@ def _seconds(path: Path, stamp: str) -> int:
             time = datetime.fromtimestamp(float(stamp), UTC)
         else:
             time = datetime.fromisoformat(stamp.removesuffix(" UTC"))
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         raise InputError(
             f"{path}: block_timestamp {stamp!r:.60} is neither Unix seconds nor an ISO time."
         ) from None

@@ -132,7 +132,7 @@ def _recognise(path: Path) -> DumpTable | None:
 def _is_json_object(line: bytes) -> bool:
     try:
         return isinstance(msgspec.json.decode(line), dict)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
 
 

@@ -76,7 +76,7 @@ def _collect(
     spent = SpentOutputs.unknown(len(inputs))
     if kept:
         kinds = np.int64, np.int32, np.uint8
-        values, lengths, data = map(job.scratch.read, zip(*kept, strict=True), kinds)
+        values, lengths, data = map(job.scratch.read, zip(*kept, strict=True), kinds, strict=True)
         scripts = Scripts(data, offsets(np.maximum(lengths, 0)), lengths.astype(np.int64))
         spent = SpentOutputs(
             values[inputs - stretch.inputs[0]], scripts[inputs - stretch.inputs[0]]
@@ -92,7 +92,7 @@ def _collect(
         spill_by_key(job.scratch, owners[known], slots[known]),
         job.scratch.keep("slots", slots),
     )
-    return outside, _Counts(np.diff([edges, *unknown]), len(keys.positions))
+    return outside, _Counts(np.diff(np.stack([edges, *unknown])), len(keys.positions))
 
 
 def _store(job: Job, first: int, first_key: int, found: _Outside) -> tuple[ScriptSpill, Part]:

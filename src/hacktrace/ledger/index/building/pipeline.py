@@ -1,6 +1,5 @@
 """The rounds of a build, and the steps of each."""
 
-import os
 import time
 from collections.abc import Iterator
 from itertools import chain
@@ -22,10 +21,9 @@ from hacktrace.ledger.index.writer import Writer
 from hacktrace.runtime.progress import Progress
 from hacktrace.runtime.workers import Threads
 
-ROUND = int(float(os.environ.get("RR", 8e6)))
 COMMIT_SECONDS = 30
 _ENOUGH = 8_000_000
-"""Transactions. The scratch files of such a round stay in the file cache, and never reach a disk."""
+"""Transactions. The scratch files of such a round still fit in the file cache."""
 _LONGEST_SECONDS = 900
 _GROWTH = 4
 """A round reads the tables of all rounds before it. So that the whole stays linear, it goes on

@@ -88,7 +88,7 @@ def _read(piece: Piece) -> tuple[_Read, Outline]:
     totals = [
         offsets(each)[edges] for each in (blocks.input_counts, blocks.output_counts, unsigned)
     ]
-    counts = np.diff([edges, *totals]).T
+    counts = np.diff(np.stack([edges, *totals])).T
     outline = blocks.first_height, blocks.hashes, blocks.parents, blocks.times, counts
     return _Read(blocks, owners, keys), Outline(*outline, len(keys.positions))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from operator import call
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from hacktrace.ledger.index.building.shuffle import BUCKETS, Part, Scratch, Spil
 from hacktrace.ledger.index.folder import SCRATCH
 from hacktrace.ledger.index.store import Store
 from hacktrace.ledger.index.writer import Writer
-
-R = TypeVar("R")
 
 MOST_SLOTS = 1 << 31
 _SMALLEST_TASK = 4 << 20
@@ -40,7 +38,7 @@ class Placed(NamedTuple):
 
     txids: list[tuple[int, Spill]]
     outpoints: Spill
-    scripts: "ScriptSpill"
+    scripts: ScriptSpill
     opcodes: Part
     spent: tuple[Part, Part, Part] | None
     """The values, script lengths and script bytes that its inputs spend, as far as known."""
@@ -108,7 +106,7 @@ class Round:
         slots = self.end.slots - self.start.slots
         return slots >= MOST_SLOTS or 32 * slots >= BUCKETS * self.most_a_task
 
-    def task_size(self, total: int) -> int:
+    def task_size(self, total: SupportsInt) -> int:
         """How many of a step's bytes one task should take."""
         tasks = max(_TASKS_A_STEP, 4 * self.writer.workers.count)
         return min(self.most_a_task, max(_SMALLEST_TASK, int(total) // tasks))
@@ -119,5 +117,5 @@ class Round:
         edges = inputs - self.start.inputs, inputs + outputs - self.start.slots
         return Job(self.writer.view(), self.scratch, self.start, *edges)
 
-    def run(self, tasks: Iterable[Callable[[], R]]) -> list[R]:
+    def run[R](self, tasks: Iterable[Callable[[], R]]) -> list[R]:
         return list(self.writer.workers.map(call, tasks))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from math import log10
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -25,9 +24,7 @@ from hacktrace.tables.columns import Column, find_columns, missing_column, squee
 from hacktrace.tables.grid import Grid, repeated
 from hacktrace.tables.options import Dialect
 from hacktrace.tables.table import ROW, Table, pick_columns, tidy
-
-if TYPE_CHECKING:
-    from hacktrace.subnetwork.importers.transfers import Transfers
+lazy from hacktrace.subnetwork.importers.transfers import Transfers
 
 COLUMNS = known.COLUMNS
 _MADE = ("Sender", "Receiver", "Sender label", "Receiver label")
@@ -123,7 +120,7 @@ def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
     )
 
 
-def completed(read: "Transfers", grid: Grid, numbers: pl.Series) -> "Transfers":
+def completed(read: Transfers, grid: Grid, numbers: pl.Series) -> Transfers:
     """Add what a table of transfers cannot hold. `numbers` are those of the rows that were kept."""
     if not isinstance(grid, _StatementGrid):
         return read

@@ -15,6 +15,7 @@ from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.engine.layout import Buffers, Flags, Limits
 from hacktrace.trace.utxo.engine.walk import OUT_OF_ROOM, UNCHECKED, walk
+lazy from hacktrace.trace.utxo.engine.native import native_walk
 
 _LEAST_ROOM = 6_000
 _MOST_AT_FIRST = 1 << 22
@@ -48,7 +49,6 @@ def run_walk(
     size = interpreted_rows()
     if size and (reach := _walk(graph, entries, flags, limits, size, _interpreted)):
         return reach
-    from hacktrace.trace.utxo.engine.native import native_walk
 
     # Pages that stay zero cost no memory, so ample room is cheap.
     size = _LEAST_ROOM + min(len(graph.value), 4 * limits.transactions, _MOST_AT_FIRST)

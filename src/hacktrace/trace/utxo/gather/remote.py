@@ -8,7 +8,6 @@ An address that may be a hot wallet costs one or two more.
 import heapq
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import polars as pl
 
@@ -28,8 +27,6 @@ from hacktrace.trace.utxo.gather.fetched import FetchedTransactions
 from hacktrace.trace.utxo.gather.samples import Samples
 from hacktrace.trace.utxo.judge import walk_by_rules
 from hacktrace.trace.utxo.seeds import name_outputs
-
-T = TypeVar("T")
 
 
 def gather_by_asking(
@@ -221,7 +218,7 @@ class _Gathering:
             return self._remote.spends(txid)
         return tuple(Spend(s, self._tip) if s else None for s in self._ledger.spenders(txid))
 
-    def _each(
+    def _each[T](
         self, question: Callable[[str], T], txids: Sequence[str]
     ) -> Iterable[tuple[str, T | SourceError]]:
         txids = list(dict.fromkeys(txids))

@@ -66,7 +66,7 @@ def _time(record: dict[str, Any]) -> datetime | None:
     try:
         status = msgspec.json.decode(record.get("status") or "{}")
         return datetime.fromtimestamp(float(_get(record | status, "time")), UTC)
-    except (ValueError, TypeError, OverflowError, OSError):
+    except ValueError, TypeError, OverflowError, OSError:
         return None
 
 
@@ -81,7 +81,7 @@ def _transaction(place: str, record: dict[str, Any]) -> _Listed:
             [_coin(each) for each in spent if _get(each, "value") is not None],
             [*map(_coin, outputs)],
         )
-    except (ValueError, TypeError, AttributeError, OverflowError):
+    except ValueError, TypeError, AttributeError, OverflowError:
         raise InputError(
             f"{place}: this is not a whole transaction with its inputs and outputs. Save the "
             "explorer's answer again, or name the stolen outputs as txid:vout instead."

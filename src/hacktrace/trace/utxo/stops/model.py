@@ -31,7 +31,7 @@ class Ending(NamedTuple):
     holder: str | None = None
     """Whom the analyst named, in place of a label."""
 
-    def because(self, reason: str, grounds: tuple[Notice, ...]) -> "Ending":
+    def because(self, reason: str, grounds: tuple[Notice, ...]) -> Ending:
         return Ending(self.fate, reason, grounds, self.service, self.verdict, self.holder)
 
     def row(self) -> tuple[str | None, ...]:
