@@ -27,7 +27,7 @@ from hacktrace.ledger.graph import NOBODY
 from hacktrace.simulate.chain import read_truth
 from hacktrace.trace.settings import POLICIES
 from hacktrace.trace.utxo.engine import layout as col
-from hacktrace.trace.utxo.engine.run import flag_table, run_walk
+from hacktrace.trace.utxo.engine.run import flags_of, run_walk
 from tests.esplora_server import EsploraServer
 
 NO_LIMIT = 2**62
@@ -66,7 +66,7 @@ def early_outputs(graph):
 
 def engine(graph, budget):
     """Five policies and both bounds, with no floors and no stops but CoinJoins."""
-    flags = col.Flags(*[flag_table({})] * 3)
+    flags = flags_of(graph, {}, {}, {}, {})
     floors = col.Limits(0, 0.0, 0, budget, NO_LIMIT, needs_order=False, strangers=NO_LIMIT)
     reach = run_walk(graph, early_outputs(graph), [], flags, floors)
     return len(reach.fees), int(reach.fees[:, col.HAIRCUT].sum())

@@ -9,6 +9,8 @@ from hacktrace.money.unit import Unit
 
 PLACES = {
     "services": "Reached services",
+    "pooled": "Possibly at services",
+    "swapped": "Swapped to other chains",
     "wallets": "Still in wallets",
     "unspent": "Unspent",
     "mixed": "Entered mixers",
@@ -20,6 +22,8 @@ ROLES = {
     "source": "Source",
     "wallet": "Wallet",
     "service": "Service",
+    "pooled": "Possible service",
+    "swapped": "Swap",
     "mixed": "CoinJoin",
     "seized": "Seized",
     "abandoned": "Not followed",

@@ -8,7 +8,7 @@ from hacktrace.attribution.results import ExitCurve
 from hacktrace.attribution.routes import HOPS, Routes
 from hacktrace.profile.columns import Flags, amounts_of, ends, microseconds
 from hacktrace.profile.model import DAY, RHO, Counts, Floats, Profile
-from hacktrace.subnetwork.model import Role
+from hacktrace.subnetwork.model import EXITS, Role
 
 EXIT_RHO = 0.5
 HALF_DAY = 0.5
@@ -65,7 +65,7 @@ class CashOut:
         # A trace knows its wallets to be unspent, and one that pays out piecemeal is a holder.
         paid, was_paid = (np.bincount(end, minlength=nodes.height) for end in (senders, receivers))
         is_exit = is_wallet & (paid <= was_paid) & (not profile.subnetwork.traced)
-        is_exit |= has_role(Role.SERVICE, Role.MIXED)
+        is_exit |= has_role(*EXITS)
         self._possible = np.flatnonzero((is_exit & (kept > 0))[receivers] & (self._days >= 0))
         self._terminal_from = nodes["terminal_from"].to_numpy()[receivers[self._possible]]
         self._routes = Routes(self._days, senders, receivers, self._amounts, nodes.height)

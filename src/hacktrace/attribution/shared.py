@@ -8,7 +8,7 @@ import polars as pl
 from hacktrace.attribution.results import SharedEvidence
 from hacktrace.profile.columns import amounts_of
 from hacktrace.profile.model import Profile
-from hacktrace.subnetwork.model import Role
+from hacktrace.subnetwork.model import EXITS, Role
 
 _KINDS = ["deposit", "wallet", "source", "exit", "service"]  # the strongest evidence first
 KINDS = pl.Enum(_KINDS)
@@ -19,7 +19,7 @@ def touched_nodes(profile: Profile, addresses: pl.DataFrame | None) -> pl.DataFr
     """Each `node` that the thief's coins reached, with its `kind`."""
     table, has_role = profile.nodes, profile.has_role
     kind = np.where(amounts_of(table["sent"]) > 0, _KINDS.index("wallet"), _KINDS.index("exit"))
-    kind[has_role(Role.SERVICE, Role.MIXED)] = _KINDS.index("service")
+    kind[has_role(*EXITS)] = _KINDS.index("service")
     kind[has_role(Role.SOURCE)] = _KINDS.index("source")
     nodes = pl.DataFrame([table["node"], table["role"], _NAMED[kind]])
     if (seized := has_role(Role.SEIZED)).any():

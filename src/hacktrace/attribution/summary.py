@@ -79,7 +79,7 @@ def summarise(profile: Profile) -> TheftSummary:
     elif cash_out.only_split(rows):
         too_early = Notice("only_split")
     behaviour = None if too_early else _measured(exits, cashed_out)
-    named = held["services"] + held["mixed"] > 0
+    named = held["services"] + held["mixed"] + held["pooled"] + held["swapped"] > 0
     at_once = exits.until(HALF_DAY + exits.resolution)
     return TheftSummary(
         name=profile.name,

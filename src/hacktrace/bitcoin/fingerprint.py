@@ -1,7 +1,7 @@
 """The habits of the wallet that made a transaction."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from hacktrace.bitcoin import signing
@@ -28,6 +28,8 @@ class Fingerprint:
     input_types: tuple[str, ...]
     force_close: bool
     """Whether one party closes a Lightning channel with it."""
+    code: int = field(default=0, compare=False, repr=False)
+    """All but the input types, as `signing` numbers them."""
 
 
 def fingerprint_of(code: int, inputs: Iterable[int]) -> Fingerprint | None:
@@ -42,4 +44,5 @@ def fingerprint_of(code: int, inputs: Iterable[int]) -> Fingerprint | None:
         output_order=_ORDERS[code >> signing.OUTPUT_ORDER & 3],
         input_types=tuple(sorted({_INPUT_TYPES[each & signing.KIND] for each in inputs})),
         force_close=bool(code & signing.FORCE_CLOSE),
+        code=code,
     )

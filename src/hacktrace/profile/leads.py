@@ -27,7 +27,7 @@ class Leads:
     wallets: pl.DataFrame
     """Terminal by ρ alone: the thief's own, or a service that nobody has named."""
     other: pl.DataFrame
-    """CoinJoins and seizures."""
+    """CoinJoins, swaps, possible services and seizures."""
 
 
 def find_leads(profile: Profile, rho: float = DEFAULT_RHO) -> Leads:
@@ -49,7 +49,7 @@ def find_leads(profile: Profile, rho: float = DEFAULT_RHO) -> Leads:
         rho,
         services=ranked.filter(role == Role.SERVICE.value),
         wallets=ranked.filter(role == Role.WALLET.value),
-        other=ranked.filter(role.is_in([Role.MIXED.value, Role.SEIZED.value])),
+        other=ranked.filter(~role.is_in([Role.SERVICE.value, Role.WALLET.value])),
     )
 
 
@@ -62,5 +62,7 @@ def whereabouts(profile: Profile) -> dict[str, int]:
         "seized": int(balances[has_role(Role.SEIZED)].sum()),
         "fees": int(profile.fees["amount"].sum()),
         "not_followed": int(balances[has_role(Role.ABANDONED)].sum()) + profile.unseen,
+        "pooled": int(balances[has_role(Role.POOLED)].sum()),
+        "swapped": int(balances[has_role(Role.SWAPPED)].sum()),
     }
     return {"wallets": profile.stolen - sum(gone.values()), **gone}

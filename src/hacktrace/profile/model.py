@@ -11,14 +11,14 @@ from hacktrace.notices import Notice
 from hacktrace.profile.columns import Counts as Counts
 from hacktrace.profile.columns import Floats as Floats
 from hacktrace.profile.columns import Roles
-from hacktrace.subnetwork.model import Role, Subnetwork
+from hacktrace.subnetwork.model import EXITS, Role, Subnetwork
 
 OutsideFunds = Literal["cap", "add", "stop"]
 AmountInPlay = Literal["net", "gross"]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = 86_400_000_000  # in microseconds
-ALWAYS_TERMINAL = (Role.SERVICE, Role.MIXED, Role.SEIZED)
+ALWAYS_TERMINAL = (*EXITS, Role.SEIZED)
 STEPS = 50
 RHO = tuple(step / STEPS for step in range(1, STEPS))
 """The 49 thresholds, 0.02 to 0.98."""

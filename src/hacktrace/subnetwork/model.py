@@ -22,8 +22,12 @@ class Role(StrEnum):
     MIXED = "mixed"  # a CoinJoin: an exit like a service, but with nobody to write to
     SEIZED = "seized"  # seized or returned: out of play, but not the thief's doing
     ABANDONED = "abandoned"  # tracing gave up here, so it is never terminal
+    POOLED = "pooled"  # possibly a service
+    SWAPPED = "swapped"  # a swap or a bridge to another chain
 
 
+EXITS = Role.SERVICE, Role.MIXED, Role.POOLED, Role.SWAPPED
+"""Where the thief takes money out of sight."""
 ROLE = pl.Enum([role.value for role in Role])
 
 NODE_SCHEMA = pl.Schema(

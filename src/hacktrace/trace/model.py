@@ -24,6 +24,7 @@ from hacktrace.runtime.progress import Progress, silent
 from hacktrace.subnetwork.model import Subnetwork
 from hacktrace.tables.options import AS_WRITTEN, ReadingOptions, one_or_more
 from hacktrace.trace.files import LABELS, Files, read_parquet, reading
+from hacktrace.trace.flagged import flagged_addresses
 from hacktrace.trace.settings import CONSERVING, Decision
 
 lazy = cast("_Lazy", cached_property)
@@ -82,9 +83,25 @@ OUTPUT_SCHEMA = pl.Schema(
         "peel_chain": pl.Int64(),  # the number of the peel chain that made it, from 1
         "sender": pl.String(),  # of a transfer
         "detail_codes": pl.String(),  # the grounds as a JSON list of codes with fields
+        "grade": pl.String(),  # of a deposit or a swap: one of GRADES
+        "protocol": pl.String(),  # these three are a swap's
+        "asset": pl.String(),
+        "destination": pl.String(),
+        "remark": pl.String(),  # on whose it is, such as that it was paid to a third party
+        "wallet_change": pl.String(),  # how its spend's fingerprint differs from its own
     }
 )
 """A column that a kind of ledger cannot fill is null. Off the chain, amounts have 128 bits."""
+SINCE_FORMAT_2 = "grade", "protocol", "asset", "destination", "remark", "wallet_change"
+POSSIBLE, PROBABLE, CONFIRMED = GRADES = "possible", "probable", "confirmed"
+BEYOND_SCHEMA = pl.Schema(
+    {
+        "pool": pl.String(),  # the transaction that spent the possible deposits
+        **{name: OUTPUT_SCHEMA[name] for name in ("txid", "vout", "address", "value", "stolen")},
+        **{name: OUTPUT_SCHEMA[name] for name in ("height", "block_hash", "time", "fate")},
+        "service": pl.String(),
+    }
+)
 SEED_SCHEMA = pl.Schema(
     {
         "seed": pl.String(),  # as given
@@ -108,6 +125,9 @@ class Balance:
     seized: int = 0
     fees: int = 0
     not_followed: int = 0
+    pooled: int = 0
+    """At a possible deposit or swap, which one sign alone points to."""
+    swapped: int = 0
 
 
 @dataclass(frozen=True)
@@ -292,6 +312,30 @@ class Trace(ABC):
     def unspent(self) -> pl.DataFrame:
         """The watch list: unspent outputs, or the stolen balances of accounts."""
         return self.ends_in("unspent")
+
+    @cached_property
+    def possible_deposits(self) -> pl.DataFrame:
+        return self.ends_in("pooled")
+
+    @cached_property
+    def beyond(self) -> pl.DataFrame:
+        """BEYOND_SCHEMA: where pooled coins went if no service has them, pro rata."""
+        return BEYOND_SCHEMA.to_frame()
+
+    @cached_property
+    def swaps(self) -> pl.DataFrame:
+        """Those that are `swapped`, and the possible ones among the `pooled`."""
+        ends = pl.concat([self.ends_in("swapped"), self.possible_deposits.drop_nulls("protocol")])
+        return ends.sort("stolen", descending=True, maintain_order=True)
+
+    @cached_property
+    def flagged(self) -> pl.DataFrame:
+        """The sanctioned and abusive addresses that stolen money reached, sanctioned ones first."""
+        return flagged_addresses(self.labels, self.received_by)
+
+    def received_by(self, addresses: pl.Series) -> pl.DataFrame:
+        """The rows of `outputs` that pay these."""
+        return self.outputs.filter(pl.col("address").is_in(addresses.implode()))
 
     def at(self, target: str) -> pl.DataFrame:
         """The rows of `outputs` that a target names."""

@@ -4,12 +4,13 @@ Transactions, outputs and owners are numbered as in `graph`. A look-up gives -1 
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate, filterfalse, islice
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 lazy import polars as pl
 
 from hacktrace.bitcoin import signing
@@ -102,6 +103,21 @@ class Index:
         """`txids`, without making a Python string of each."""
         hashes = pl.Series(self._store["txid"].take(transactions)[:, ::-1].copy())
         return hashes.cast(pl.List(pl.UInt8)).cast(pl.Binary).bin.encode("hex")
+
+    def clusters_of(self, owners: Numbers) -> Numbers:
+        return self.clusters.anchors(owners)
+
+    def fingerprints(self, transactions: Numbers) -> Numbers:
+        """Their codes."""
+        return np.asarray(self._store["fingerprint"][transactions], np.int64)
+
+    def signs_alone(self, inputs: Numbers) -> NDArray[np.bool_]:
+        return np.asarray(self._store["signing"][inputs] & signing.ALONE > 0)
+
+    def count_before(self, time: int) -> int:
+        """How many transactions come before the first block that is stamped this late."""
+        times = self._store["block_time"]
+        return int(self._store["first_transaction"][bisect_left(times, time)])
 
     def transaction_of(self, outputs: ArrayLike) -> Numbers:
         return np.searchsorted(self.graph.first_output, _numbers(outputs), "right") - 1

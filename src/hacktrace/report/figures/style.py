@@ -18,6 +18,8 @@ GROUP_COLOURS = [BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY]
 GROUP_DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [4, 4]]
 PLACE_COLOURS = {
     "services": BLUE,
+    "pooled": SKY,
+    "swapped": VERMILION,
     "wallets": ORANGE,
     "unspent": ORANGE,
     "mixed": PURPLE,

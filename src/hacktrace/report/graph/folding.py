@@ -6,13 +6,13 @@ from enum import StrEnum
 import numpy as np
 import polars as pl
 
-from hacktrace.profile.model import Counts, Profile
+from hacktrace.profile.model import ALWAYS_TERMINAL, Counts, Profile
 from hacktrace.report.graph.routes import Routes
 from hacktrace.subnetwork.model import Role
 from hacktrace.trace.forest import Flags, nearest_marked, with_ancestors
 
 SHORTEST_CHAIN = 3
-EXITS = (Role.SERVICE.value, Role.MIXED.value, Role.SEIZED.value)
+EXITS = tuple(role.value for role in ALWAYS_TERMINAL)
 
 
 class Fold(StrEnum):

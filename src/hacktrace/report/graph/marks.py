@@ -13,6 +13,7 @@ from hacktrace.subnetwork.model import Role
 CHAIN = "Folded chain"
 BRANCHES = "Folded branches"
 _PLURALS = {"source": "sources", "service": "services", "mixed": "CoinJoins", "seized": "seizures"}
+_PLURALS |= {"pooled": "possible services", "swapped": "swaps"}
 
 Mark = dict[str, Any]
 

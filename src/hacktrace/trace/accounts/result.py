@@ -213,6 +213,8 @@ class AccountTrace(TransferTrace):
             seized=held.get(Role.SEIZED, 0),
             fees=int(self.transfers.filter(pl.col("receiver").is_null())[part].sum()),
             not_followed=held.get(Role.ABANDONED, 0),
+            pooled=held.get(Role.POOLED, 0),
+            swapped=held.get(Role.SWAPPED, 0),
         )
 
 

@@ -11,11 +11,22 @@ from hacktrace.tables.names import node_names
 from hacktrace.trace.accounts.roles import GOES_ON
 from hacktrace.trace.forest import depths, without_rings
 from hacktrace.trace.grounds import as_codes, in_words
-from hacktrace.trace.model import OUTPUT_SCHEMA, PARTS, SEED_SCHEMA, Cut, Trace, lazy
+from hacktrace.trace.model import (
+    CONFIRMED,
+    OUTPUT_SCHEMA,
+    PARTS,
+    POSSIBLE,
+    SEED_SCHEMA,
+    Cut,
+    Trace,
+    lazy,
+)
 
 _AMOUNTS = dict.fromkeys(("value", "stolen", *PARTS), pl.Int128())
 _SCHEMA = pl.Schema({**OUTPUT_SCHEMA, **_AMOUNTS})
 _FATES = {"service": "services", "mixed": "mixed", "seized": "seized", "abandoned": "not_followed"}
+_FATES |= {"pooled": "pooled", "swapped": "swapped"}
+_GRADES = {"services": CONFIRMED, "pooled": POSSIBLE}
 _STOP = ("node", "fate", "reason", "detail_codes", "service", "label", "address")
 
 
@@ -151,6 +162,7 @@ class TransferTrace(Trace):
                 pl.col("fate").fill_null(otherwise),
                 address=pl.coalesce("address", "node"),
                 detail=in_words(rows["detail_codes"]),
+                grade=pl.col("fate").replace_strict(_GRADES, default=None, return_dtype=pl.String),
             ),
             _SCHEMA,
         )

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from hacktrace.ledger.graph import TransactionGraph
 from hacktrace.trace.model import PARTS, Part, WorkedExample
 from hacktrace.trace.settings import CONSERVING
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers
-from hacktrace.trace.utxo.engine.layout import NO_LIMIT, Flags, Limits
-from hacktrace.trace.utxo.engine.run import WalkResult, flag_table, run_walk
+from hacktrace.trace.utxo.engine.layout import NO_LIMIT, Limits
+from hacktrace.trace.utxo.engine.run import WalkResult, flags_of, run_walk, transactions_of
 from hacktrace.trace.utxo.evidence import ROW, Evidence
 from hacktrace.trace.utxo.stops.model import GOES_ON
 
@@ -94,9 +95,17 @@ def replay(evidence: Evidence, seeds: Integers, claims: Integers, stops: pl.Data
     graph, mixed = evidence.graph, pl.col("fate") == "mixed"
     mixes = np.zeros_like(graph.coinjoin)
     mixes[graph.spender[stops.filter(mixed)["output"].to_numpy()]] = 1
-    ended = stops.filter(~GOES_ON, ~mixed)["output"].sort().to_numpy().astype(np.int64)
-    flags = Flags(flag_table({}), (ended << col.FLAG_BITS) + col.END, flag_table({}))
+    ended = dict.fromkeys(stops.filter(~GOES_ON, ~mixed)["output"], col.END)
+    refunds = dict(stops.drop_nulls("refund").select("output", "refund").iter_rows())
+    if not all(refunds_can_be(graph, *pair) for pair in refunds.items()):
+        raise ValueError("a refund is larger than its swap, or comes before it")
+    flags = flags_of(graph, {}, ended, {}, refunds)
     return Amounts.of(run_walk(graph._replace(coinjoin=mixes), seeds, claims, flags, _NO_RULES))
+
+
+def refunds_can_be(graph: TransactionGraph, swapped: int, paid_back: int) -> bool:
+    first, second = transactions_of(graph, np.array([swapped, paid_back]))
+    return bool(first < second and graph.value[paid_back] <= graph.value[swapped])
 
 
 def draw_claims(claims: list[tuple[int, int]], mixed: list[tuple[int, int]]) -> pl.DataFrame:

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
-from hacktrace.labels import Kind, cautions
+from hacktrace.labels import cautions
 from hacktrace.money.unit import BITCOIN
 from hacktrace.notices import Notice
 from hacktrace.trace.model import Cut
 from hacktrace.trace.utxo.coverage import source_failure
 from hacktrace.trace.utxo.result import ChainTrace
-from hacktrace.trace.utxo.stops.model import labelled
 from hacktrace.trace.utxo.targets import transaction_in
 from hacktrace.trace.utxo.wallets import Finding
 
@@ -23,7 +22,7 @@ def notices_for(trace: ChainTrace, findings: Mapping[str, Finding]) -> tuple[str
     return (
         *_about_window(trace),
         *map(Notice, trace.source.lacks),
-        *_few(_about_seeds(trace, findings)),
+        *_few(_about_seeds(trace)),
         *(() if trace.labelled else [Notice("no_labels")]),
         *_few(cautions(found.verdict for found in findings.values() if found.verdict)),
         *_about_gaps(trace),
@@ -44,7 +43,7 @@ def _about_window(trace: ChainTrace) -> Iterator[Notice]:
         yield Notice("window_may_miss", first_height=first)
 
 
-def _about_seeds(trace: ChainTrace, findings: Mapping[str, Finding]) -> Iterator[Notice]:
+def _about_seeds(trace: ChainTrace) -> Iterator[Notice]:
     evidence, seeds = trace.evidence, trace.seeds
     taken = trace.seed_outputs.filter(pl.col("stolen") > 0)
     whole = taken.filter(pl.col("seed") == pl.col("txid"), pl.col("txid").is_duplicated())
@@ -58,13 +57,8 @@ def _about_seeds(trace: ChainTrace, findings: Mapping[str, Finding]) -> Iterator
     doubted = taken.filter(pl.col("stolen") == pl.col("value")).drop_nulls("note")
     for txid, vout in doubted.select("txid", "vout").iter_rows():
         yield Notice("seed_doubted", output=f"{txid}:{vout}")
-    for found in filter(None, map(findings.get, taken["address"].unique(maintain_order=True))):
-        verdict = found.verdict
-        named = (
-            [labelled(verdict, found.address)] if verdict and verdict.kind is Kind.SERVICE else []
-        )
-        if signs := named or found.behaviour:
-            yield Notice("seed_like_a_service", address=found.address, signs=" ".join(signs))
+    if offered := trace.suggested_seeds.height:
+        yield Notice("seeds_may_be_missing", count=offered)
     txids = evidence.named["txid"].unique().sort()
     for txid in txids.filter(evidence.find_transactions(txids.to_list()) < 0):
         yield Notice("seed_unconfirmed", txid=txid)
@@ -89,7 +83,10 @@ def _about_gaps(trace: ChainTrace) -> Iterator[Notice]:
         later := (trace.evidence.outputs[seeds]["transaction"] > first).sum()
     ):
         yield Notice("seeds_may_overlap", count=later)
-    crowded = tables.stopped.filter(pl.col("detail_codes").is_not_null(), fate="moved")
+    if pooled := trace.balance.pooled:
+        yield Notice("some_pooled", amount=BITCOIN.format(pooled))
+    is_crowded = pl.col("detail_codes").str.contains('"spent_with_others"', literal=True)
+    crowded = tables.stopped.filter(is_crowded, fate="moved")
     if crowded.height:
         largest = crowded.sort("stolen", "txid")["spent_by"][-1]
         yield Notice("possible_sweeps", count=crowded["spender"].n_unique(), txid=largest)

@@ -49,6 +49,7 @@ def unsupported(trace: ChainTrace) -> Iterator[Notice]:
     unasked = evidence.unsettled.filter(~pl.col("asked"))["output"]
     open_ended = trace.tables.text(trace.tables.rows_of(unasked)).filter(GOES_ON)
     label, service, reason = pl.col("label"), pl.col("service"), pl.col("reason")
+    at_service = pl.col("fate") == "services"
     on_record = evidence.labels.select(
         label_address="subject",
         label_source="source",
@@ -57,12 +58,12 @@ def unsupported(trace: ChainTrace) -> Iterator[Notice]:
     )
     borne_out = stops.join(on_record, ["label_address", "label_source"]).filter(
         (label == pl.col("name")) | label.str.starts_with(pl.col("name") + " ("),
-        service.is_null() | (service == label) | (service == pl.col("holder")),
+        service.is_null() | (service == label) | (service == pl.col("holder")) | ~at_service,
     )
     cited = stops.drop_nulls("label_address")
     by_label = cited.filter(reason.is_in(["label", "cluster label"]))
     bearers = evidence.find_addresses(by_label["label_address"].to_list())
-    unnamed = stops.filter(label.is_null(), service.is_not_null())
+    unnamed = stops.filter(label.is_null(), service.is_not_null(), at_service)
     wallets = evidence.find_addresses([name.rpartition(" ")[2] for name in unnamed["service"]])
     mixes = stops.filter(fate="mixed")
     faults = {
@@ -74,6 +75,7 @@ def unsupported(trace: ChainTrace) -> Iterator[Notice]:
                 unnamed.filter(wallets < 0),
             ]
         ),
+        "unsupported_swap": _without_memo(trace, stops),
         "unsupported_decision": _without_decision(trace, stops),
         "unsupported_coinjoin": mixes.filter(
             evidence.transactions["coinjoin"].gather(mixes["spender"]).ne_missing(mixes["reason"])
@@ -83,6 +85,26 @@ def unsupported(trace: ChainTrace) -> Iterator[Notice]:
         for row in rows.head(_SHOWN).to_dicts():
             name = row["service"] or row["label"] or ""
             yield Notice(code, output=f"{row['txid']}:{row['vout']}", name=name)
+
+
+def _without_memo(trace: ChainTrace, stops: pl.DataFrame) -> pl.DataFrame:
+    """A swap has an output of data or pays a known vault, and a refund names its swap."""
+    evidence = trace.evidence
+    swaps = stops.filter(fate="swapped")
+    is_vault = evidence.addresses["memo_dealings"].gather(swaps["owner"]).fill_null(0) > 0
+    has_memo = np.isin(swaps["transaction"], evidence.with_memos())
+    refunds = stops.drop_nulls("refund")
+    named = [
+        any(txid.encode() in output.script.lower() for output in refund.outputs)
+        for txid, row in refunds["txid", "spender"].rows()
+        for refund in evidence.whole(np.array([row]))
+    ]
+    return pl.concat(
+        [
+            swaps.filter(~(is_vault | pl.Series(has_memo))),
+            refunds.filter(~pl.Series(named, dtype=pl.Boolean)),
+        ]
+    )
 
 
 def _without_decision(trace: ChainTrace, stops: pl.DataFrame) -> pl.DataFrame:
@@ -99,8 +121,8 @@ def _without_decision(trace: ChainTrace, stops: pl.DataFrame) -> pl.DataFrame:
 
 
 def judged_otherwise(trace: ChainTrace) -> Iterator[Notice]:
-    engine, findings, walked = judge(trace.plan, trace.evidence)
-    today = find_stops(trace.evidence, engine, findings, walked)
+    engine, walked, _ = judge(trace.plan, trace.evidence)
+    today = find_stops(trace.evidence, engine, walked)
     verdict = pl.concat_str(
         pl.col("fate").cast(pl.String), "reason", "service", separator=", ", ignore_nulls=True
     )

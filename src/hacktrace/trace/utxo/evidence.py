@@ -1,6 +1,7 @@
 """All that a trace on a chain rests on. Every ledger fills these tables, and the result is
 computed from them alone. They refer to transactions and addresses by row number."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +11,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hacktrace.bitcoin.addresses import NO_ADDRESS, script_of
 from hacktrace.bitcoin.coinjoin import KINDS
-from hacktrace.bitcoin.transaction import MAX_MONEY
+from hacktrace.bitcoin.transaction import MAX_MONEY, Input, Output, Transaction
 from hacktrace.labels import LABEL_SCHEMA, Labels, label_table
 from hacktrace.ledger.graph import NOBODY, UNKNOWN_VALUE, TransactionGraph
 from hacktrace.money.columns import TIME
 from hacktrace.trace.utxo.engine.heap import Integers
-from hacktrace.trace.utxo.engine.run import spans
+from hacktrace.trace.utxo.engine.run import distinct, spans
 
 ROW = pl.UInt32()
+MAY_BE_MEMO = f"^{NO_ADDRESS}6a[0-4]"
+"""The name of an OP_RETURN output that pushes data."""
 HISTORY = pl.Schema(
     {
         "cluster_size": ROW,
@@ -30,6 +34,8 @@ HISTORY = pl.Schema(
         "payees": ROW,
         "gatherings": ROW,  # the receipts, stolen or not, that came from many coins
         "opened_by_loot": pl.Boolean(),  # its first receipt was a plain payment of stolen coins
+        "memo_dealings": ROW,  # swaps that others paid to it, and its payouts with a vault's memo
+        "plain_spends": ROW,  # its spends without the memo that its protocol's vaults write
         "unavailable": pl.Boolean(),  # a server was asked, and failed
     }
 )
@@ -39,12 +45,14 @@ SCHEMAS = {
     # Those that are held come first, parents before children. The others have only their txid.
     "transactions": pl.Schema(
         {"txid": TEXT, "height": pl.Int64(), "block_hash": TEXT, "time": TIME, "coinjoin": TEXT}
+        | {"fingerprint": pl.UInt16()}
     ),
     # The anchor is the address that names the cluster in the index.
     "addresses": pl.Schema({"address": TEXT, "cluster": ROW, "anchor": ROW, **HISTORY}),
     # All but the first column are null where the ledger does not know.
     "inputs": pl.Schema(
         {"transaction": ROW, "parent": ROW, "vout": ROW, "value": pl.Int64(), "address": ROW}
+        | {"signs_alone": pl.Boolean()}
     ),
     "outputs": pl.Schema({"transaction": ROW, "value": pl.Int64(), "address": ROW, "spender": ROW}),
     # Outputs whose spend is open: the ledger was not asked, failed, or has it in no block yet.
@@ -54,6 +62,8 @@ SCHEMAS = {
     # The outputs that each seed and each claim names.
     "named": pl.Schema({"given": TEXT, "txid": TEXT, "vout": pl.Int64()}),
     "labels": LABEL_SCHEMA,
+    # What Midgard said of a swap's transaction. The payouts are JSON.
+    "outcomes": pl.Schema(dict.fromkeys(("txid", "status", "protocol", "payouts"), TEXT)),
 }
 INPUTS_AS_TEXT = pl.Schema(
     {"txid": TEXT, "spent_txid": TEXT, "spent_vout": _WHOLE, "value": _WHOLE, "address": TEXT}
@@ -75,6 +85,7 @@ class Evidence:
     unsettled: pl.DataFrame
     named: pl.DataFrame
     labels: pl.DataFrame
+    outcomes: pl.DataFrame
 
     @classmethod
     def of(cls, **tables: pl.DataFrame) -> Self:
@@ -165,6 +176,33 @@ class Evidence:
 
     def find_addresses(self, addresses: Sequence[str]) -> Integers:
         return positions(pl.Series(addresses, dtype=pl.String), self.addresses["address"])
+
+    def clusters_of(self, owners: Integers) -> Integers:
+        return self.clusters[owners].astype(np.int64)
+
+    def signs_alone(self, inputs: Integers) -> NDArray[np.bool_]:
+        return self.inputs["signs_alone"].gather(inputs).fill_null(False).to_numpy()
+
+    def count_before(self, time: int) -> int:
+        return int((self.transactions["time"].cum_max().dt.epoch("s") < time).sum())
+
+    def with_memos(self) -> Integers:
+        """The transactions that have an output of data."""
+        is_memo = self.addresses["address"].str.contains(MAY_BE_MEMO).to_numpy()
+        return distinct(self.outputs["transaction"].filter(is_memo[self.graph.owner]))
+
+    def whole(self, rows: Integers) -> list[Transaction]:
+        """With no more than the values and scripts of their inputs and outputs."""
+        inputs, outputs = defaultdict(list), defaultdict(list)
+        for row, value, address in self.input_table(rows)["transaction", "value", "address"].rows():
+            inputs[row].append(Input(None, value, address and script_of(address)))
+        made = self.output_table(spans(self.graph.first_output, rows)[0])
+        for row, value, address in made["transaction", "value", "address"].rows():
+            outputs[row].append(Output(value, script_of(address)))
+        return [
+            Transaction(txid, tuple(inputs[row]), tuple(outputs[row]), None)
+            for row, txid in zip(rows.tolist(), self.txids.gather(rows), strict=True)
+        ]
 
     def output_table(self, numbers: Integers | None = None) -> pl.DataFrame:
         """These outputs, or all, with their `txid`, `vout`, `address` and `spent_by` as text."""

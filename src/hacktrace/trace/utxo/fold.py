@@ -18,7 +18,7 @@ from hacktrace.trace.utxo.stops.model import GOES_ON
 
 _fate, _wallet, _by_rho = pl.col("fate"), pl.col("wallet"), pl.col("reason") == Cut.RHO.value
 OWN_NODE = (
-    pl.when(_fate == "services")
+    pl.when(_fate.is_in(["services", "pooled", "swapped"]))
     .then("service")
     .when(_fate == "mixed")
     .then("CoinJoin " + pl.col("spent_by"))
@@ -30,6 +30,7 @@ OWN_NODE = (
 """The node of an output that does not end in its `wallet`, which is its cluster's name."""
 _STRETCH = 1 << 16
 _ROLES = {"services": "service", "mixed": "mixed", "seized": "seized", "not_followed": "abandoned"}
+_ROLES |= {"pooled": "pooled", "swapped": "swapped"}
 
 
 def fold(

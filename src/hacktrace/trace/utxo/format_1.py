@@ -8,7 +8,7 @@ import polars as pl
 from hacktrace.subnetwork.files import DESCRIPTION, NODES, TRANSFERS, fixed_facts
 from hacktrace.trace.files import Files, json_bytes, read_parquet, reading
 from hacktrace.trace.grounds import as_codes
-from hacktrace.trace.model import OUTPUT_SCHEMA, SEED_SCHEMA, lazy
+from hacktrace.trace.model import CONFIRMED, OUTPUT_SCHEMA, SEED_SCHEMA, SINCE_FORMAT_2, lazy
 from hacktrace.trace.utxo.arithmetic import result_file
 from hacktrace.trace.utxo.checks import replayed_tables
 from hacktrace.trace.utxo.evidence import (
@@ -26,9 +26,14 @@ from hacktrace.trace.utxo.tables import SEEDS
 from hacktrace.trace.utxo.tracing import FRONTIER, evidence_files, frontier_of
 
 _WALLETS = pl.Schema({"address": TEXT, "cluster": ROW, "anchor": TEXT, **HISTORY})
-_OUTPUTS = pl.Schema(
-    {n: k for n, k in OUTPUT_SCHEMA.items() if n not in ("sender", "detail_codes")}
-)
+_ADDED = {"memo_dealings", "plain_spends", "fingerprint", "sender", "detail_codes", *SINCE_FORMAT_2}
+
+
+def _as_stored(schema: pl.Schema) -> pl.Schema:
+    return pl.Schema({name: kind for name, kind in schema.items() if name not in _ADDED})
+
+
+_OUTPUTS = _as_stored(OUTPUT_SCHEMA)
 
 
 class Format1Trace(ChainTrace):
@@ -37,7 +42,8 @@ class Format1Trace(ChainTrace):
     @lazy
     def evidence(self) -> Evidence:
         def table(name: str, schema: pl.Schema | None = None) -> pl.DataFrame:
-            return read_parquet(self.stored[f"evidence/{name}.parquet"], schema or SCHEMAS[name])
+            content = self.stored[f"evidence/{name}.parquet"]
+            return read_parquet(content, _as_stored(schema or SCHEMAS[name]))
 
         with reading(self.name):
             outputs = table("outputs", OUTPUTS_AS_TEXT)
@@ -57,6 +63,10 @@ class Format1Trace(ChainTrace):
     def files(self) -> Files:
         with reading(self.name):
             outputs = self._numbered("outputs.parquet", _OUTPUTS, "detail", "detail_codes")
+            # Its stops were not graded, but a label or a decision is confirmation.
+            is_named = pl.col("category").is_not_null() | (pl.col("reason") == "decision")
+            grade = pl.when(is_named, fate="services").then(pl.lit(CONFIRMED))
+            outputs = outputs.with_columns(grade=grade, refund=None)
             is_plain = GOES_ON & pl.all_horizontal(pl.col(COLUMNS[1:]).is_null())
             stops = outputs.filter(~is_plain).select(STOPS.names()).cast(STOPS)
             seeds = self._numbered("seed_outputs.parquet", SEED_SCHEMA, "note", "note")

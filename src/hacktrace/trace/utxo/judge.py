@@ -12,13 +12,15 @@ from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine_inputs import EngineInputs
 from hacktrace.trace.utxo.evidence import Evidence
-from hacktrace.trace.utxo.wallets import Finding, find_services
+from hacktrace.trace.utxo.pools import Beyond, look_beyond, settled
+from hacktrace.trace.utxo.wallets import find_services
 
 
 class Judged(NamedTuple):
     engine: EngineInputs
-    findings: dict[str, Finding]
     walked: Amounts
+    beyond: list[Beyond]
+    """Each pool that was looked beyond, also those that this settled."""
 
 
 def judge(plan: TracePlan, evidence: Evidence, walked: Amounts | None = None) -> Judged:
@@ -36,10 +38,16 @@ def walk_by_rules(
     engine = EngineInputs(plan, evidence, evidence)
     engine.ended.update(ended)
     addresses = evidence.addresses.with_row_index("number")
-    findings = find_services(addresses, Labels.of(evidence.labels), engine.seed_addresses)
-    return Judged(
-        engine, findings, walked or Amounts.of(engine.follow(engine.number_flags(findings)))
-    )
+    engine.memos.read(rows := evidence.with_memos(), evidence.whole(rows))
+    engine.learn(find_services(addresses, Labels.of(evidence.labels)))
+    looked: list[Beyond] = []
+    while True:
+        walked = walked or Amounts.of(engine.follow())
+        beyond = look_beyond(engine, walked)
+        if not (newly := settled(beyond)):
+            return Judged(engine, walked, [*looked, *beyond])
+        engine.settled |= newly
+        looked, walked = [*looked, *(each for each in beyond if each.settles)], None
 
 
 def _terminal_by_rho(evidence: Evidence, engine: EngineInputs, walked: Amounts) -> list[int]:

@@ -29,13 +29,14 @@ from hacktrace.trace.model import (
 from hacktrace.trace.settings import CONSERVING, Seeds, TracePlan, TraceSettings
 from hacktrace.trace.utxo.arithmetic import worked_example
 from hacktrace.trace.utxo.engine.heap import Integers
-from hacktrace.trace.utxo.engine.run import distinct
+from hacktrace.trace.utxo.engine.run import distinct, spans
 from hacktrace.trace.utxo.evidence import SCHEMAS, Evidence
 from hacktrace.trace.utxo.fold import fold
 from hacktrace.trace.utxo.tables import Tables
 from hacktrace.trace.utxo.targets import normalise_target, transaction_in
 lazy from hacktrace.trace.utxo.checks import judged_otherwise, recompute, unsupported
 lazy from hacktrace.trace.utxo.coverage import require_covered, require_no_worse
+lazy from hacktrace.trace.utxo.stops.beyond import BEYOND, STORED, as_text
 lazy from hacktrace.trace.utxo.tracing import trace_again
 
 PLAN, SOURCE, TOTALS = "plan.json", "evidence/source.json", "trace.json"
@@ -56,7 +57,7 @@ class Source(Origin):
 class ChainTrace(Trace):
     terms = Terms("output", "address", "addresses", "unspent")
     verified = ("verified_chain", "verified_arithmetic", "verified_grounds")
-    unverified = ("unverified_blocks", "unverified_tip", "unverified_clusters")
+    unverified = ("unverified_blocks", "unverified_tip", "unverified_clusters", "unverified_beyond")
 
     @lazy
     def plan(self) -> TracePlan:
@@ -207,7 +208,10 @@ class ChainTrace(Trace):
     def example(self) -> WorkedExample | None:
         tables = self.tables
         entered = self.evidence.outputs["transaction"].gather(tables.entries["output"])
-        return worked_example(self.evidence, tables.places, tables.fees, entered)
+        refunds = self.evidence.outputs["transaction"].gather(tables.stops["refund"].drop_nulls())
+        return worked_example(
+            self.evidence, tables.places, tables.fees, pl.concat([entered, refunds])
+        )
 
     @lazy
     def holdings(self) -> pl.DataFrame:
@@ -221,6 +225,36 @@ class ChainTrace(Trace):
         """Each `node` with each `address` at which stolen coins reached it."""
         outputs = self.tables.text(np.arange(self.tables.places.height))
         return outputs.select("node", "address", "cluster").unique(maintain_order=True)
+
+    @lazy
+    def beyond(self) -> pl.DataFrame:
+        with reading(self.name):
+            return as_text(
+                self.evidence, read_parquet(self.files.get(BEYOND, STORED.to_frame()), STORED)
+            )
+
+    @lazy
+    def suggested_seeds(self) -> pl.DataFrame:
+        """`txid`, `vout`, `address` and `value` of the other coins in a pool that spends a seed,
+        which may be loot that the seeds missed."""
+        evidence, pooled = self.evidence, self.tables.stopped.filter(fate="pooled", hops=0)
+        inputs = evidence.input_table(distinct(pooled["spender"].drop_nulls()))
+        others = inputs.filter(~np.isin(inputs["output"], self.tables.numbers)).drop_nulls("parent")
+        return others.select(pl.lit(evidence.txids).gather("parent"), "vout", "address", "value")
+
+    def received_by(self, addresses: pl.Series) -> pl.DataFrame:
+        owners = self.evidence.find_addresses(addresses.to_list())
+        return self.tables.text(np.flatnonzero(np.isin(self.tables.places["address"], owners)))
+
+    def meets(self, target: str) -> bool:
+        """Also a wallet that deposits are swept into."""
+        return super().meets(target) or target in self._sweep_receivers
+
+    @lazy
+    def _sweep_receivers(self) -> set[str]:
+        sweeps = self.tables.stopped.filter(reason="sweep")["spender"].drop_nulls()
+        made, _ = spans(self.evidence.graph.first_output, distinct(sweeps))
+        return set(self.evidence.output_table(made)["address"])
 
     def rows(self, numbers: Integers) -> pl.DataFrame:
         with reading(self.name):
@@ -284,7 +318,13 @@ class ChainTrace(Trace):
         )
 
     def totals(self) -> dict[str, Any]:
-        policies = {policy: asdict(balance) for policy, balance in self.policies.items()}
+        # Format 1 had neither of these classes.
+        policies = {
+            policy: {
+                k: v for k, v in asdict(balance).items() if v or k not in ("pooled", "swapped")
+            }
+            for policy, balance in self.policies.items()
+        }
         cuts = {cut.value: stolen for cut, stolen in self.not_followed.items()}
         return {"stolen": self.stolen, "policies": policies, "not_followed": cuts}
 
@@ -292,7 +332,7 @@ class ChainTrace(Trace):
         """What a reader without hacktrace most needs."""
         return self.tables.text(self.end_rows("services")).select(
             *("txid", "vout", "address", "value", "stolen", "lower", "upper"),
-            *("height", "block_hash", "time", "service", "reason"),
+            *("height", "block_hash", "time", "service", "reason", "grade"),
         )
 
     def again(self, rerun: Rerun) -> ChainTrace:

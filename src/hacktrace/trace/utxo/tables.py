@@ -15,6 +15,7 @@ from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.engine.run import distinct, spans
 from hacktrace.trace.utxo.evidence import ROW, TEXT, Evidence
 from hacktrace.trace.utxo.fold import OWN_NODE
+from hacktrace.trace.utxo.marks import owner_marks, swap_columns
 from hacktrace.trace.utxo.peel_chains import peel_chains
 from hacktrace.trace.utxo.seeds import note
 from hacktrace.trace.utxo.stops.model import FATE, STOPS
@@ -39,6 +40,9 @@ class Tables:
         self.entries = entries.filter(pl.any_horizontal(pl.exclude("output", "claim") > 0))
         self._stop_of = self._by_row(self.stops, pl.int_range(self.stops.height, eager=True))
         outputs = evidence.outputs[self.amounts["output"]]
+        # A refund stands for the spend of its swap.
+        refunded_in = evidence.outputs["transaction"].gather(self._stop("refund"))
+        outputs = outputs.with_columns(spender=pl.coalesce(refunded_in, "spender"))
         goes_on = pl.when(pl.col("spender").is_null()).then(pl.lit("unspent", FATE))
         self.places = self.amounts.with_columns(*outputs, stolen).with_columns(
             fate=pl.coalesce(self._stop("fate"), goes_on, pl.lit("moved", FATE)),
@@ -56,10 +60,11 @@ class Tables:
         evidence, places = self.evidence, self.places[rows]
         names = evidence.addresses["address"]
         return places.with_columns(
-            *evidence.output_table(self.numbers[rows].astype(np.int64)),
+            *evidence.output_table(self.numbers[rows].astype(np.int64)).drop("spender", "spent_by"),
             *evidence.transactions.select("height", "block_hash", "time")[places["transaction"]],
             *self.stops.drop("output", "fate").select(pl.all().gather(self._stop_of[rows])),
             row=rows,
+            spent_by=evidence.txids.gather(places["spender"]),
             wallet=names.gather(places["wallet"]),
             cluster=names.gather(evidence.addresses["anchor"].gather(places["address"])),
         ).with_columns(node=pl.coalesce(OWN_NODE, "wallet"))
@@ -68,9 +73,12 @@ class Tables:
         """OUTPUT_SCHEMA."""
         table = self.text(rows)
         change = self._change(distinct(table["transaction"]))
+        table = table.join(change, ["transaction", "vout"], "left", maintain_order="left")
+        marks = owner_marks(self.evidence, table, self.numbers)
         return (
-            table.join(change, ["transaction", "vout"], "left", maintain_order="left")
+            table.with_columns(*marks, *swap_columns(self.evidence, table))
             .with_columns(
+                change=pl.when(pl.col("remark").is_null()).then("change"),
                 detail=in_words(table["detail_codes"]),
                 peel_chain=self._peel_chains.gather(table["transaction"]),
                 sender=None,
@@ -108,7 +116,7 @@ class Tables:
         )
         return (
             self.evidence.transactions[fees["transaction"]]
-            .drop("coinjoin")
+            .drop("coinjoin", "fingerprint")
             .with_columns(
                 *fees.select(
                     "stolen", "fee", pl.when(~pl.col("estimated")).then("value").alias("whole_fee")

@@ -26,6 +26,7 @@ from hacktrace.trace.utxo.histories.seeds import seeds_from_amounts, seeds_from_
 from hacktrace.trace.utxo.judge import judge
 from hacktrace.trace.utxo.result import DEPOSITS, PLAN, SOURCE, TOTALS, ChainTrace, Source
 from hacktrace.trace.utxo.seed_files import read_seeds, read_targets
+from hacktrace.trace.utxo.stops.beyond import BEYOND, ends_beyond
 from hacktrace.trace.utxo.stops.classify import find_stops
 from hacktrace.trace.utxo.tables import SEEDS
 from hacktrace.trace.utxo.targets import transaction_in
@@ -34,6 +35,7 @@ lazy from hacktrace.trace.utxo.gather.remote import gather_by_asking
 
 FRONTIER = "evidence/frontier.parquet"
 """The outputs at which the budget ended the gathering."""
+NO_OUTCOMES = SCHEMAS["outcomes"].to_frame()
 
 
 def normalise_seeds(
@@ -70,14 +72,15 @@ def trace_on_chain(
     progress: Progress,
     *,
     simulated: bool,
+    outcomes: pl.DataFrame = NO_OUTCOMES,
 ) -> ChainTrace:
     first_height, walked = 0, None
     if isinstance(ledger, Index):
         _require_since_within(plan.seeds, ledger)
-        evidence, walked = gather_from_index(plan, ledger, labels, progress)
+        evidence, walked = gather_from_index(plan, ledger, labels, outcomes, progress)
         first_height, tip = ledger.first_height, ledger.tip()
     else:
-        evidence, tip = gather_by_asking(plan, ledger, labels, progress)
+        evidence, tip = gather_by_asking(plan, ledger, labels, outcomes, progress)
     remote = isinstance(ledger, RemoteLedger)
     source = Source(
         "index" if isinstance(ledger, Index) else "server" if remote else "memory",
@@ -104,7 +107,13 @@ def trace_again(before: ChainTrace, rerun: Rerun) -> ChainTrace:
         labels = Labels.of(before.labels) if labels is None else labels
         simulated = before.source.simulated
         return trace_on_chain(
-            before.name, plan, ledger, labels, rerun.progress, simulated=simulated
+            before.name,
+            plan,
+            ledger,
+            labels,
+            rerun.progress,
+            simulated=simulated,
+            outcomes=evidence.outcomes,
         )
     files = {name: file for name, file in before.files.items() if name.startswith("evidence/")}
     if labels is not None:
@@ -137,8 +146,8 @@ def build_results(
     name: str, plan: TracePlan, evidence: Evidence, known: Files, walked: Amounts | None = None
 ) -> ChainTrace:
     """`known` are the files of the evidence."""
-    engine, findings, walked = judge(plan, evidence, walked)
-    stops = find_stops(evidence, engine, findings, walked)
+    engine, walked, beyond = judge(plan, evidence, walked)
+    stops = find_stops(evidence, engine, walked)
     # A case holds the outputs that a history named, so how they were chosen is not stored.
     seeds = {key: getattr(plan.seeds, key) for key in ("given", "excluded", "since")}
     files: dict[str, Content] = {
@@ -147,11 +156,12 @@ def build_results(
         PLAN: json_bytes({"seeds": seeds, "settings": plan.settings}),
         result_file("seeds"): engine.chosen.select(SEEDS.names()),
         result_file("stops"): stops,
+        BEYOND: ends_beyond(evidence, engine, beyond),
         **walked.files,
     }
     trace = ChainTrace(name, files, plan.decisions)
     trace.evidence = evidence
-    trace.notices = notices_for(trace, findings)
+    trace.notices = notices_for(trace, engine.findings)
     trace.subnetwork = replace(trace.folded(), notices=trace.notices)
     notices = [Notice.from_stored(notice).stored() for notice in trace.notices]
     files |= to_files(trace.subnetwork)

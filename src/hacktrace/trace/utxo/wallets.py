@@ -14,6 +14,7 @@ LARGE_CLUSTER = 100
 BUSY_ADDRESS = 25
 MANY_PAYEES = 10
 FEWEST_SWEEPS = 3
+FEWEST_MEMOS = 3
 
 _receipts, _sweeps, _payers = pl.col("receipts"), pl.col("sweeps"), pl.col("payers")
 # A thief's wallet can be large too, but most of it then holds the loot.
@@ -33,6 +34,9 @@ _COLLECTS = (
     & (_payers >= 20)
 )
 _GATHERS = _COLLECTS | _BUSY | ((_sweeps >= 2) & (_payers >= 3 * _sweeps))
+# Its change comes back with the coins of many.
+_HOT = _GATHERS | ((_receipts >= FEWEST_SWEEPS) & (_payers >= 3 * _receipts))
+_VAULT = (pl.col("memo_dealings") >= FEWEST_MEMOS) & (pl.col("plain_spends") == 0)
 _MAY_PASS_ON = (pl.col("gatherings") > 0) & ~_GATHERS
 _GATHERED_ONCE = (pl.col("gatherings") == 1) & (pl.col("payees") < MANY_PAYEES)
 
@@ -52,9 +56,13 @@ class Finding(NamedTuple):
     busy: bool
     passes_on: bool
     """It is no place to sweep into: the thief's own, a customer's, or gathered into just once."""
+    hot: bool
+    """It takes in the coins of many strangers again and again."""
+    vault: bool
     sweeps: int
     payers: int
     payees: int
+    memo_dealings: int
 
     @property
     def acts_as_service(self) -> bool:
@@ -68,35 +76,26 @@ class Finding(NamedTuple):
             "collects_sweeps": self.collects and {"sweeps": self.sweeps, "payers": self.payers},
             "busy_address": self.busy and {"payers": self.payers, "payees": self.payees},
         }
+        if self.hot and not (self.collects or self.busy):
+            signs["gathers_coins"] = {"payers": self.payers}
         return tuple(Notice(c, address=self.address, **met) for c, met in signs.items() if met)
 
 
-def find_services(
-    addresses: pl.DataFrame, labels: Labels, seed_addresses: Collection[str]
-) -> dict[str, Finding]:
-    """Those about which there is anything to say. `addresses` also has each one's `number`.
-
-    A label on a seed does not spread, and the size of a seed's cluster says nothing: the rest of
-    it may be loot that the seeds missed.
-    """
+def find_services(addresses: pl.DataFrame, labels: Labels) -> dict[str, Finding]:
+    """Those about which there is anything to say. `addresses` also has each one's `number`."""
     direct = labels.on(addresses["address"]) if labels else {}
-    wallets = addresses.with_columns(
-        labelled=_among("address", direct), seed=_among("address", seed_addresses)
-    )
-    spreading = _spreading(wallets.filter("labelled", ~pl.col("seed")), direct)
+    wallets = addresses.with_columns(labelled=_among("address", direct))
+    spreading = _spreading(wallets.filter("labelled"), direct)
     inherited = {cluster: judge((), found) for cluster, found in spreading.items()}
     inherits, is_labelled = _among("cluster", inherited), pl.col("labelled")
-    large = _LARGE & ~_among("cluster", set(wallets["cluster"].filter(wallets["seed"])))
-    in_transit = (pl.col("payees") > 0) & (_GATHERED_ONCE | large | inherits)
-    passes_on = _MAY_PASS_ON & ~is_labelled & (in_transit | pl.col("opened_by_loot"))
-    noted = wallets.filter(large | _COLLECTS | _BUSY | passes_on | is_labelled | inherits).select(
+    in_transit = (pl.col("payees") > 0) & (_GATHERED_ONCE | _LARGE | inherits)
+    passes_on = _MAY_PASS_ON & ~_HOT & ~is_labelled & (in_transit | pl.col("opened_by_loot"))
+    signs = _COLLECTS, _BUSY, passes_on, _HOT, _VAULT
+    noted = wallets.filter(pl.any_horizontal(_LARGE, is_labelled, inherits, *signs)).select(
         *("address", "number", "cluster"),
-        pl.when(large).then("strangers"),
-        *(
-            sign.fill_null(False).alias(name)
-            for name, sign in (("collects", _COLLECTS), ("busy", _BUSY), ("passes", passes_on))
-        ),
-        *("sweeps", "payers", "payees"),
+        pl.when(_LARGE).then("strangers"),
+        *(sign.fill_null(False).alias(str(at)) for at, sign in enumerate(signs)),
+        *("sweeps", "payers", "payees", "memo_dealings"),
     )
 
     def verdict(address: str, cluster: int) -> Verdict | None:

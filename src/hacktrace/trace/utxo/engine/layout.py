@@ -20,12 +20,14 @@ MOVED, MIXED, SWEPT, SUSPECTED, DILUTED, UNKNOWN_INPUTS = range(6, 12)
 # Flags on an owner, an output or a transaction.
 END = 1  # the trace ends here
 THROUGH = 2  # the analyst says to go on
-SEED = 4  # never a deposit
+OWN = 4  # the thief's, so never a deposit; a spend that is no sweep
 SERVICE = 8  # a service's wallet, for whatever reason
-SUSPECT = 16  # it behaves like a service
+SUSPECT = 16  # it behaves like a service, or may be a vault
 COLLECTOR = 32  # it is paid by sweeps alone
 PASSING = 64  # coins only pass through it, so it is no place to sweep into
-FLAG_BITS = 7
+HOT = 128  # a service gathers its coins here, so it is no customer's deposit address
+REFUNDED = 256  # a swap that the vault paid back
+FLAG_BITS = 9
 
 # How many strangers' coins make a sweep. A thief adds a few clean coins of their own, not many.
 STRANGERS_INTO_A_SERVICE = 3
@@ -54,6 +56,10 @@ class Flags(NamedTuple):
     owners: Integers
     outputs: Integers
     transactions: Integers
+    refunded: Integers
+    """Plain numbers: the outputs that are REFUNDED."""
+    refund_transactions: Integers
+    refund_outputs: Integers
 
 
 class Limits(NamedTuple):
@@ -66,6 +72,8 @@ class Limits(NamedTuple):
     needs_order: bool
     strangers: int
     """Fewer make no sweep, unless it goes into a service."""
+    services_from: int = 0
+    """Before this transaction there were no services, so nothing is taken for a sweep."""
 
 
 class Buffers(NamedTuple):

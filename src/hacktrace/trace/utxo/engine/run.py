@@ -34,7 +34,8 @@ class WalkResult:
     def transactions(self, graph: TransactionGraph) -> Integers:
         """The transactions that the result rests on."""
         examined = self.rows[self.rows[:, col.FATE] >= col.MOVED, col.OUTPUT]
-        return distinct(self.rows[:, col.TRANSACTION], graph.spender[examined])
+        spenders = graph.spender[examined]  # a refunded output may be unspent
+        return distinct(self.rows[:, col.TRANSACTION], spenders[spenders < len(graph.coinjoin)])
 
 
 def run_walk(
@@ -123,6 +124,26 @@ def spans(starts: Integers, rows: Integers) -> tuple[Integers, Integers]:
 
 def flag_table(flags: Mapping[int, int]) -> Integers:
     return np.array(sorted((key << col.FLAG_BITS) + flag for key, flag in flags.items()), np.int64)
+
+
+def flags_of(
+    graph: TransactionGraph,
+    owners: Mapping[int, int],
+    outputs: Mapping[int, int],
+    transactions: Mapping[int, int],
+    refunds: Mapping[int, int],
+) -> Flags:
+    """`refunds` has the output that pays back each swapped one."""
+    refunded = sorted(refunds)
+    paid_back = np.array([refunds[output] for output in refunded], np.int64)
+    return Flags(
+        flag_table(owners),
+        flag_table({**outputs, **dict.fromkeys(refunded, col.END | col.REFUNDED)}),
+        flag_table(transactions),
+        np.array(refunded, np.int64),
+        transactions_of(graph, paid_back),
+        paid_back,
+    )
 
 
 def _read_only(column: Any) -> Any:

@@ -6,6 +6,8 @@ from hacktrace.trace.utxo.engine.heap import Integers, count_below, pop, push
 from hacktrace.trace.utxo.engine.layout import Buffers, Flags, Limits
 from hacktrace.trace.utxo.policies import share_out
 
+_FEW_OUTPUTS = 3
+
 
 def spend(
     graph: TransactionGraph,
@@ -37,13 +39,13 @@ def spend(
     total, exact = max(total, paid), exact and total >= paid
     swept, strangers = False, 0
     is_wide = len(inputs) > limits.strangers
-    if paid and not senders & col.SEED and (receivers & col.SERVICE or is_wide):
+    may_be_service = not senders & col.OWN and transaction >= limits.services_from
+    if paid and may_be_service and (receivers & (col.SERVICE | col.HOT) or is_wide):
         traced, strangers = count_owners(
             inputs, buffers.mixes, tally[col.MIX_EDGES], buffers.sorting
         )
-        if receivers & col.SERVICE:
-            swept = is_sweep_into_service(traced, strangers, senders, receivers)
-        elif strangers >= limits.strangers:
+        swept = is_sweep_into_service(traced, strangers, senders, receivers)
+        if not swept and (strangers >= limits.strangers or receivers & col.SERVICE):
             swept = is_sweep(outputs, traced, strangers, receivers, buffers.sorting)
 
     free = not senders & col.THROUGH
@@ -57,7 +59,7 @@ def spend(
         fate = col.MIXED
     elif free and swept:
         fate = col.SWEPT
-    elif free and senders & col.SUSPECT and not senders & col.SEED:
+    elif free and senders & col.SUSPECT and may_be_service:
         fate = col.SUSPECTED
     elif limits.needs_order and not exact:
         fate = col.UNKNOWN_INPUTS
@@ -85,6 +87,22 @@ def spend(
             outputs[at, col.HOPS], outputs[at, col.ESTIMATED] = hops + 1, estimated | (not exact)
         tally[col.FOLLOWED] += 1
     return fate == col.MOVED
+
+
+def refund(flags: Flags, buffers: Buffers, outputs: Integers, transaction: int, row: int) -> None:
+    """As if the refund spent the swapped output alone, with what the vault kept as its fee."""
+    swapped, tally = buffers.rows[row : row + 1], buffers.tally
+    fee = buffers.fees[tally[col.FOLLOWED] : tally[col.FOLLOWED] + 1]
+    which = count_below(flags.refunded, len(flags.refunded), swapped[0, col.OUTPUT])
+    at = flags.refund_outputs[which] - outputs[0, col.OUTPUT]
+    for part in range(col.PARTS):
+        fee[0, part] = swapped[0, part]
+    share_out(swapped, outputs[at : at + 1], fee, swapped[0, col.VALUE], True)
+    fee[0, col.VALUE] = swapped[0, col.VALUE] - outputs[at, col.VALUE]
+    fee[0, col.TRANSACTION], fee[0, col.ESTIMATED] = transaction, 0
+    outputs[at, col.HOPS] = swapped[0, col.HOPS] + 1
+    outputs[at, col.ESTIMATED], swapped[0, col.FATE] = swapped[0, col.ESTIMATED], col.MOVED
+    tally[col.FOLLOWED] += 1
 
 
 def flags_in(table: Integers, number: int) -> int:
@@ -146,29 +164,32 @@ def count_owners(
 
 
 def weigh_outputs(outputs: Integers, owners: Integers) -> tuple[int, int]:
-    """Their sum, and the flags of a service that all have or PASSING if the largest has that."""
-    paid, largest, shared = 0, 0, col.SERVICE | col.COLLECTOR
+    """Their sum, and their flags: those of a service that all have, PASSING if the largest has
+    that, and HOT if one of a few has."""
+    paid, largest, shared, some = 0, 0, col.SERVICE | col.COLLECTOR, 0
     for at in range(len(outputs)):
         paid += outputs[at, col.VALUE]
         largest = at if outputs[at, col.VALUE] > outputs[largest, col.VALUE] else largest
-        if shared and outputs[at, col.VALUE]:
-            shared &= flags_in(owners, outputs[at, col.OWNER])
+        if outputs[at, col.VALUE] and (shared or len(outputs) <= _FEW_OUTPUTS):
+            own = flags_in(owners, outputs[at, col.OWNER])
+            shared, some = shared & own, some | own
     passing = flags_in(owners, outputs[largest, col.OWNER]) & col.PASSING if paid else 0
-    return paid, passing or shared
+    return paid, passing or shared | (some & col.HOT if len(outputs) <= _FEW_OUTPUTS else 0)
 
 
 def is_sweep_into_service(traced: int, strangers: int, senders: int, receivers: int) -> bool:
     """Whether the inputs are the service's deposits, rather than the thief's payment to it."""
-    if receivers & col.COLLECTOR or senders & col.SUSPECT:
+    if receivers & col.COLLECTOR or (receivers & col.SERVICE and senders & col.SUSPECT):
         return True
-    return strangers >= col.STRANGERS_INTO_A_SERVICE and 2 * strangers >= traced
+    enough = strangers >= col.STRANGERS_INTO_A_SERVICE and 2 * strangers >= traced
+    return enough and receivers & col.HOT > 0
 
 
 def is_sweep(
     outputs: Integers, traced: int, strangers: int, receivers: int, heap: Integers
 ) -> bool:
     """Whether a spend of many strangers' coins gathers deposits or pays withdrawals from them."""
-    if 2 * strangers < traced:
+    if strangers < col.STRANGERS_IN_A_SWEEP or 2 * strangers < traced:
         return False  # a thief gathers the loot
     for at in range(len(outputs)):
         if outputs[at, col.VALUE]:
@@ -177,7 +198,7 @@ def is_sweep(
     while heap[0]:
         value = pop(heap)
         repeated, last = repeated + (value == last), value
-    if paid <= 3:
+    if paid <= _FEW_OUTPUTS:
         return not receivers & col.PASSING or strangers >= col.STRANGERS_WHATEVER_THE_RECEIVER
     # A mix of a kind that we do not know pays every party, and often the same amount.
     return bool(paid <= traced + strangers and 4 * repeated < paid)

@@ -6,9 +6,9 @@ integers, loops and indexing.
 
 from hacktrace.ledger.graph import PAGE_BITS, TransactionGraph
 from hacktrace.trace.utxo.engine import layout as col
-from hacktrace.trace.utxo.engine.heap import Integers, pop, push
+from hacktrace.trace.utxo.engine.heap import Integers, count_below, pop, push
 from hacktrace.trace.utxo.engine.layout import Buffers, Flags, Limits
-from hacktrace.trace.utxo.engine.spending import flags_in, spend
+from hacktrace.trace.utxo.engine.spending import flags_in, refund, spend
 
 OUT_OF_ROOM, UNCHECKED = -1, -2
 _ROW_BITS = 31
@@ -43,13 +43,19 @@ def walk(
             outputs[at, col.VALUE] = graph.value[first + at]
             outputs[at, col.OWNER] = graph.owner[first + at]
             outputs[at, col.OUTPUT], outputs[at, col.TRANSACTION] = first + at, transaction
-        tally[col.ARRIVED] = 0
+        tally[col.ARRIVED], refunded = 0, -1
         while waiting[0] and waiting[1] >> _ROW_BITS == transaction:
-            arrived[tally[col.ARRIVED]] = pop(waiting) - (transaction << _ROW_BITS)
-            tally[col.ARRIVED] += 1
-        touched = tally[col.ARRIVED] > 0 and spend(
-            graph, flags, limits, buffers, outputs, transaction
-        )
+            row = pop(waiting) - (transaction << _ROW_BITS)
+            if rows[row, col.FLAGS] & col.REFUNDED:
+                refunded = row
+            else:
+                arrived[tally[col.ARRIVED]] = row
+                tally[col.ARRIVED] += 1
+        touched = refunded >= 0
+        if tally[col.ARRIVED]:
+            touched = spend(graph, flags, limits, buffers, outputs, transaction)
+        elif touched:
+            refund(flags, buffers, outputs, transaction, refunded)
         while entry < len(entries) and entries[entry, col.TRANSACTION] == transaction:
             row = used + entries[entry, col.OUTPUT] - first
             enter(entries[entry : entry + 1], rows[row : row + 1], buffers.mixed)
@@ -66,6 +72,9 @@ def walk(
                     own or not flags_in(flags.transactions, spender) & col.THROUGH
                 ):
                     rows[row, col.FATE] = col.ENDED
+                    if own & col.REFUNDED:
+                        at = count_below(flags.refunded, len(flags.refunded), rows[row, col.OUTPUT])
+                        push(waiting, (flags.refund_transactions[at] << _ROW_BITS) + row)
                 elif spender < size:
                     push(waiting, (spender << _ROW_BITS) + row)
         used += end - first

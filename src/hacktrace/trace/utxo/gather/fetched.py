@@ -68,7 +68,14 @@ class FetchedTransactions:
         ordered = self._in_chain_order(txids)
         blocks = [self._blocks[txid] for txid in ordered]
         transactions = [
-            (txid, block.height, block.hash, block.time * 10**6, self.coinjoins[txid])
+            (
+                txid,
+                block.height,
+                block.hash,
+                block.time * 10**6,
+                self.coinjoins[txid],
+                self._code(txid),
+            )
             for txid, block in zip(ordered, blocks, strict=True)
         ]
         inputs = [
@@ -76,17 +83,22 @@ class FetchedTransactions:
             for txid in ordered
             for spent in self.transactions[txid].inputs
         ]
+        alone = pl.Series([i.signs_alone for t in ordered for i in self.transactions[t].inputs])
         rows = [row for txid in ordered for row in self._outputs(txid)]
         outputs = pl.DataFrame(rows, OUTPUTS_AS_TEXT, orient="row")
         return Evidence.from_text(
             pl.DataFrame(transactions, SCHEMAS["transactions"], orient="row"),
-            pl.DataFrame(inputs, INPUTS_AS_TEXT, orient="row"),
+            pl.DataFrame(inputs, INPUTS_AS_TEXT, orient="row").with_columns(signs_alone=alone),
             outputs,
             addresses=self._clustered(outputs["address"])
             .join(histories, "address", "left", maintain_order="left")
             .with_columns(anchor=None),
             named=named,
         )
+
+    def _code(self, txid: str) -> int:
+        fingerprint = self.transactions[txid].fingerprint
+        return fingerprint.code if fingerprint else 0
 
     def _clustered(self, paid: pl.Series) -> pl.DataFrame:
         """The `address` and `cluster` of all in their clusters, always in the same order."""

@@ -8,15 +8,17 @@ import polars as pl
 
 from hacktrace.ledger.graph import NOBODY, TransactionGraph, of_spent
 from hacktrace.ledger.index import Index
+from hacktrace.ledger.protocol import LATEST
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.engine.run import WalkResult, distinct, spans, transactions_of
-from hacktrace.trace.utxo.evidence import HISTORY
+from hacktrace.trace.utxo.evidence import HISTORY, ROW
 from hacktrace.trace.utxo.gather.counterparties import (
     IS_GATHERING,
     SMALLEST_RECEIPT,
     count_dealings,
 )
+from hacktrace.trace.utxo.memos import count_memos
 from hacktrace.trace.utxo.wallets import FEWEST_SWEEPS
 
 SAMPLE = 500
@@ -52,7 +54,23 @@ class History:
         )
         dealings = self._dealings(owners[telling]).rename({"owner": "number"})
         found = known.join(dealings, "number", "left", maintain_order="left")
-        return found.with_columns(unavailable=None).cast(HISTORY)
+        return found.with_columns(unavailable=None, memo_dealings=None, plain_spends=None).cast(
+            HISTORY
+        )
+
+    def memos_of(self, owners: list[int]) -> pl.DataFrame:
+        """`number`, `memo_dealings` and `plain_spends`, from each one's first transactions."""
+        index, rows = self._index, []
+        for owner, script in zip(owners, index.owner_scripts(owners), strict=True):
+            outputs = index.outputs_of([owner], LATEST)
+            spenders = index.graph.spender[outputs]
+            sample = distinct(
+                index.transaction_of(outputs), spenders[spenders < index.summary.transactions]
+            )
+            loot = index.txids(sample[pl.Series(sample).is_in(self._loot[0]).to_numpy()])
+            rows.append((owner, *count_memos(script, index.transactions(sample), loot)))
+        schema = {"number": pl.Int64(), "memo_dealings": ROW, "plain_spends": ROW}
+        return pl.DataFrame(rows, schema, orient="row")
 
     def _dealings(self, owners: Integers) -> pl.DataFrame:
         graph, received = self._index.graph, self._receipts(owners)

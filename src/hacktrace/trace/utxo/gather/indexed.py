@@ -8,6 +8,7 @@ little is wasted on the far side of a service.
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -26,20 +27,23 @@ from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.engine.run import distinct, spans, transactions_of
 from hacktrace.trace.utxo.engine_inputs import EngineInputs
-from hacktrace.trace.utxo.evidence import HISTORY, ROW, Evidence
+from hacktrace.trace.utxo.evidence import HISTORY, MAY_BE_MEMO, ROW, Evidence
 from hacktrace.trace.utxo.gather.history import History
+from hacktrace.trace.utxo.memos import refund_script
+from hacktrace.trace.utxo.pools import Beyond, look_beyond, settled
 from hacktrace.trace.utxo.seeds import name_outputs
 from hacktrace.trace.utxo.wallets import find_services
 
 _MOST_AT_FIRST = 1 << 14
 _GROWTH = 8
+_MOST_REFUNDS = 20
 _NOBODY_MET = pl.Schema({"number": pl.Int64(), "address": pl.String(), **HISTORY}).to_frame()
 
 
 def gather_from_index(
-    plan: TracePlan, index: Index, labels: Labels, progress: Progress
-) -> tuple[Evidence, Amounts]:
-    """The evidence, and the last walk in its numbers."""
+    plan: TracePlan, index: Index, labels: Labels, outcomes: pl.DataFrame, progress: Progress
+) -> tuple[Evidence, Amounts | None]:
+    """The evidence, and the last walk in its numbers unless a pool was settled on the way."""
 
     def output_counts(txids: Sequence[str]) -> dict[str, int]:
         rows, starts = index.find_transactions(txids), index.graph.first_output
@@ -51,13 +55,16 @@ def gather_from_index(
     progress("Following the coins", 0, None)
     named = name_outputs(plan, index, output_counts)
     entered = distinct(index.find_transactions(named["txid"].unique().to_list()))
-    engine = EngineInputs(plan, _copy(index, entered, _NOBODY_MET, named), index)
+    engine = EngineInputs(
+        plan, replace(_copy(index, entered, _NOBODY_MET, named), outcomes=outcomes), index
+    )
     reached, met, walked = _explore(engine, entered, index, labels, progress)
     walked = walked.renumbered(reached, spans(index.graph.first_output, reached)[0])
     evidence = _copy(index, reached, met, named)
     index.require_unchanged()
     index.release()
-    return replace(evidence, labels=evidence.relevant_labels(labels)), walked
+    evidence = replace(evidence, labels=evidence.relevant_labels(labels), outcomes=outcomes)
+    return evidence, None if engine.settled else walked
 
 
 def _explore(
@@ -74,33 +81,73 @@ def _explore(
     loot = engine.follow_loot(_MOST_AT_FIRST)
     budget = min(most, len(loot.fees) * 5 // 4 + 256, _MOST_AT_FIRST)
     near = loot.transactions(graph) if len(loot.fees) < budget else entered
-    flags = survey.look_at(distinct(near, entered))
+    survey.look_at(distinct(near, entered))
+    past_pools = entered
     while True:
-        walked = engine.follow(flags, budget)
-        reached, amounts = distinct(walked.transactions(graph), entered), Amounts.of(walked)
+        walked = engine.follow(budget)
+        reached, amounts = distinct(walked.transactions(graph), past_pools), Amounts.of(walked)
         del walked
         progress("Following the coins", amounts.fees.height, None)
-        before, flags = flags, survey.look_at(reached)
+        is_news = survey.look_at(reached)
         if amounts.fees.height == budget < most:
             budget *= _GROWTH
-        elif flags == before:
-            return reached, survey.bearing_on(reached), amounts
+        elif not is_news:
+            beyond, is_news = _beyond(engine, survey, amounts)
+            if not (is_news or settled(beyond)):
+                reached = distinct(reached, *(each.transactions for each in beyond))
+                reached = distinct(reached, survey.refunds_of(reached))
+                return reached, survey.bearing_on(reached), amounts
+            engine.settled |= settled(beyond)
+            past_pools = distinct(past_pools, *(b.transactions for b in beyond if b.settles))
         del amounts
 
 
+def _beyond(engine: EngineInputs, survey: _Survey, walked: Amounts) -> tuple[list[Beyond], bool]:
+    """Also returns whether the addresses that lie there held a surprise."""
+    is_news = False
+    while beyond := look_beyond(engine, walked):
+        if not survey.look_at(distinct(*(each.transactions for each in beyond))):
+            break
+        is_news = True
+    return beyond, is_news
+
+
 class _Survey:
-    """The addresses met so far. Each is looked into once."""
+    """The addresses and memos met so far. Each is looked into once."""
 
     def __init__(
         self, engine: EngineInputs, index: Index, labels: Labels, history: History
     ) -> None:
         self._engine, self._index, self._labels = engine, index, labels
         self._history, self._definers = history, _definers(index, labels)
-        self._met = _NOBODY_MET
-        self._flags: dict[int, int] = {}
+        self._met, self._read = _NOBODY_MET, np.empty(0, np.int64)
+        self._vaults: set[int] = set()
 
-    def look_at(self, transactions: Integers) -> dict[int, int]:
-        """The flags of all owners met, now including those that these transactions pay."""
+    def look_at(self, transactions: Integers) -> bool:
+        """Tell the engine of these, and of whom they pay. Returns whether it would now differ."""
+        known = self._met.height, len(self._read)
+        self._meet(transactions)
+        self._read_memos(transactions)
+        if len(refunds := self.refunds_of(transactions)):
+            self._meet(refunds)
+            self._read_memos(refunds)
+        if vaults := sorted(self._engine.memos.vaults - self._vaults):
+            self._vaults.update(vaults)
+            self._met = self._met.update(self._history.memos_of(vaults), "number")
+        return known != (self._met.height, len(self._read)) and self._engine.learn(
+            find_services(self._with_definers(self._met), self._labels)
+        )
+
+    def refunds_of(self, transactions: Integers) -> Integers:
+        """Those that claim to pay back a swap among these."""
+        index, swaps = self._index, self._engine.memos.swaps
+        among = np.isin(index.transaction_of(list(swaps)), transactions)
+        scripts = [refund_script(each.txid) for each in compress(swaps.values(), among)]
+        return distinct(
+            index.transaction_of(index.outputs_of(index.find_owners(scripts), _MOST_REFUNDS))
+        )
+
+    def _meet(self, transactions: Integers) -> None:
         owners = self._paid_by(transactions)
         if len(new := np.setdiff1d(owners, self._met["number"], assume_unique=True)):
             names, anchors = self._index.address_column(new), self._index.clusters.anchors(new)
@@ -109,10 +156,15 @@ class _Survey:
                 histories = self._history.look_into(worth, transactions)
                 found = found.join(histories, "number", "left", maintain_order="left")
             self._met = pl.concat([self._met, found], how="diagonal")
-            seeds = self._engine.seed_addresses
-            findings = find_services(self._with_definers(self._met), self._labels, seeds)
-            self._flags = self._engine.number_flags(findings)
-        return self._flags
+
+    def _read_memos(self, transactions: Integers) -> None:
+        data = self._met.filter(pl.col("address").str.contains(MAY_BE_MEMO))["number"]
+        if len(data):
+            made, position = spans(self._index.graph.first_output, transactions)
+            rows = distinct(transactions[position[np.isin(self._index.graph.owner[made], data)]])
+            rows = np.setdiff1d(rows, self._read, assume_unique=True)
+            self._engine.memos.read(rows, self._index.transactions(rows))
+            self._read = np.concatenate([self._read, rows])
 
     def bearing_on(self, transactions: Integers) -> pl.DataFrame:
         paid = np.isin(self._met["number"], self._paid_by(transactions))
@@ -159,6 +211,7 @@ def _copy(index: Index, rows: Integers, met: pl.DataFrame, named: pl.DataFrame) 
         return Evidence.of(
             transactions=pl.concat([_transactions(index, rows), unheld], how="diagonal"),
             inputs=inputs.with_columns(
+                signs_alone=index.signs_alone(spans(index.graph.first_input, rows)[0]),
                 parent=_rows_in(transactions, inputs["parent"]),
                 address=_rows_in(owners, inputs["address"]),
             ),
@@ -210,6 +263,7 @@ def _transactions(index: Index, rows: Integers) -> pl.DataFrame:
             "block_hash": hashes.gather(starts_block.cumsum() - 1),
             "time": pl.Series(index.times(rows) * 10**6).cast(TIME),
             "coinjoin": kinds.gather(index.graph.coinjoin[rows]),
+            "fingerprint": index.fingerprints(rows),
         }
     )
 

@@ -11,30 +11,42 @@ from dataclasses import replace
 
 import polars as pl
 
-from hacktrace.bitcoin.addresses import owner_name, script_of
+from hacktrace.bitcoin.addresses import is_address, owner_name, script_of
+from hacktrace.bitcoin.swaps import VaultMemo, vault_memo_in
 from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
 from hacktrace.errors import SourceError
 from hacktrace.labels import Labels
 from hacktrace.ledger.protocol import LATEST, Ledger, RemoteLedger, Spend
 from hacktrace.runtime.progress import Progress
+from hacktrace.trace.model import POSSIBLE
 from hacktrace.trace.settings import CONSERVING, TracePlan
 from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.layout import Limits
-from hacktrace.trace.utxo.engine_inputs import MAX_REMOTE_TRANSACTIONS, MAX_TRANSACTIONS
+from hacktrace.trace.utxo.engine.run import distinct
+from hacktrace.trace.utxo.engine_inputs import (
+    MAX_REMOTE_TRANSACTIONS,
+    MAX_TRANSACTIONS,
+    EngineInputs,
+)
 from hacktrace.trace.utxo.evidence import Evidence
 from hacktrace.trace.utxo.gather.fetched import FetchedTransactions
 from hacktrace.trace.utxo.gather.samples import Samples
 from hacktrace.trace.utxo.judge import walk_by_rules
+from hacktrace.trace.utxo.memos import WRITE_MEMOS, swap_of
+from hacktrace.trace.utxo.pools import Beyond
 from hacktrace.trace.utxo.seeds import name_outputs
+
+_POOLS_ON_A_SERVER, _BEYOND_ON_A_SERVER = 20, 30
+"""So many pools are looked beyond, each for so many transactions."""
 
 
 def gather_by_asking(
-    plan: TracePlan, ledger: Ledger, labels: Labels, progress: Progress
+    plan: TracePlan, ledger: Ledger, labels: Labels, outcomes: pl.DataFrame, progress: Progress
 ) -> tuple[Evidence, BlockRef]:
     """The evidence, and the tip that it reaches."""
     try:
-        return _Gathering(plan, ledger, labels, progress).run()
+        return _Gathering(plan, ledger, labels, progress).run(outcomes)
     except ValueError as error:
         raise SourceError(f"The answers of {ledger.describe()} do not agree: {error}.") from error
 
@@ -49,19 +61,23 @@ class _Gathering:
         self._output_counts(self._named["txid"].unique(maintain_order=True).to_list())
         self._samples = Samples()
         self._stolen: dict[Outpoint | None, int] = {}
+        self._loot: dict[Outpoint | None, int] = {}
+        self._refunds: set[str] = set()
+        self._asked_refund: set[str] = set()
         self._depth: dict[Outpoint | None, int] = {}
         budget = plan.settings.max_transactions
         if budget is None:
             budget = MAX_REMOTE_TRANSACTIONS if self._remote else MAX_TRANSACTIONS
         self._most_held = len(self._held.transactions) + budget
 
-    def run(self) -> tuple[Evidence, BlockRef]:
+    def run(self, outcomes: pl.DataFrame) -> tuple[Evidence, BlockRef]:
         while True:
-            evidence = self._evidence(self._held.transactions)
-            engine, _, walked = walk_by_rules(self._plan, evidence)
-            traced = self._traced(evidence, walked)
-            self._ask_histories(self._samples.wanted(evidence, traced, engine.seed_addresses))
-            if self._samples.update(self._stolen):
+            evidence = replace(self._evidence(self._held.transactions), outcomes=outcomes)
+            engine, walked, beyond = walk_by_rules(self._plan, evidence)
+            traced = self._traced(evidence, walked, beyond)
+            vaults = evidence.addresses["address"].gather(sorted(engine.memos.vaults))
+            self._ask_histories(self._samples.wanted(evidence, traced, vaults.to_list()))
+            if self._samples.update(self._loot) or self._ask_refunds(engine, traced):
                 continue
             if not (loose := self._loose_ends(evidence, traced)):
                 break
@@ -69,7 +85,29 @@ class _Gathering:
         if self._remote:
             self._check_chain()
         examined = traced.filter(pl.col("state") >= col.MOVED)["spent_by"]
-        return self._evidence({*traced["txid"], *examined}), self._tip
+        rows = distinct([], *(each.transactions for each in beyond))
+        txids = {*traced["txid"], *examined, *evidence.txids.gather(rows), *self._refunds}
+        return replace(self._evidence(txids), outcomes=outcomes), self._tip
+
+    def _ask_refunds(self, engine: EngineInputs, traced: pl.DataFrame) -> bool:
+        """A refund goes to the swap's first input. Returns whether any was found."""
+        known, reached = len(self._refunds), {*traced["output"]}
+        for output, graded in engine.swaps.items():
+            txid, swap, _, sender = engine.memos.swaps[output]
+            is_open = graded.grade != POSSIBLE and swap.protocol in WRITE_MEMOS
+            if not (is_open and output in reached and sender) or txid in self._asked_refund:
+                continue
+            self._asked_refund.add(txid)
+            network = self._ledger.network
+            address = (
+                swap.refund_address if is_address(swap.refund_address or "", network) else None
+            )
+            [(_, latest)] = self._each(self._latest, [address or owner_name(sender, network)])
+            for each in () if isinstance(latest, SourceError) else latest:
+                if vault_memo_in(each.outputs) == VaultMemo("refund", txid):
+                    self._held.add(each)
+                    self._refunds.add(each.txid)
+        return len(self._refunds) > known
 
     def _check_chain(self) -> None:
         try:
@@ -84,15 +122,28 @@ class _Gathering:
         evidence = self._held.evidence(wanted, self._samples.table, self._named)
         return replace(evidence, labels=evidence.relevant_labels(self._labels))
 
-    def _traced(self, evidence: Evidence, walked: Amounts) -> pl.DataFrame:
-        """The outputs that the engine reached. Its amounts take the place of the estimates."""
-        amounts = walked.amounts
-        outputs = evidence.output_table(amounts["output"].to_numpy()).with_columns(
-            amounts["hops"], walked.fates["state"], stolen=amounts[CONSERVING].max_horizontal()
-        )
-        outpoints = [Outpoint(*row) for row in outputs.select("txid", "vout").iter_rows()]
-        self._stolen = dict(zip(outpoints, outputs["stolen"], strict=True))
-        self._depth = dict(zip(outpoints, outputs["hops"], strict=True))
+    def _traced(self, evidence: Evidence, walked: Amounts, beyond: list[Beyond]) -> pl.DataFrame:
+        """The outputs that the engine reached, also a short way beyond the pools. Its amounts take
+        the place of the estimates."""
+
+        def reached(walk: Amounts, share: float = 1) -> pl.DataFrame:
+            stolen = (walk.amounts[CONSERVING].max_horizontal() * share).cast(pl.Int64)
+            outputs = evidence.output_table(walk.amounts["output"].to_numpy())
+            return outputs.with_columns(walk.amounts["hops"], walk.fates["state"], stolen=stolen)
+
+        def by_outpoint(outputs: pl.DataFrame, column: str) -> dict[Outpoint | None, int]:
+            return {Outpoint(*row[:2]): row[2] for row in outputs["txid", "vout", column].rows()}
+
+        own = reached(walked)
+        near = [
+            reached(each.walked, each.stolen / int(each.walked.entries["haircut"].sum()))
+            for each in beyond[:_POOLS_ON_A_SERVER]
+            if not each.settles and each.walked.fees.height < _BEYOND_ON_A_SERVER
+        ]
+        outputs = pl.concat([own, *near]).unique("output", keep="first", maintain_order=True)
+        self._loot, self._stolen = by_outpoint(own, "stolen"), by_outpoint(outputs, "stolen")
+        # What has no depth is never fetched ahead.
+        self._depth = by_outpoint(own, "hops")
         return outputs
 
     def _loose_ends(self, evidence: Evidence, outputs: pl.DataFrame) -> list[Outpoint]:
@@ -141,6 +192,7 @@ class _Gathering:
             or stolen <= limits.dilution * total
             or min(depths, default=limits.hops) >= limits.hops
             or txid in self._plan.standing
+            or swap_of(transaction)
         ):
             return []
         network = self._ledger.network

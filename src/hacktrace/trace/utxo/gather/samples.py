@@ -8,10 +8,11 @@ import polars as pl
 from hacktrace.bitcoin.addresses import script_of
 from hacktrace.bitcoin.scripts import owner_script
 from hacktrace.bitcoin.transaction import Outpoint, Transaction
-from hacktrace.trace.utxo.engine.layout import STRANGERS_IN_A_SWEEP
+from hacktrace.trace.utxo.engine.layout import STRANGERS_IN_A_SWEEP, STRANGERS_INTO_A_SERVICE
 from hacktrace.trace.utxo.engine_inputs import LOOT_SHARE
-from hacktrace.trace.utxo.evidence import HISTORY, Evidence
+from hacktrace.trace.utxo.evidence import HISTORY, ROW, Evidence
 from hacktrace.trace.utxo.gather.counterparties import SMALLEST_RECEIPT, count_dealings
+from hacktrace.trace.utxo.memos import count_memos
 
 
 class Samples:
@@ -21,19 +22,27 @@ class Samples:
         self.table = pl.Schema({"address": pl.String(), **HISTORY}).to_frame()
         """HISTORY by `address`."""
 
-    def wanted(self, evidence: Evidence, traced: pl.DataFrame, seeds: Collection[str]) -> list[str]:
-        """Addresses that may be a hot wallet and were not asked about. `traced` are outputs."""
+    def wanted(
+        self, evidence: Evidence, traced: pl.DataFrame, vaults: Collection[str]
+    ) -> list[str]:
+        """Addresses that may be a hot wallet or a vault and were not asked about. `traced` are
+        outputs."""
         inputs = evidence.input_table(np.arange(evidence.transactions.height))
+        is_labelled = pl.col("address").is_in(evidence.labels["subject"].implode())
         alone = evidence.output_table().filter(pl.col("txid").is_unique())
         swept_into = alone.join(inputs.group_by("txid").len(), "txid").filter(
-            pl.col("address").is_in(evidence.labels["subject"].implode())
-            | pl.col("address").is_duplicated()
-            | (pl.col("len") > STRANGERS_IN_A_SWEEP)
+            is_labelled | pl.col("address").is_duplicated() | (pl.col("len") > STRANGERS_IN_A_SWEEP)
         )
         clean = inputs.filter(~np.isin(inputs["output"], traced["output"]))
         paid_by_others = traced.join(clean, "address", "semi")
-        found = {*swept_into["address"], *paid_by_others["address"]}
-        return sorted(found.difference(seeds, self._latest))
+        # A withdrawal's change may go to a labelled wallet too.
+        crowded = inputs.filter(pl.len().over("txid") > STRANGERS_INTO_A_SERVICE)
+        change = evidence.output_table().join(crowded, "txid", "semi").filter(is_labelled)
+        found = {*swept_into["address"], *paid_by_others["address"], *change["address"], *vaults}
+        return sorted(found.difference(self._latest))
+
+    def latest(self, address: str) -> Sequence[Transaction]:
+        return self._latest.get(address) or ()
 
     def add(self, address: str, latest: Sequence[Transaction] | None) -> None:
         """Oldest first, or None if the server would not say."""
@@ -56,6 +65,10 @@ class Samples:
                 "address": list(self._latest),
                 "unavailable": [latest is None for latest in self._latest.values()],
             }
+        )
+        memos = [count_memos(script_of(a), self.latest(a), self._loot) for a in self._latest]
+        asked = asked.hstack(
+            pl.DataFrame(memos, {"memo_dealings": ROW, "plain_spends": ROW}, orient="row")
         )
         counted = asked.with_row_index("owner").cast({"owner": pl.Int64})
         counted = counted.join(self._count(), "owner", "left").drop("owner")

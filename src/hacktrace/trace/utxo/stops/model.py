@@ -7,18 +7,27 @@ import polars as pl
 from hacktrace.labels import Verdict
 from hacktrace.notices import Notice
 from hacktrace.trace.grounds import as_codes
-from hacktrace.trace.model import Cut
+from hacktrace.trace.model import CONFIRMED, Cut
 from hacktrace.trace.settings import Decision
 
-UNLABELLED = "Unlabelled service"
-FATE = pl.Enum(["moved", "unspent", "services", "mixed", "seized", "not_followed"])
+UNLABELLED, UNSURE = "Unlabelled service", "Possible service"
+FATE = pl.Enum(
+    ["moved", "unspent", "services", "mixed", "seized", "not_followed", "pooled", "swapped"]
+)
 GOES_ON = pl.col("fate").is_in(["moved", "unspent"])
 _LABEL_COLUMNS = "label", "category", "label_address", "label_source", "label_date"
 COLUMNS = (
-    *("fate", "reason", "detail_codes", "service"),
+    *("fate", "reason", "detail_codes", "service", "grade", "refund"),
     *(*_LABEL_COLUMNS, "label_confidence", "conflicts"),
 )
-STOPS = pl.Schema({"output": pl.UInt32(), **dict.fromkeys(COLUMNS, pl.String()), "fate": FATE})
+STOPS = pl.Schema(
+    {
+        "output": pl.UInt32(),
+        **dict.fromkeys(COLUMNS, pl.String()),
+        "fate": FATE,
+        "refund": pl.UInt32(),
+    }
+)
 """Each output at which the trace stops, and each other one about which there is a remark."""
 
 
@@ -30,12 +39,13 @@ class Ending(NamedTuple):
     verdict: Verdict | None = None
     holder: str | None = None
     """Whom the analyst named, in place of a label."""
-
-    def because(self, reason: str, grounds: tuple[Notice, ...]) -> Ending:
-        return Ending(self.fate, reason, grounds, self.service, self.verdict, self.holder)
+    grade: str | None = None
+    refund: int | None = None
+    """The output that pays a swap back."""
 
     def row(self) -> tuple[str | None, ...]:
-        start = self.fate, self.reason, as_codes(self.grounds), self.service
+        refund = None if self.refund is None else str(self.refund)
+        start = self.fate, self.reason, as_codes(self.grounds), self.service, self.grade, refund
         if self.verdict is None:
             source = self.holder and "the analyst's decision"
             return *start, self.holder, None, None, source, None, None, None
@@ -54,7 +64,9 @@ def decided(decision: Decision, address: str) -> Ending:
     grounds = (Notice("decided", reason=decision.reason),)
     if decision.action == "service":
         service = decision.label or f"{UNLABELLED} {address}"
-        return Ending("services", "decision", grounds, service, holder=decision.label)
+        return Ending(
+            "services", "decision", grounds, service, holder=decision.label, grade=CONFIRMED
+        )
     return Ending("seized", decision.action, grounds, holder=decision.label)
 
 

@@ -1,0 +1,34 @@
+"""The sanctioned and abusive addresses on a trace's way."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from hacktrace.labels import Kind
+from hacktrace.labels.model import labels_in
+from hacktrace.labels.pending import is_sanctioned
+
+_LABEL = pl.Schema(
+    {
+        **dict.fromkeys(("address", "label", "category", "source"), pl.String()),
+        "sanctioned": pl.Boolean(),
+    }
+)
+
+
+def flagged_addresses(
+    labels: pl.DataFrame, received_by: Callable[[pl.Series], pl.DataFrame]
+) -> pl.DataFrame:
+    """Each `address` with its `label`, `category` and `source`, whether it is `sanctioned`, and the
+    `stolen` amount and `first_time` of what it received."""
+    found = labels_in(labels.filter(pl.col("kind").is_in([Kind.ABUSE.value, Kind.THIEF.value])))
+    rows = [(f.subject, f.label, f.category, f.source, is_sanctioned(f)) for f in found]
+    claims = pl.DataFrame(rows, _LABEL, orient="row")
+    claims = claims.sort("sanctioned", descending=True, maintain_order=True)
+    paid = received_by(claims["address"]).group_by("address")
+    return (
+        claims.unique("address", keep="first")
+        .join(paid.agg(pl.sum("stolen"), first_time=pl.min("time")), "address")
+        .filter(pl.col("stolen") > 0)
+        .sort("sanctioned", "stolen", "address", descending=[True, True, False])
+    )
