@@ -11,6 +11,7 @@ lazy from hacktrace.attribution.results import Attribution, Comparison, Evaluati
 lazy from hacktrace.attribution.summary import TheftSummary
 lazy from hacktrace.bitcoin.fingerprint import Fingerprint
 lazy from hacktrace.bitcoin.networks import Network, network_named
+lazy from hacktrace.bitcoin.swaps import Swap
 lazy from hacktrace.bitcoin.transaction import BlockRef, Input, Outpoint, Output, Transaction
 lazy from hacktrace.case.changes import Changes
 lazy from hacktrace.case.comparison import compare_cases
@@ -188,6 +189,7 @@ __all__ = [
     "Statistics",
     "StoreError",
     "Subnetwork",
+    "Swap",
     "TheftSummary",
     "Trace",
     "TraceSettings",

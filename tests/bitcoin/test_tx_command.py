@@ -5,6 +5,7 @@ import pytest
 
 from hacktrace import InputError
 from hacktrace.bitcoin.esplora_json import parse_transaction
+from tests.bitcoin.transactions import op_return
 
 FIRST_PAYMENT = "f4184fc596403b9d638783cf57adfe4c75c605f6356fbc91338530e9831e9e16"
 PAID = "1Q2TWHE3GMdB6BZKafqwxXtWAWgFt5Jvm3"
@@ -126,3 +127,45 @@ def test_an_output_stands_for_its_transaction(run, data, tmp_path):
     (explained,) = run("tx", f"{txid}:0", "--index", tmp_path / "index", "--json").json
     assert explained["txid"] == txid
     assert run("tx", f"{txid}:1", "--index", tmp_path / "index").status == 1
+
+
+def with_memo(folder, memo):
+    paying = document()
+    paying["vout"].append({"scriptpubkey": op_return(memo).script.hex(), "value": 0})
+    (folder / "memo.json").write_text(json.dumps(paying))
+    return folder / "memo.json"
+
+
+def test_a_swap_is_shown_as_a_claim(run, tmp_path):
+    destination = "0x" + "ab" * 20
+    path = with_memo(tmp_path, f"=:a:{destination}|\x1b[2J")
+    assert run("tx", path, "--json").json[0]["swap"] == {
+        "protocol": "THORChain",
+        "asset": "AVAX.AVAX",
+        "destination": destination,
+        "vout": 0,
+        "memo": f"=:a:{destination}|1b5b324a",
+        "refund_address": None,
+        "other_reading": ["Maya", "ARB.ETH"],
+    }
+    text = run("tx", path).out
+    assert all(each in text for each in (f"AVAX.AVAX to {destination}", "ARB.ETH", "Anyone can"))
+    assert "\x1b" not in text
+
+
+@pytest.mark.parametrize(
+    ("memo", "is_swap", "words"),
+    [
+        ("+:BTC/BTC", True, "BTC/BTC pool for the sender"),
+        ("$+:ETH.USDT:alice", True, "loan that pays ETH.USDT to alice"),
+        ("$-:b:alice", True, "repay the loan"),
+        ("trade+:alice", True, "to alice as BTC~BTC"),
+        ("R:20002", True, "registered"),
+        ("REFUND:" + "EF" * 32, False, "refunds the transaction " + "ef" * 32),
+        ("consolidate", False, "moves its own coins"),
+        ("hello", False, "A payment"),
+    ],
+)
+def test_each_kind_of_memo_is_put_in_words(run, tmp_path, memo, is_swap, words):
+    (explained,) = run("tx", with_memo(tmp_path, memo), "--json").json
+    assert (explained["swap"] is not None, words in explained["pattern"]) == (is_swap, True)

@@ -20,6 +20,13 @@ def legacy():
     return p2pkh_script(next(_numbers).to_bytes(20))
 
 
+def op_return(data):
+    data = data.encode() if isinstance(data, str) else data
+    if len(data) > 255:
+        return Output(0, b"\x6a\x4d" + len(data).to_bytes(2, "little") + data)
+    return Output(0, b"\x6a" + b"\x4c" * (len(data) > 75) + bytes([len(data)]) + data)
+
+
 def transaction(inputs, outputs):
     """Each is a value, which gets a fresh P2WPKH script, or a value and its script."""
 

@@ -2,6 +2,8 @@
 
 from hacktrace.bitcoin.coinjoin import WHIRLPOOL_POOLS, WHIRLPOOL_SURPLUS, CoinJoin
 from hacktrace.bitcoin.scripts import OP_RETURN, is_unspendable
+from hacktrace.bitcoin.swaps import UNKNOWN, Swap, VaultMemo, vault_memo_in
+from hacktrace.bitcoin.swaps.thorchain import action_of
 from hacktrace.bitcoin.transaction import Transaction
 
 _MIXES = {
@@ -14,13 +16,19 @@ _MANY = 3
 _OP_PUSHDATA1 = 0x4C
 
 
-def describe_pattern(transaction: Transaction, coinjoin: CoinJoin | None) -> str:
+def describe_pattern(
+    transaction: Transaction, coinjoin: CoinJoin | None, swap: Swap | None = None
+) -> str:
     if coinjoin:
         return f"{_MIXES[coinjoin]}: its inputs have different owners, and a trace stops here."
     inputs = len(transaction.inputs)
     paid = [output.value for output in transaction.outputs if not is_unspendable(output.script)]
     if not inputs:
         return "A coinbase: it pays the block's miner, and spends nothing."
+    if swap:
+        return _describe_swap(swap)
+    if memo := vault_memo_in(transaction.outputs):
+        return _describe_vault_memo(memo)
     if transaction.is_trade:
         return (
             "A marketplace trade: some inputs signed only for themselves, as a seller's do, so the "
@@ -47,6 +55,41 @@ def message_in(script: bytes) -> str | None:
         return None
     text = script[start:].decode(errors="replace")
     return text if "".join(text.split()).isprintable() and "\ufffd" not in text else None
+
+
+def _describe_swap(swap: Swap) -> str:
+    payee = swap.destination or "the sender"
+    match action_of(swap.memo) or "swap":
+        case _ if swap.asset == UNKNOWN:
+            request = "to follow a memo that is registered there and names the destination"
+        case "liquidity deposit":
+            request = f"to add the coins to its {swap.asset} pool for {payee}"
+        case "loan repayment":
+            request = f"to repay the loan that {payee} took against {swap.asset}"
+        case "trade deposit" | "secured deposit":
+            request = f"to credit the coins to {payee} as {swap.asset}"
+        case action:
+            request = f"for a {action} that pays {swap.asset} to {payee}"
+    sentences = [f"Its memo asks {swap.protocol} {request}."]
+    if swap.other_reading:
+        protocol, asset = swap.other_reading
+        sentences.append(f"The memo is also valid on {protocol}, where it means {asset}.")
+    if swap.refund_address:
+        sentences.append(f"A refund would go to {swap.refund_address}.")
+    sentences.append(
+        f"Anyone can write such a memo, so it is true only if output {swap.vout} pays a real vault."
+    )
+    return " ".join(sentences)
+
+
+def _describe_vault_memo(memo: VaultMemo) -> str:
+    answered = f"the transaction {memo.inbound}" if memo.inbound else "a user"
+    deed = {
+        "out": f"pays out for {answered}" if memo.inbound else "pays a user",
+        "refund": f"refunds {answered}",
+        "internal": "moves its own coins",
+    }[memo.kind]
+    return f"Its memo says that a THORChain or Maya vault {deed}. Anyone can write such a memo."
 
 
 def _prepares_whirlpool(paid: list[int]) -> bool:

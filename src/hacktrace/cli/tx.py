@@ -44,7 +44,7 @@ def command(
     ] = "mainnet",
     as_json: Json = False,
 ) -> None:
-    """Explain transactions: inputs, outputs, fee, likely change, and whether it is a CoinJoin.
+    """Explain transactions: inputs, outputs, fee, likely change, CoinJoins and swaps.
 
     \b
     Example:
@@ -88,8 +88,9 @@ def _show(explanation: Explanation) -> None:
         ]
         say_table(["BTC in", "Type", "Address", "Spends", "Remarks"], inputs, right=(0,))
     say()
+    vault = explanation.swap.vout if explanation.swap else None
     outputs = [
-        (each.vout, _btc(each.value), each.script_type, each.address, _remarks(each))
+        (each.vout, _btc(each.value), each.script_type, each.address, _remarks(each, vault))
         for each in explanation.outputs
     ]
     say_table(["Output", "BTC out", "Type", "Address", "Remarks"], outputs, right=(0, 1))
@@ -99,9 +100,10 @@ def _input_remarks(spent: ExplainedInput) -> str:
     return "; ".join(filter(None, [spent.label, "signs only for itself" * spent.signs_alone]))
 
 
-def _remarks(output: ExplainedOutput) -> str:
+def _remarks(output: ExplainedOutput, vault: int | None) -> str:
     remarks = (
         output.label,
+        output.vout == vault and "the vault, if the memo is true",
         output.change and f"likely change: {', and '.join(output.change)}",
         output.message and f"says {output.message!r}",
         output.spent_by and f"spent by {output.spent_by}",

@@ -18,6 +18,7 @@ from hacktrace.bitcoin.fingerprint import Fingerprint
 from hacktrace.bitcoin.networks import MAINNET, Network
 from hacktrace.bitcoin.patterns import describe_pattern, message_in
 from hacktrace.bitcoin.scripts import ScriptKind, script_kind
+from hacktrace.bitcoin.swaps import Swap, swap_in
 from hacktrace.bitcoin.transaction import BlockRef, Transaction
 from hacktrace.errors import InputError
 from hacktrace.labels import Labels, load_labels
@@ -71,6 +72,8 @@ class Explanation:
     trade: bool
     fingerprint: Fingerprint | None
     """None if the ledger or the file leaves out the signed parts."""
+    swap: Swap | None
+    """What its memo asks for. Anyone can write one, and nothing here confirms the vault."""
 
 
 def explain_file(
@@ -156,17 +159,22 @@ def _explain(
 ) -> list[Explanation]:
     labels = load_labels() if labels is None else labels
     names, kinds = _Names(transactions, labels, network), coinjoin_kinds(transactions)
+    swaps = [None if k else _swap(t, network) for t, k in zip(transactions, kinds, strict=True)]
     change = _change(
         [None if k else t for t, k in zip(transactions, kinds, strict=True)],
         names,
         index,
     )
+    for number, swap in enumerate(swaps):
+        # A guess from the amounts must not call the vault's output change as well.
+        if swap:
+            change.get(number, {}).pop(swap.vout, None)
     return [
         Explanation(
             transaction.txid,
             transaction.block,
             coinjoin,
-            describe_pattern(transaction, coinjoin),
+            describe_pattern(transaction, coinjoin, swaps[number]),
             _fee(transaction),
             names.label(transaction.txid),
             tuple(_inputs(transaction, names)),
@@ -175,9 +183,17 @@ def _explain(
             ),
             transaction.is_trade,
             transaction.fingerprint,
+            swaps[number],
         )
         for number, (transaction, coinjoin) in enumerate(zip(transactions, kinds, strict=True))
     ]
+
+
+def _swap(transaction: Transaction, network: Network) -> Swap | None:
+    if not transaction.inputs:
+        return None
+    senders = {spent.script for spent in transaction.inputs if spent.script}
+    return swap_in(transaction.outputs, senders, network=network)
 
 
 def _change(

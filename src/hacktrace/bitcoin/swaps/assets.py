@@ -108,8 +108,8 @@ EXCHANGES = (
         _codes(
             """
             a=AVAX.AVAX ad=ADA.ADA b=BTC.BTC c=BCH.BCH d=DOGE.DOGE e=ETH.ETH f=BASE.ETH
-            g=GAIA.ATOM l=LTC.LTC o=SOL.SOL p=POL.POL r=THOR.RUNE s=BSC.BNB tr=TRON.TRX
-            u=SUI.SUI x=XRP.XRP z=ZEC.ZEC
+            g=GAIA.ATOM l=LTC.LTC n=BNB.BNB o=SOL.SOL p=POL.POL r=THOR.RUNE s=BSC.BNB
+            tr=TRON.TRX u=SUI.SUI x=XRP.XRP z=ZEC.ZEC
             """
         ),
     ),
@@ -117,7 +117,7 @@ EXCHANGES = (
         MAYA,
         "MAYA",
         frozenset({"CACAO", "MAYA"}),
-        frozenset({"ARB", "BTC", "DASH", "ETH", "KUJI", "MAYA", "THOR", "XRD", "ZEC"}),
+        frozenset({"ADA", "ARB", "BTC", "DASH", "ETH", "KUJI", "MAYA", "THOR", "XRD", "ZEC"}),
         "./~",
         _codes(
             """

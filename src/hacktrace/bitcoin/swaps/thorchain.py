@@ -13,7 +13,7 @@ from hacktrace.bitcoin.swaps.model import MAYA, THORCHAIN, UNKNOWN, Swap, VaultM
 from hacktrace.bitcoin.swaps.outputs import vault_output
 from hacktrace.bitcoin.transaction import Output
 
-ACTIONS = {
+_ACTIONS = {
     **dict.fromkeys(("=", "s", "swap"), "swap"),
     "=<": "limit swap",
     **dict.fromkeys(("$+", "loan+"), "loan"),
@@ -79,9 +79,14 @@ def vault_memo_in(outputs: Sequence[Output]) -> VaultMemo | None:
     return None
 
 
+def action_of(memo: str) -> str | None:
+    """What kind of request a memo is, such as "swap", "loan" or "liquidity deposit"."""
+    return _ACTIONS.get(memo.partition(":")[0].lower())
+
+
 def _readings(memo: Memo, protocol: str | None) -> list[_Reading]:
-    word, first, second, *_ = [*memo.fields, "", ""]
-    action = ACTIONS.get(word.lower())
+    _, first, second, *_ = [*memo.fields, "", ""]
+    action = action_of(memo.text)
     if action is None:
         return []
     settled = protocol in (THORCHAIN, MAYA)
