@@ -46,6 +46,14 @@ def chain(
     ] = None,
     services: Annotated[int, typer.Option(help="How many exchanges there are.")] = 12,
     labelled: Annotated[float, typer.Option(help="The share of them in labels.csv.")] = 0.5,
+    hard_cases: Annotated[
+        bool,
+        typer.Option(
+            "--hard-cases",
+            help="Plant direct deposits, swaps, false swap memos, missed seeds, and thieves who "
+            "add many coins of their own.",
+        ),
+    ] = False,
     network: Annotated[
         Literal["regtest", "mainnet"], typer.Option(help="Whose genesis block and addresses.")
     ] = "regtest",
@@ -70,6 +78,7 @@ def chain(
             services=services,
             labelled=labelled,
             exits=exits,
+            hard_cases=hard_cases,
             network=network_named(network),
             overwrite=overwrite,
             progress=progress,

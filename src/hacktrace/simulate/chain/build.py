@@ -20,11 +20,13 @@ from hacktrace.runtime import atomic
 from hacktrace.runtime.progress import Progress, silent
 from hacktrace.simulate.chain import truth
 from hacktrace.simulate.chain.crowd import Crowd, Round
+from hacktrace.simulate.chain.hard_cases import hard_thieves
 from hacktrace.simulate.chain.mining import BLOCK_SECONDS, GENESIS_HEADERS, Miner
 from hacktrace.simulate.chain.mixers import Mixers
 from hacktrace.simulate.chain.services import Service
 from hacktrace.simulate.chain.thieves import TheftPlan, Thief, plan_theft
 from hacktrace.simulate.chain.truth import PlantedService, SimulatedChain
+from hacktrace.simulate.chain.vaults import Vaults
 from hacktrace.simulate.chain.world import DAY, World
 from hacktrace.simulate.styles import PAPER_STYLES, style_named
 
@@ -37,6 +39,7 @@ _QUIET_DAYS = 30
 _TRANSACTIONS_AN_EXIT = 20
 _BUSY_BLOCK, _QUIET_BLOCK = 2_000, 25
 _LARGEST_ROUND, _FEWEST_ROUNDS = 3_000, 40
+_SWAP_SHARE, _FEWEST_SWAPS = 0.01, 40
 _COINJOIN_SHARE = 0.001
 _COINJOINS = (*CoinJoin, *[CoinJoin.WHIRLPOOL] * 9, *[CoinJoin.JOINMARKET] * 2)
 
@@ -58,6 +61,7 @@ def simulate_chain(
     services: int = 12,
     labelled: float = 0.5,
     exits: int | None = None,
+    hard_cases: bool = False,
     network: Network = REGTEST,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -67,6 +71,10 @@ def simulate_chain(
     Each theft cashes out `exits` times (20 to 120 unless given), and the chain grows to at least
     20 transactions an exit. The labels name this share of the services. The same arguments give
     the same bytes.
+
+    With `hard_cases` the chain has swap vaults, and the thefts take five kinds in turn: payments
+    straight into an exchange, swaps, false swap memos, missed seeds, and gathering the loot with
+    the thief's own coins.
     """
     _require("transactions", transactions, 500, MAX_TRANSACTIONS)
     _require("thefts", len(thefts), 0, MAX_THEFTS)
@@ -86,7 +94,7 @@ def simulate_chain(
         with atomic.staged(out if out.is_dir() else out.parent) as draft:
             miner = Miner(draft / truth.BLOCKS, network, random)
             economy = _populate(World(miner, random, _START), rng, size, services)
-            thieves = [Thief(economy.world, p, economy.services, economy.mixers) for p in plans]
+            thieves, vaults = _cast(economy, plans, size, hard_cases)
             for thief in thieves:
                 economy.world.start(thief.steal())
             _run(economy, size, _duration(plans, size), progress)
@@ -102,6 +110,7 @@ def simulate_chain(
                 _describe(economy, labelled, network),
                 tuple(thief.truth(network) for thief in thieves),
                 economy.mixers.made,
+                tuple(owner_name(script, network) for script in vaults),
             )
             truth.write_truth(chain)
             _move(draft, out)
@@ -180,6 +189,19 @@ def _populate(world: World, rng: np.random.Generator, size: int, services: int) 
         wallets, scripts = zip(*islice(crowd.payees, len(amounts)), strict=True)
         crowd.receive(wallets, world.fund(list(zip(amounts, scripts, strict=True))))
     return _Economy(world, crowd, exchanges, Mixers(world, crowd))
+
+
+def _cast(
+    economy: _Economy, plans: Sequence[TheftPlan], size: int, hard_cases: bool
+) -> tuple[list[Thief], list[bytes]]:
+    """The thieves, and the scripts of the swap vaults."""
+    world, services, mixers = economy.world, economy.services, economy.mixers
+    if not hard_cases:
+        return [Thief(world, plan, services, mixers) for plan in plans], []
+    vaults = Vaults(world, economy.crowd)
+    strangers = max(_FEWEST_SWAPS, round(size * _SWAP_SHARE))
+    world.start(vaults.serve_strangers(strangers, _duration(plans, size)))
+    return hard_thieves(world, plans, services, mixers, vaults), vaults.scripts
 
 
 def _run(economy: _Economy, size: int, duration: float, progress: Progress) -> None:

@@ -1,9 +1,9 @@
 """A thief, from the theft to the last deposit. Its style sets the timing; its tricks are drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
-from numpy.random import Generator
+import numpy as np
 
 from hacktrace.bitcoin.addresses import owner_name
 from hacktrace.bitcoin.networks import Network
@@ -28,7 +28,7 @@ class TheftPlan:
 
 
 def plan_theft(
-    rng: Generator, name: str, style: Style, after: float, exits: int | None
+    rng: np.random.Generator, name: str, style: Style, after: float, exits: int | None
 ) -> TheftPlan:
     count = exits or round(between(rng, *USUAL_EXITS))
     time = after + rng.uniform(0, 90) * DAY
@@ -56,15 +56,7 @@ class Thief:
 
     def steal(self) -> Activity:
         world, plan, random = self._world, self._plan, self._random
-        yield plan.time - 2 * DAY
-        victim = world.address(P2SH)
-        parts = random.randint(1, 6)
-        treasury = world.fund([(int(1.25 * plan.amount / parts), victim)] * parts)
-        yield plan.time
-        pieces = random.randint(20, 600) if random.random() < 0.2 else random.randint(1, 3)
-        payments = [(value, self._fresh()) for value in self._divide(plan.amount, pieces)]
-        *taken, _ = world.pay(treasury, payments, victim)
-        coins = self._seeds = [coin._replace(stolen=coin.value) for coin in taken]
+        coins = yield from self._take()
         step = min((plan.exit_times[0] - plan.time) / 2, random.uniform(1, 12) * HOUR) / 5
         yield world.now + step
         if plan.style.shuffles:
@@ -86,12 +78,26 @@ class Thief:
             )
             for to, c in self._deposits
         )
-        plan, seeds = self._plan, tuple(f"{coin.txid}:{coin.vout}" for coin in self._seeds)
+        plan, seeds = self._plan, tuple(coin.name for coin in self._seeds)
         stolen = sum(coin.stolen for coin in self._seeds)
         fees = stolen - sum(each.stolen for each in deposits) - self._mixed - self._unspent
         return PlantedTheft(
             plan.name, plan.style.name, seeds, stolen, deposits, self._mixed, self._unspent, fees
         )
+
+    def _take(self) -> Generator[float, None, list[Coin]]:
+        """The theft itself. It returns the coins to launder."""
+        world, plan, random = self._world, self._plan, self._random
+        yield plan.time - 2 * DAY
+        victim = world.address(P2SH)
+        parts = random.randint(1, 6)
+        treasury = world.fund([(int(1.25 * plan.amount / parts), victim)] * parts)
+        yield plan.time
+        pieces = random.randint(20, 600) if random.random() < 0.2 else random.randint(1, 3)
+        payments = [(value, self._fresh()) for value in self._divide(plan.amount, pieces)]
+        *taken, _ = world.pay(treasury, payments, victim)
+        self._seeds = [coin._replace(stolen=coin.value) for coin in taken]
+        return self._seeds
 
     def _hold(self, coin: Coin, exit_times: list[float]) -> Activity:
         """Pay each exit from one coin. Its change goes back, or down a peel chain."""
@@ -135,6 +141,9 @@ class Thief:
                 self._mixers.mix(random.choice(OPEN_KINDS), coin)
                 return
             coin = world.forward(coins, self._waypoint() if left else self._account(service))
+        self._arrive(coin, service)
+
+    def _arrive(self, coin: Coin, service: Service) -> None:
         self._deposits.append((service, coin))
         service.take(coin._replace(stolen=0))
 

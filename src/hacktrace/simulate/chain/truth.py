@@ -20,6 +20,8 @@ SEEDS = "seeds"
 
 Habit = Literal["batch", "single", "direct"]
 """How a service collects deposits: many at once, one at a time, or by paying withdrawals."""
+HardCase = Literal["direct_deposit", "swaps", "false_memos", "missed_seeds", "own_coins"]
+_HARD_CASE_FIELDS = ("hard_case", "swaps", "false_memos", "missed_seeds", "gathered")
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,24 @@ class PlantedDeposit:
 
 
 @dataclass(frozen=True)
+class PlantedSwap:
+    txid: str
+    vout: int
+    asset: str
+    destination: str
+    value: int
+    stolen: int
+    refund: str | None = None
+    """The output that gave the coins back, if the vault did. They were then not cashed out here."""
+
+
+@dataclass(frozen=True)
 class PlantedTheft:
-    """Stolen parts are pro rata. The deposits', `mixed`, `unspent` and `fees` make `stolen`."""
+    """Stolen parts are pro rata.
+
+    Those of the deposits and of the swaps without a refund, `mixed`, `unspent` and `fees` make
+    `stolen`, which is the value of the seeds.
+    """
 
     name: str
     group: str
@@ -53,6 +71,14 @@ class PlantedTheft:
     mixed: int
     unspent: int
     fees: int
+    hard_case: HardCase | None = None
+    swaps: tuple[PlantedSwap, ...] = ()
+    false_memos: tuple[str, ...] = ()
+    """Outputs that the thief paid to itself with a swap's memo."""
+    missed_seeds: tuple[str, ...] = ()
+    """Stolen outputs that are not among the seeds. No amount here counts them as stolen."""
+    gathered: str | None = None
+    """The thief's output in which the seeds joined the missed ones, or the thief's own coins."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +95,8 @@ class SimulatedChain:
     services: tuple[PlantedService, ...]
     thefts: tuple[PlantedTheft, ...]
     coinjoins: dict[str, CoinJoin]
+    vaults: tuple[str, ...] = ()
+    """The addresses that take swaps. Only a chain with the hard cases has any."""
 
     @property
     def blocks_folder(self) -> Path:
@@ -83,8 +111,13 @@ class SimulatedChain:
         return self.folder / SEEDS / f"{theft.name}.txt"
 
     def document(self) -> dict[str, Any]:
-        fields = asdict(self) | {"network": self.network.name}
+        fields: dict[str, Any] = asdict(self) | {"network": self.network.name}
         del fields["folder"]
+        if not self.vaults:
+            del fields["vaults"]
+            for theft in fields["thefts"]:
+                for name in _HARD_CASE_FIELDS:
+                    del theft[name]
         return {"format": FORMAT, "version": FORMAT_VERSION, **fields}
 
 

@@ -33,6 +33,10 @@ class Coin(NamedTuple):
     def vout(self) -> int:
         return int.from_bytes(self.outpoint[32:], "little")
 
+    @property
+    def name(self) -> str:
+        return f"{self.txid}:{self.vout}"
+
 
 class World:
     def __init__(self, miner: Miner, random: Random, now: float) -> None:
