@@ -27,7 +27,8 @@ def name_for_url(url: str) -> str:
 
 
 def download_claims(url: str, name: str, dialect: Dialect, proxy: str | None) -> list[Claims]:
-    content, server = http.download(url, proxy=proxy), http.server_name(url)
+    answer, server = http.fetch(url, proxy=proxy), http.server_name(url)
+    content = answer.body
     if content[:1024].lstrip().lower().startswith((b"<!doctype html", b"<html")):
         raise InputError(f"{server} sent a web page. Give the link to the raw file.")
     theirs = urlsplit(url.strip()).path.rpartition("/")[2].lower()
@@ -38,7 +39,7 @@ def download_claims(url: str, name: str, dialect: Dialect, proxy: str | None) ->
         if isinstance(value, list | tuple):
             return list(map(hide, value))
         is_theirs = isinstance(value, str) and value not in (file, name)
-        return http.without_secrets(value, url, proxy or "") if is_theirs else value
+        return answer.hide(value) if is_theirs else value
 
     try:
         with scratch_folder(shown_as="") as folder:

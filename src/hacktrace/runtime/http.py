@@ -1,10 +1,11 @@
-"""The one place that speaks HTTP, and only to a server that the user named.
+"""The one place that speaks HTTP, and only to a server that the user named or asked for.
 
 Whatever a server or a library says is stripped of the URL's secrets before it goes further.
 """
 
 import ipaddress
 import logging
+import re
 import ssl
 import threading
 import time
@@ -18,6 +19,7 @@ lazy from urllib.request import getproxies
 lazy import httpx
 
 from hacktrace.errors import InputError, SourceError
+from hacktrace.runtime.proxy import ProxyFault, ProxyWatch
 from hacktrace.runtime.redaction import without_secrets as without_secrets
 
 MAX_ANSWER_BYTES = 64 << 20
@@ -27,6 +29,7 @@ _GENTLE_SECONDS = 0.25
 """Between requests to a server that has once said to slow down. Repeated excess brings a ban."""
 _PASSING_STATUSES = {408, 429, 502, 503, 504}
 _SLOW_DOWN_STATUSES = {429, 503}
+_LOCATION = re.compile(r"""(?i)(b'location', b)(['"]).*?\2\)""")
 _ASKED: ContextVar[Server | None] = ContextVar("asked", default=None)
 
 
@@ -70,6 +73,12 @@ class TryAgain(Exception):
 
 class StillBusy(SourceError):
     """The server asked us to wait for as long as we would."""
+
+
+class _Elsewhere(SourceError):
+    """A redirect to another server, which only `fetch` follows."""
+
+    target: httpx.URL
 
 
 class Server:
@@ -146,6 +155,11 @@ class Server:
                     failure = StillBusy if fault.slow_down else SourceError
                     raise failure(f"{self.name} keeps failing: {fault}.") from None
                 self._sleep(self._pause(attempt, fault))
+            except ProxyFault as fault:
+                # On first contact the proxy is off or mistyped, and waiting would only hide that.
+                if attempt >= patience.attempts or not (fault.passing or self.requests > 1):
+                    raise SourceError(str(fault)) from None
+                self._sleep(self._pause(attempt, TryAgain(str(fault))))
 
     def _pause(self, attempt: int, fault: TryAgain) -> float:
         doubled = self._patience.first_pause * 2.0 ** (attempt - 1)
@@ -169,15 +183,24 @@ class Server:
     def _exchange(self, path: str, post: bytes | None, limit: int) -> HttpResponse:
         url = self._under_base(path)
         headers = {} if post is None else {"Content-Type": "application/json"}
+        watch = ProxyWatch(url, self.name, self._patience.silence_seconds)
         asking = _ASKED.set(self)
         try:
             for _ in range(_MAX_REDIRECTS):
                 self._wait_for_turn()
                 method = "GET" if post is None else "POST"
-                with self._client.stream(method, url, content=post, headers=headers) as response:
+                with self._client.stream(
+                    method, url, content=post, headers=headers, extensions={"trace": watch}
+                ) as response:
                     if response.next_request is None:
                         return self._receive(response, limit)
+                    if not path:  # a file's new address may be signed
+                        self._secret_urls.append(str(response.next_request.url))
                     url = self._on_this_server(response.next_request.url)
+        except httpx.ProxyError as error:
+            cause = self.hide(str(error)).rstrip(".")
+            message = f"The proxy at {watch.proxy} did not connect to {self.name}: {cause}."
+            raise ProxyFault(message, passing=cause.startswith("5")) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             cause = self.hide(str(error)).rstrip(".") or type(error).__name__
             if not isinstance(error, httpx.ConnectError):
@@ -202,10 +225,12 @@ class Server:
         named = self._url
         if (target.scheme, target.host, target.port) != (named.scheme, named.host, named.port):
             other = self.hide(f"{target.scheme}://{target.netloc.decode()}")
-            raise SourceError(
+            refusal = _Elsewhere(
                 f"{self.name} redirects to {other}, which you did not name. "
                 "If you trust that server, give its URL instead."
             )
+            refusal.target = target
+            raise refusal
         return target
 
     def _receive(self, response: httpx.Response, limit: int) -> HttpResponse:
@@ -243,6 +268,46 @@ def download(url: str, *, proxy: str | None = None, limit: int = MAX_DOWNLOAD_BY
     return answer.body
 
 
+def fetch(url: str, *, proxy: str | None = None, limit: int = MAX_DOWNLOAD_BYTES) -> HttpResponse:
+    """`download` for a published file, which its server may hand over to another one.
+
+    Each server gets a client of its own, so no login or cookie is passed on.
+    """
+    first, visited = server_name(url), list[str]()
+    for _ in range(_MAX_REDIRECTS):
+        with Server(url, proxy=proxy) as server:
+            server._secret_urls += visited
+            if visited:
+                server.name = f"{server.hide(server.name)} (where {first} redirects)"
+            try:
+                answer = server.ask("", lambda answer: answer, limit=limit)
+            except _Elsewhere as redirect:
+                target = str(redirect.target.copy_with(userinfo=b""))
+                if not may_redirect(url, target):
+                    raise
+                url, visited = target, server._secret_urls
+                continue
+        if answer.status != 200:
+            raise SourceError(f"Cannot download from {server.name}: {answer.excerpt}.")
+        return answer
+    raise SourceError(f"{first} redirects in a circle.")
+
+
+def may_redirect(url: str, target: str) -> bool:
+    """Never from HTTPS to plain HTTP, nor from outside to a local or private IP address."""
+    schemes = ("https",) if server_name(url).startswith("https") else ("http", "https")
+    if urlsplit(target).scheme not in schemes:
+        return False
+    return is_local(url) or not (is_local(target) or (_is_private(target) and not _is_private(url)))
+
+
+def _is_private(url: str) -> bool:
+    try:
+        return not ipaddress.ip_address(urlsplit(url.strip()).hostname or "").is_global
+    except ValueError:
+        return False
+
+
 def is_url(text: str) -> bool:
     return text.strip().lower().startswith(("http://", "https://"))
 
@@ -272,7 +337,9 @@ def is_local(url: str) -> bool:
 
 def _hide_in_log(record: logging.LogRecord) -> bool:
     if server := _ASKED.get():
-        record.msg, record.args = server.hide(record.getMessage()), ()
+        # A redirect's target is logged before the server can know it as a secret.
+        message = _LOCATION.sub(r"\1'…')", record.getMessage())
+        record.msg, record.args = server.hide(message), ()
     return True
 
 
