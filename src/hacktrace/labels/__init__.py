@@ -4,6 +4,7 @@ from hacktrace.labels.collection import NO_LABELS, Labels, load_labels
 from hacktrace.labels.model import LABEL_SCHEMA, STOPPING, Kind, Label, label_table, labels_in
 from hacktrace.labels.store import LabelSet, add_label_set, label_sets, remove_label_set
 from hacktrace.labels.verdict import Verdict, cautions, judge
+from hacktrace.labels.vocabulary import is_sanctioned, is_swap_service
 
 __all__ = [
     "LABEL_SCHEMA",
@@ -16,6 +17,8 @@ __all__ = [
     "Verdict",
     "add_label_set",
     "cautions",
+    "is_sanctioned",
+    "is_swap_service",
     "judge",
     "label_sets",
     "label_table",

@@ -1,12 +1,13 @@
 """From what a file says, as text, to labels. Every reader's rows pass through here."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import polars as pl
 
 from hacktrace.bitcoin.address_batches import scripts_of
+from hacktrace.labels.actors import Actor, names_by_id
 from hacktrace.labels.model import IS_STOPPING, LABEL_SCHEMA, TRUSTED_LEVEL, Kind
 from hacktrace.labels.vocabulary import UNSTATED, kind_of, level_of
 from hacktrace.notices import Notice
@@ -35,6 +36,8 @@ _ASK_FOR_A_CATEGORY = ("labels_without_category", "labels_only_addresses")
 class Claims:
     rows: pl.DataFrame
     notices: tuple[Notice, ...] = ()
+    actors: tuple[Actor, ...] = ()
+    """From an actor pack. They name the `actor` ids of the files that are read with it."""
 
     @classmethod
     def of(cls, rows: pl.DataFrame, notices: Iterable[str] = (), **constants: Any) -> Self:
@@ -51,6 +54,8 @@ class Claims:
 def interpret(parts: Sequence[Claims]) -> tuple[pl.DataFrame, tuple[Notice, ...]]:
     """The labels with their scripts, and notices about those that will not do what they seem to."""
     rows = pl.concat([pl.DataFrame(schema=CLAIM_SCHEMA), *(part.rows for part in parts)])
+    if names := names_by_id(actor for part in parts for actor in part.actors):
+        rows = rows.with_columns(pl.col("actor").replace(names))
     rows = rows.with_columns(tidy(cells) for cells in rows if cells.dtype == pl.String)
     rows = rows.with_columns(
         node_names(rows["subject"]),
@@ -78,9 +83,12 @@ def with_category(parts: Sequence[Claims], category: str) -> list[Claims]:
     """Labels that have no category get this one."""
     filled = pl.col("category").str.strip_chars().replace("", None).fill_null(category)
     return [
-        Claims(
-            part.rows.with_columns(filled),
-            tuple(notice for notice in part.notices if notice.code not in _ASK_FOR_A_CATEGORY),
+        replace(
+            part,
+            rows=part.rows.with_columns(filled),
+            notices=tuple(
+                notice for notice in part.notices if notice.code not in _ASK_FOR_A_CATEGORY
+            ),
         )
         for part in parts
     ]

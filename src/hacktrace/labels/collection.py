@@ -9,6 +9,7 @@ from typing import Self
 import polars as pl
 
 from hacktrace.bitcoin.addresses import script_of
+from hacktrace.labels.actors import HAS_ACTOR, settle_names, with_names
 from hacktrace.labels.claims import MEANT_AS_BITCOIN, OTHER_CHAINS, interpret, with_scripts
 from hacktrace.labels.model import LABEL_SCHEMA, Kind, Label, labels_in
 from hacktrace.labels.reading import read_claims
@@ -44,11 +45,13 @@ class Labels:
     """The files and folders that those in memory came from."""
     _read: tuple[str, ...] = ()
     """The origins of those in memory, with any whose labels another file repeats."""
+    _as_recorded: bool = False
+    """A case's stops cite its labels' actors, so those keep the names that they had."""
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
         """From a table with `LABEL_SCHEMA`, such as a case keeps."""
-        return cls(pl.DataFrame(schema=_WITH_SCRIPTS)).plus(table)
+        return cls(pl.DataFrame(schema=_WITH_SCRIPTS), _as_recorded=True).plus(table)
 
     def plus(self, table: pl.DataFrame) -> Self:
         """These labels and those of a table with `LABEL_SCHEMA`."""
@@ -63,7 +66,7 @@ class Labels:
     @cached_property
     def origins(self) -> list[str]:
         """The names of the files that they were read from."""
-        found = self._select(pl.col("origin").is_first_distinct(), every=True)["origin"].to_list()
+        found = self._scan(pl.col("origin").is_first_distinct())["origin"].to_list()
         return [*found, *(origin for origin in self._read if origin not in found)]
 
     def on_transactions(self) -> pl.DataFrame:
@@ -108,13 +111,24 @@ class Labels:
         wanted = pl.col("kind").is_in([kind.value for kind in (Kind if kinds is None else kinds)])
         return self._select(wanted & pl.col("defines_cluster") if defining else wanted)
 
-    def _select(self, wanted: pl.Expr, *, every: bool = False) -> pl.DataFrame:
-        parts = [self._rows.filter(wanted)]
+    def _select(self, wanted: pl.Expr) -> pl.DataFrame:
+        found = self._scan(wanted).filter(~_LOOK_ALIKE)
+        if self._as_recorded or not found.select(HAS_ACTOR.any()).item():
+            return found
+        return with_names(found, self._actor_names)
+
+    @cached_property
+    def _actor_names(self) -> pl.DataFrame:
+        """Settled over all sets and files at once, since each may spell an actor in its own way."""
+        return settle_names(self._scan(HAS_ACTOR, ["actor", "label"]).unique())
+
+    def _scan(self, wanted: pl.Expr, columns: Iterable[str] = _WITH_SCRIPTS) -> pl.DataFrame:
+        parts = [self._rows.lazy().filter(wanted).select(*columns).collect()]
         for stored in self.sets:
             with reading_set(stored.path):
                 scan = pl.scan_parquet(stored.path, schema=_WITH_SCRIPTS, glob=False)
-                parts.append(scan.filter(wanted).collect())
-        return pl.concat(parts).filter(~_LOOK_ALIKE | every)
+                parts.append(scan.filter(wanted).select(*columns).collect())
+        return pl.concat(parts)
 
 
 NO_LABELS = Labels(pl.DataFrame(schema=_WITH_SCRIPTS))

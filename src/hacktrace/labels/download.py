@@ -58,4 +58,4 @@ def _without_echoes(claims: Claims, host: str, hide: Callable[[Any], Any]) -> Cl
         if hidden := {text: hide(text) for text in cells.filter(echoes).drop_nulls().unique()}:
             rows = rows.with_columns(cells.replace(hidden))
     notices = (Notice(n.code, **{k: hide(v) for k, v in n.fields.items()}) for n in claims.notices)
-    return Claims(rows, tuple(notices))
+    return Claims(rows, tuple(notices), claims.actors)

@@ -65,7 +65,7 @@ class Label:
 
     @property
     def holder(self) -> str:
-        """The same for every wallet of one service, where the source names the actor."""
+        """The same for every wallet of one actor. `Labels` settles it in `actor`."""
         return self.actor or self.label
 
     def describe(self) -> str:

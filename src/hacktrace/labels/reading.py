@@ -15,7 +15,7 @@ from hacktrace.labels import ofac
 from hacktrace.labels.bip329 import read_bip329
 from hacktrace.labels.claims import Claims
 from hacktrace.labels.tables import only_addresses, read_label_table
-from hacktrace.labels.tagpack import NotATagPack, read_tagpack
+from hacktrace.labels.tagpack import NotATagPack, read_actor_pack, read_tagpack
 from hacktrace.notices import Notice
 from hacktrace.tables.options import Dialect
 from hacktrace.tables.text import check_expansion, decode, read_bytes, split_lines
@@ -24,9 +24,8 @@ from hacktrace.wording import listed
 MAX_ARCHIVE_FILES = 100_000
 _YAML = re.compile(r".*\.ya?ml(\.gz)?")
 _LABEL_FILE = re.compile(r".*\.(ya?ml|csv|tsv|xlsx?|parquet|jsonl|xml)(\.gz)?|sanctioned_addr.*")
-_NOT_LABELS = re.compile(
-    rf"(header|config|.*actorpack)\.ya?ml|{ofac.COMMENTS}|(readme|licen[cs]e).*|.*\.md"
-)
+_NOT_LABELS = re.compile(rf"(header|config)\.ya?ml|{ofac.COMMENTS}|(readme|licen[cs]e).*|.*\.md")
+_ACTOR_PACK = re.compile(r".*actorpack\.ya?ml")
 _HEAD_BYTES = 2**16
 _TAGPACK = re.compile(r"^tags:", re.MULTILINE)
 _BIP329 = re.compile(r'\s*\{(?=.*"type"\s*:)(?=.*"ref"\s*:)')
@@ -99,6 +98,8 @@ def _read_file(path: Path, origin: str, dialect: Dialect) -> Claims:
     def text() -> str:
         return decode(path, content, dialect.encoding)
 
+    if _ACTOR_PACK.fullmatch(path.name.lower()):
+        return read_actor_pack(path, text())
     if _YAML.fullmatch(path.name.lower()) or _TAGPACK.search(head):
         return read_tagpack(path, text(), origin)
     if _BIP329.match(head):

@@ -1,4 +1,4 @@
-"""GraphSense TagPacks."""
+"""GraphSense TagPacks, and the actor packs that name their actors."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from hacktrace.errors import InputError
+from hacktrace.labels.actors import Actor
 from hacktrace.labels.bounded_yaml import Fields, Include, parse_yaml
 from hacktrace.labels.claims import CLAIM_SCHEMA, Claims
 from hacktrace.labels.vocabulary import flag_of
@@ -34,6 +35,19 @@ def read_tagpack(path: Path, text: str, origin: str) -> Claims:
             raise InputError(f"{path}: `tags` must be a list of entries like `- address: …`.")
         rows += [_claim(path, tag.line, defaults | _texts(path, tag), origin) for tag in tags]
     return Claims.of(pl.DataFrame(rows, CLAIM_SCHEMA, orient="row"))
+
+
+def read_actor_pack(path: Path, text: str) -> Claims:
+    """An entry without an id and a label names nobody, and is passed over."""
+    packs = [pack.get("actors") for pack in parse_yaml(path, text) if isinstance(pack, Fields)]
+    entries = [entry for pack in packs if isinstance(pack, list) for entry in pack]
+    named = [(each.get("id"), each.get("label")) for each in entries if isinstance(each, Fields)]
+    actors = (
+        Actor(id, name)
+        for id, name in named
+        if isinstance(id, str) and isinstance(name, str) and len(name) <= MAX_FIELD_CHARACTERS
+    )
+    return Claims(pl.DataFrame(schema=CLAIM_SCHEMA), actors=tuple(actors))
 
 
 def _claim(path: Path, line: int, tag: dict[str, str], origin: str) -> tuple[Any, ...]:

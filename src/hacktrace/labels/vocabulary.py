@@ -1,8 +1,9 @@
 """The words for categories and confidence: GraphSense's, and those that people use instead."""
 
 import re
+from functools import lru_cache
 
-from hacktrace.labels.model import TRUSTED_LEVEL, Kind
+from hacktrace.labels.model import TRUSTED_LEVEL, Kind, Label
 from hacktrace.tables.columns import squeeze
 
 _CATEGORIES = {
@@ -12,8 +13,8 @@ _CATEGORIES = {
         stolen heist""",
     Kind.SERVICE: """service exchange cex dex vasp otc broker bank custodian custodial mixer
         tumbler gambling casino betting market marketplace shop merchant payment_processor
-        atm faucet mining_pool hosting vpn defi bridge lending escrow_wallet ico_wallet
-        deposit_wallet filesharing index search_engine nameservice""",
+        atm faucet mining_pool hosting vpn defi bridge swap swapper lending escrow_wallet ico_wallet
+        deposit_wallet filesharing index search_engine nameservice defi_dex_pair""",
     Kind.ABUSE: """abuse sanction sanctioned ofac black_list gov_black_list scam scammer fraud
         phishing extortion sextortion ransomware malware money_laundering financial_crime
         ponzi_scheme pyramid_scheme social_engineering data_breach terrorism extremism drugs
@@ -21,11 +22,17 @@ _CATEGORIES = {
     Kind.OTHER: """user victim donation miner organization entity individual person personal
         private wallet cold_wallet hot_wallet warm_wallet white_list gov_white_list white_usage
         gray_usage mixing coinjoin defi_token defi_custody defi_dao dark_web mention deployer
-        funder item collectible unknown other none""",
+        funder item collectible atomic_swap coin_swap sim_swap unknown other none""",
 }
 _KINDS = {squeeze(word): kind for kind, words in _CATEGORIES.items() for word in words.split()}
 _DOUBTING = {"no", "non", "not", "maybe", "possible", "possibly", "suspected", "fake", "?"}
-_GENERIC = {"wallet", "wallets", "address", "account", "deposit", "hot", "cold", "reserve"}
+_GENERIC = {"wallet", "wallets", "address", "account", "deposit", "hot", "cold", "reserve", "vault"}
+_SWAPPING = {"swap", "swaps", "swapper", "bridge", "bridges", "dex"}
+_SANCTIONING = {"sanction", "sanctions", "sanctioned", "ofac"}
+# GraphSense files its copy of the list under the category `user`, so only the source tells.
+_OFAC_LIST = re.compile(
+    r"https?://((www\.)?treasury\.gov/ofac/downloads|sanctionslistservice\.ofac\.treas\.gov)/"
+)
 _AUTHORITIES = {"government", "police"}
 
 UNSTATED = "unstated"
@@ -52,8 +59,30 @@ _FLAGS = {
 
 def kind_of(category: str) -> Kind | None:
     """What one category, or a list of them, means. None if no part of it is known."""
-    kinds = {kind for part in re.split(r"[,;|/()]", category) for kind in _kinds_in(part)}
+    kinds = {kind for part in _phrases(category) for kind in _kinds_in(part)}
     return next((kind for kind in Kind if kind in kinds), None)
+
+
+def is_swap_service(label: Label) -> bool:
+    """The label names a service that swaps coins for another asset or bridges them to a chain."""
+    return label.kind is Kind.SERVICE and bool(_SWAPPING & _words_for(label.category, Kind.SERVICE))
+
+
+def is_sanctioned(label: Label) -> bool:
+    """The label says that the address is on a sanctions list. It can be of any kind."""
+    by_category = _SANCTIONING & _words_for(label.category, Kind.ABUSE)
+    return bool(by_category or _OFAC_LIST.match(label.source))
+
+
+@lru_cache(maxsize=1024)
+def _words_for(category: str | None, kind: Kind) -> frozenset[str]:
+    """The words of those phrases of a category that mean this kind."""
+    phrases = [phrase for phrase in _phrases(category or "") if kind in _kinds_in(phrase)]
+    return frozenset(re.findall(r"[^\W_]+", " ".join(phrases).casefold()))
+
+
+def _phrases(category: str) -> list[str]:
+    return re.split(r"[,;|/()]", category)
 
 
 def _kinds_in(phrase: str) -> list[Kind]:
