@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from hacktrace import Kind, Labels, add_label_set, load_labels
+from hacktrace import Kind, Labels, add_label_set, load_labels, read_trace
 from hacktrace.labels import is_sanctioned, is_swap_service, labels_in
 
 
@@ -65,7 +65,8 @@ def test_an_actor_pack_names_ids_and_keeps_namesakes_apart(home, tmp_path):
     names = zip(ids, ["Acme", "1Coin", "1Coin", "OKEx Group"], strict=True)
     actors = ", ".join(f"{{id: {id}, label: {name}}}" for id, name in names)
     (packs / "all.actorpack.yaml").write_text(f"actors: [{actors}, {{id: x}}, y]")
-    add_label_set(packs)
+    (packs / "bad.actorpack.yaml").write_text("actors: [")
+    assert [notice.code for notice in add_label_set(packs).notices] == ["label_file_skipped"]
     assert holders(load_labels()) == ["1Coin (1coin)", "1Coin (1coincom)", "Acme", "OKX"]
 
 
@@ -81,6 +82,27 @@ def test_sets_and_files_agree_on_a_name(home, tmp_path):
 def test_the_labels_of_a_case_keep_their_recorded_actor(load):
     recorded = load("a.csv", table("x")).table().with_columns(actor=pl.lit("okex"))
     assert holders(Labels.of(recorded)) == ["okex"]
+
+
+def test_a_trace_totals_by_actor_and_still_verifies(run, demo, home, tmp_path):
+    written = pl.read_csv(demo / "chain/labels.csv").with_row_index()
+    cold = pl.format("{} cold wallet {}", pl.col("label").str.to_uppercase(), "index")
+    spelled = pl.when(pl.col("index") % 2 == 0).then(cold).otherwise("label")
+    written.with_columns(label=spelled).drop("index").write_csv(tmp_path / "spelled.csv")
+    seeds = next(
+        path for path in (demo / "chain").rglob("*") if "seeds" in path.name and path.is_file()
+    )
+    services = []
+    for file in demo / "chain/labels.csv", tmp_path / "spelled.csv":
+        case = tmp_path / file.stem
+        assert (
+            run("trace", seeds, "--index", demo / "index", "--labels", file, "--out", case).status
+            == 0
+        )
+        services.append(read_trace(case).deposits["service"].str.to_lowercase().sort().to_list())
+        assert run("verify", case).status == 0
+    assert services[0] == services[1]
+    assert any(name.startswith("simulated") for name in services[0])
 
 
 def test_real_sets_agree_and_no_two_actors_are_joined(data):

@@ -7,10 +7,16 @@ import typer
 
 from hacktrace.cli.ledger_options import Proxy
 from hacktrace.cli.options import Json
-from hacktrace.cli.output import notice, print_json, say, say_table
-from hacktrace.tables.options import Dialect
+from hacktrace.cli.output import CUT_SHORT, notice, print_json, say, say_table, showing_progress
+from hacktrace.tables.options import PLAIN, Dialect
 from hacktrace.wording import counted
-lazy from hacktrace.labels import add_label_set, label_sets, load_labels, remove_label_set
+lazy from hacktrace.labels import (
+    add_label_set,
+    add_public_labels,
+    label_sets,
+    load_labels,
+    remove_label_set,
+)
 
 command = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -21,21 +27,34 @@ def _labels() -> None:
 
     \b
     Example:
-      hacktrace labels add graphsense-tagpacks/packs --name graphsense
+      hacktrace labels add --public
     """
 
 
 @command.command()
 def add(
     source: Annotated[
-        str,
+        str | None,
         typer.Argument(
-            metavar="PATH|URL",
+            metavar="[PATH|URL]",
             help="A TagPack, a table with address,label,category, a BIP-329 or OFAC file, "
             "or a folder or ZIP archive of those.",
         ),
-    ],
-    name: Annotated[str | None, typer.Option(help="What to call the set.")] = None,
+    ] = None,
+    public: Annotated[
+        bool,
+        typer.Option(
+            "--public",
+            help="Fetch or update the public sets, such as GraphSense's and OFAC's.",
+        ),
+    ] = False,
+    mirror: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Fetch each public file from URL/HOST/PATH instead."),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="What to call the set, or the one public set to fetch.")
+    ] = None,
     category: Annotated[
         str | None,
         typer.Option(help="For labels that have none, such as exchange, mixer or ransomware."),
@@ -52,13 +71,25 @@ def add(
     proxy: Proxy = None,
     as_json: Json = False,
 ) -> None:
-    """Store a copy of these labels. Add them again with --overwrite to update them.
+    """Store a copy of these labels, or of the public sets.
+
+    To update the public sets, fetch them again. To update your own, add it with --overwrite.
 
     \b
     Example:
+      hacktrace labels add --public
       hacktrace labels add exchanges.csv --category exchange
     """
     dialect = Dialect(encoding, sheet, dict(choice.partition("=")[::2] for choice in column or ()))
+    if public:
+        if source or category or dialect != PLAIN:
+            raise typer.BadParameter(
+                "--public takes no file, and no option for reading one. Add your file separately."
+            )
+        _add_public(name, mirror, proxy, overwrite=overwrite, as_json=as_json)
+        return
+    if source is None or mirror is not None:
+        raise typer.BadParameter("Give a path or a URL, or --public. Only --public takes --mirror.")
     added = add_label_set(
         source, name, category=category, overwrite=overwrite, dialect=dialect, proxy=proxy
     )
@@ -70,6 +101,26 @@ def add(
             f"Added {counted(added.labels, 'label')} as the set {added.name}. A trace stops at "
             f"{added.stopping:,} of them."
         )
+
+
+def _add_public(
+    name: str | None, mirror: str | None, proxy: str | None, *, overwrite: bool, as_json: bool
+) -> None:
+    with showing_progress() as progress:
+        result = add_public_labels(
+            name, mirror=mirror, overwrite=overwrite, proxy=proxy, progress=progress
+        )
+    notice(*(each for added in result.added for each in added.notices), *result.notices)
+    if as_json:
+        print_json(vars(result))
+    elif result.added:
+        say(f"Added {counted(len(result.added), 'public set')}.")
+        rows = [
+            (s.name, f"{s.labels:,}", f"{s.stopping:,}", s.licence, s.credit) for s in result.added
+        ]
+        say_table(["Name", "Labels", "End a trace", "Licence", "Credit"], rows, right=(1, 2))
+    if result.failed:
+        raise typer.Exit(CUT_SHORT)
 
 
 @command.command("list")
@@ -87,7 +138,7 @@ def list_(as_json: Json = False) -> None:
         rows = [(s.name, f"{s.labels:,}", f"{s.stopping:,}", s.added, s.source) for s in sets]
         say_table(["Name", "Labels", "End a trace", "Added", "From"], rows, right=(1, 2))
     else:
-        say("No label sets are stored. Add one with `hacktrace labels add PATH`.")
+        say("No label sets are stored. Add the public ones with `hacktrace labels add --public`.")
 
 
 @command.command()

@@ -29,17 +29,13 @@ def name_for_url(url: str) -> str:
 def download_claims(url: str, name: str, dialect: Dialect, proxy: str | None) -> list[Claims]:
     answer, server = http.fetch(url, proxy=proxy), http.server_name(url)
     content = answer.body
-    if content[:1024].lstrip().lower().startswith((b"<!doctype html", b"<html")):
-        raise InputError(f"{server} sent a web page. Give the link to the raw file.")
+    refuse_web_page(content, server, "Give the link to the raw file.")
     theirs = urlsplit(url.strip()).path.rpartition("/")[2].lower()
     sanctions, suffix = _SANCTIONS.search(theirs), _SUFFIX.search(theirs)
     file = (sanctions[0] if sanctions else name) + (suffix[0] if suffix else "")
 
-    def hide(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return list(map(hide, value))
-        is_theirs = isinstance(value, str) and value not in (file, name)
-        return answer.hide(value) if is_theirs else value
+    def hide(text: str) -> str:
+        return text if text in (file, name) else answer.hide(text)
 
     try:
         with scratch_folder(shown_as="") as folder:
@@ -47,15 +43,26 @@ def download_claims(url: str, name: str, dialect: Dialect, proxy: str | None) ->
             parts = read_claims(folder / file, dialect)
     except InputError as error:
         raise InputError(f"The download from {server} cannot be read. {hide(str(error))}") from None
-    return [_without_echoes(part, urlsplit(server).netloc, hide) for part in parts]
+    return [without_echoes(part, urlsplit(server).netloc, hide) for part in parts]
 
 
-def _without_echoes(claims: Claims, host: str, hide: Callable[[Any], Any]) -> Claims:
+def refuse_web_page(content: bytes, server: str, cure: str) -> None:
+    if content[:1024].lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        raise InputError(f"{server} sent a web page. {cure}")
+
+
+def without_echoes(claims: Claims, host: str, hide: Callable[[str], str]) -> Claims:
     """In an archive's file names, in cells that link to the server, and in notices."""
+
+    def field(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(field, value))
+        return hide(value) if isinstance(value, str) else value
+
     rows = claims.rows
     for cells in rows.select(pl.col(pl.String)):
         echoes = cells.str.contains(host, literal=True) | (cells.name == "origin")
         if hidden := {text: hide(text) for text in cells.filter(echoes).drop_nulls().unique()}:
             rows = rows.with_columns(cells.replace(hidden))
-    notices = (Notice(n.code, **{k: hide(v) for k, v in n.fields.items()}) for n in claims.notices)
+    notices = (Notice(n.code, **{k: field(v) for k, v in n.fields.items()}) for n in claims.notices)
     return Claims(rows, tuple(notices), claims.actors)

@@ -35,14 +35,17 @@ _ADDRESS_LINE = re.compile(r'[0-9A-Za-z:]{20,200}|[\[\]\s,]*+(?:"[0-9A-Za-z:]{20
 _SANCTIONS_NAME = re.compile(r"sanctioned_addresses_([a-z]+)|ofac|\bsdn\b")
 
 
-def read_claims(path: Path, dialect: Dialect) -> list[Claims]:
-    """What a file, a folder or a ZIP archive says. Finding no label at all is an error."""
+def read_claims(path: Path, dialect: Dialect, *, skip_faulty: bool = False) -> list[Claims]:
+    """What a file, a folder or a ZIP archive says. Finding no label at all is an error.
+
+    With `skip_faulty`, a file among others that cannot be read gives a notice instead.
+    """
     if path.is_dir():
-        parts = _read_folder(path, dialect)
+        parts = _read_folder(path, dialect, skip_faulty=skip_faulty)
     elif _is_archive(path):
         with scratch_folder(shown_as=f"{path}/") as folder:
             _unpack(path, folder)
-            parts = _read_folder(folder, dialect)
+            parts = _read_folder(folder, dialect, skip_faulty=skip_faulty)
     else:
         parts = [_read_file(path, path.name, dialect)]
     if not any(part.rows.height for part in parts):
@@ -72,8 +75,8 @@ def _is_archive(path: Path) -> bool:
         return {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
 
 
-def _read_folder(folder: Path, dialect: Dialect) -> list[Claims]:
-    parts, unread = [], []
+def _read_folder(folder: Path, dialect: Dialect, *, skip_faulty: bool) -> list[Claims]:
+    parts, unread, notices = [], [], []
     for path in sorted(folder.rglob("*")):
         inside, name = path.relative_to(folder), path.name.lower()
         hidden = any(part.startswith((".", "__MACOSX", "~$")) for part in inside.parts)
@@ -86,8 +89,13 @@ def _read_folder(folder: Path, dialect: Dialect) -> list[Claims]:
             parts.append(_read_file(path, inside.as_posix(), dialect))
         except NotATagPack:
             unread.append(inside.as_posix())
-    notice = Notice("not_label_files", count=len(unread), files=listed(unread, 5))
-    notices = [notice] if unread else []
+        except InputError as error:
+            if not (skip_faulty or _ACTOR_PACK.fullmatch(name)):  # which holds only names
+                raise
+            cause = str(error).replace(str(path), inside.as_posix())
+            notices.append(Notice("label_file_skipped", origin=inside.as_posix(), cause=cause))
+    if unread:
+        notices.append(Notice("not_label_files", count=len(unread), files=listed(unread, 5)))
     return [*parts, Claims.of(pl.DataFrame(schema={"subject": pl.String}), notices)]
 
 

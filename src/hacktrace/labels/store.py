@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -40,6 +40,9 @@ class LabelSet:
     """How many of them can end a trace."""
     notices: tuple[Notice, ...]
     """What was said about its files when they were read."""
+    licence: str | None = None
+    credit: str | None = None
+    """Whose work a public set is."""
 
     @property
     def path(self) -> Path:
@@ -67,8 +70,7 @@ def add_label_set(
     url = str(source) if http.is_url(str(source)) else None
     shown = http.server_name(url) if url else str(Path(source).absolute())
     name = name or _tidy_name(name_for_url(url) if url else _stem_of(Path(source)))
-    path = _path_of(name)
-    if path.exists() and not overwrite:
+    if _path_of(name).exists() and not overwrite:
         raise InputError(
             f"There already is a label set named {name}. "
             "Choose another `name`, or add `overwrite` to replace it."
@@ -77,9 +79,25 @@ def add_label_set(
         download_claims(url, name, dialect, proxy) if url else read_claims(Path(source), dialect)
     )
     table, notices = interpret(with_category(parts, category) if category else parts)
+    return store_set(name, shown, table, notices)
+
+
+def store_set(
+    name: str,
+    source: str,
+    table: pl.DataFrame,
+    notices: Iterable[Notice],
+    *,
+    licence: str | None = None,
+    credit: str | None = None,
+) -> LabelSet:
+    """Replaces the set of this name in one step."""
+    path = _path_of(name)
     description = {
         "version": FORMAT_VERSION,
-        "source": shown,
+        "source": source,
+        "licence": licence,
+        "credit": credit,
         "added": f"{datetime.now(UTC):%Y-%m-%d}",
         "labels": table.height,
         "stopping": table.filter(IS_STOPPING, pl.col("level") >= TRUSTED_LEVEL).height,
@@ -99,6 +117,11 @@ def add_label_set(
 
 def label_sets() -> list[LabelSet]:
     return [_describe(path) for path in _stored_files()]
+
+
+def stored_set(name: str) -> LabelSet | None:
+    path = _path_of(name)
+    return _describe(path) if path.exists() else None
 
 
 def remove_label_set(name: str) -> None:
