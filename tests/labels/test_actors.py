@@ -89,9 +89,7 @@ def test_a_trace_totals_by_actor_and_still_verifies(run, demo, home, tmp_path):
     cold = pl.format("{} cold wallet {}", pl.col("label").str.to_uppercase(), "index")
     spelled = pl.when(pl.col("index") % 2 == 0).then(cold).otherwise("label")
     written.with_columns(label=spelled).drop("index").write_csv(tmp_path / "spelled.csv")
-    seeds = next(
-        path for path in (demo / "chain").rglob("*") if "seeds" in path.name and path.is_file()
-    )
+    seeds = demo / "chain/seeds/steady_leak-1.txt"
     services = []
     for file in demo / "chain/labels.csv", tmp_path / "spelled.csv":
         case = tmp_path / file.stem
@@ -112,7 +110,7 @@ def test_real_sets_agree_and_no_two_actors_are_joined(data):
     for name in "Binance", "Bitfinex", "Crypto.com", "Deribit", "Huobi", "KuCoin", "OKX":
         assert {holder[text] for text in holder if text.lower().startswith(name.lower())} == {name}
     assert holder["swisborg reserve wallets"] == "SwissBorg"
-    assert (holder["CoinJar.com"], holder["BitZino.com"]) == ("CoinJar", "BitZino.com")
+    assert (holder["CoinJar.com"], holder["Just-Dice.com"]) == ("CoinJar", "Just-Dice.com")
     explorer = {each.label: each.holder for each in services if "walletexplorer" in each.origin}
     assert len(set(explorer.values())) == len(explorer)
 

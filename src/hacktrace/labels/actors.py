@@ -84,9 +84,8 @@ def settle_names(written: pl.DataFrame) -> pl.DataFrame:
         .with_columns(key=name.str.to_lowercase())
     )
     # An id such as `bitzinocom` is best spelled by a label such as "BitZino.com".
-    spells_id = (actor == pl.col("key")) & (
-        (_squeezed(label) == actor) | (_squeezed(label.str.replace(r"\.[a-z.]+$", "")) == actor)
-    )
+    id, site = _squeezed(actor), _squeezed(label.str.replace(r"\.[a-z.]+$", ""))
+    spells_id = (actor == pl.col("key")) & ((_squeezed(label) == id) | (site == id))
     spellings = pl.concat(
         [
             rows.select("key", "name", is_id=(name == pl.col("key"))),
