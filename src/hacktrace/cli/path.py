@@ -57,6 +57,11 @@ def _explain(path: pl.DataFrame, unit: Unit) -> None:
             row["label"],
             row["peel_chain"] and f"peel chain {row['peel_chain']}",
             row["change"] and "likely change",
+            row["remark"],
+            row["reason"] == "refund" and "sent to be swapped, and refunded",
+            row["fate"] == "moved"
+            and row["wallet_change"]
+            and f"spent by another wallet? ({row['wallet_change']})",
             row["estimated"] and "estimated",
             row["fate"] == "mixed" and f"into a {row['reason']} CoinJoin",
         )
@@ -79,7 +84,10 @@ def _explain(path: pl.DataFrame, unit: Unit) -> None:
         if end["spent_by"]
         else "It is unspent." * (end["fate"] == "unspent")
     )
-    say(" ".join(filter(None, [end["service"] and f"{end['service']}:", end["detail"] or onward])))
+    holder = end["service"] and end["service"] + (f" ({end['grade']}):" if end["grade"] else ":")
+    say(" ".join(filter(None, [holder, end["detail"] or onward])))
+    if end["protocol"]:
+        say(f"The memo asks for {end['asset']}, to {end['destination'] or 'the sender'}.")
     if end["conflicts"]:
         say(f"Other labels say: {end['conflicts']}")
     say()

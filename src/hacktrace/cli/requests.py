@@ -66,7 +66,7 @@ def _summarise(written: Requests, out: Path) -> None:
     if written.requests:
         say(f"{counted(len(written.requests), 'draft')} in {out}, to check and send yourself:")
         rows = [
-            (r.letter.name, f"{r.deposits:,}", digits(r.stolen, written.unit), r.label or r.service)
+            (r.letter.name, f"{r.deposits:,}", digits(r.stolen, written.unit), r.service)
             for r in written.requests
         ]
         stolen = f"Stolen {written.unit.name}".rstrip()

@@ -1,6 +1,6 @@
 """`hacktrace trace`"""
 
-from dataclasses import astuple
+from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,6 +27,7 @@ lazy from hacktrace.case.tracing import trace_accounts, trace_theft
 lazy from hacktrace.case.tracing_many import Traced, one_theft_each, trace_thefts
 lazy from hacktrace.runtime.workers import connect
 lazy from hacktrace.tables.times import parse_time
+lazy from hacktrace.trace.model import Balance
 
 
 @with_dialect
@@ -169,7 +170,7 @@ def _present_each(results: list[Traced], as_json: bool) -> None:
     if as_json:
         print_json({"cases": results})
     else:
-        places = "unspent", "services", "mixed", "seized", "fees", "not_followed"
-        say_table(["Case", "Stolen", *(PLACES[place] for place in places)], rows, right=range(1, 8))
+        places = [PLACES[field.name] for field in fields(Balance)]
+        say_table(["Case", "Stolen", *places], rows, right=range(1, len(places) + 2))
     if len(rows) < len(results) or any(each.cut_short for each in results):
         raise typer.Exit(1 if len(rows) < len(results) else CUT_SHORT)

@@ -25,17 +25,11 @@ def present(trace: Trace, case: Path, changes: Changes | None = None, *, as_json
         print_json(trace_document(trace, changes))
     else:
         show = partial(digits, unit=trace.subnetwork.unit)
+        _say_flagged(trace, show)
         seeds = trace.seed_outputs.sort("value", "stolen", descending=True, maintain_order=True)
         _say_rows(trace, "Taken as stolen", seeds, seeds.height, "stolen", "note")
         _say_balance(trace, show)
-        for fate, title, *columns in (
-            ("services", "Deposits at services", "service", "reason"),
-            ("unspent", PLACES[trace.terms.at_rest], "label"),
-        ):
-            ends = trace.ends_in(fate, _SHOWN)
-            _say_rows(
-                trace, f"\n{title}", ends, trace.count_ends(fate), "stolen", "lower", *columns
-            )
+        _say_ends(trace, show)
         if changes:
             _say_changes(changes, show)
         say(f"\nSaved as {case}. Next: hacktrace report {case} --out report.html")
@@ -51,6 +45,53 @@ def place_of(row: dict[str, Any]) -> str | None:
 
 def _title(trace: Trace, place: str) -> str:
     return PLACES[trace.terms.at_rest if place == "unspent" else place]
+
+
+def _say_flagged(trace: Trace, show: Callable[[int], str]) -> None:
+    if count := trace.flagged.height:
+        say(
+            f"Stolen money reached {counted(count, 'address', 'addresses')} known as sanctioned or abusive:"
+        )
+        rows = [
+            (
+                r["address"],
+                show(r["stolen"]),
+                "sanctioned" if r["sanctioned"] else r["category"],
+                clipped(r["label"], _LONGEST_TEXT),
+            )
+            for r in trace.flagged.head(_SHOWN).to_dicts()
+        ]
+        say_table(["Address", "Stolen", "Known as", "Label"], rows, right=[1])
+        say()
+
+
+def _say_ends(trace: Trace, show: Callable[[int], str]) -> None:
+    def largest(fate: str, title: str, *columns: str) -> None:
+        ends, count = trace.ends_in(fate, _SHOWN), trace.count_ends(fate)
+        _say_rows(trace, f"\n{title}", ends, count, "stolen", "lower", *columns)
+
+    def listed(table: pl.DataFrame, title: str, *columns: str) -> None:
+        _say_rows(trace, f"\n{title}", table, table.height, *columns)
+
+    if trace.count_ends("services") > (services := trace.services).height:
+        say(_titled("\nBy service", services.height))
+        totals = services.head(_SHOWN)["service", "deposits", "stolen", "grade"].rows()
+        rows = [(clipped(s, _LONGEST_TEXT), f"{n:,}", show(held), g) for s, n, held, g in totals]
+        say_table(["Service", "Deposits", "Stolen", "Grade"], rows, right=[1, 2])
+    largest("services", "Deposits at services", "service", "grade", "reason")
+    listed(trace.swaps, "Swaps", "stolen", "protocol", "asset", "destination", "grade")
+    largest("pooled", "Possible deposits, on one sign alone", "reason")
+    listed(
+        trace.beyond, "Where those coins went if they are no deposits", "stolen", "fate", "service"
+    )
+    listed(trace.suggested_seeds, "Suggested seeds, which are spent together with a seed", "value")
+    largest("unspent", PLACES[trace.terms.at_rest], "label", "remark")
+
+
+def _titled(title: str, count: int) -> str:
+    return title + (
+        f", the largest {_SHOWN} of {count:,} (--json has all):" if count > _SHOWN else ":"
+    )
 
 
 def _say_balance(trace: Trace, show: Callable[[int], str]) -> None:
@@ -81,10 +122,7 @@ def _say_balance(trace: Trace, show: Callable[[int], str]) -> None:
 def _say_rows(trace: Trace, title: str, table: pl.DataFrame, count: int, *columns: str) -> None:
     if not count:
         return
-    say(
-        title
-        + (f", the largest {_SHOWN} of {count:,} (--json has all):" if count > _SHOWN else ":")
-    )
+    say(_titled(title, count))
     unit = trace.subnetwork.unit
     rows = [
         [
@@ -104,7 +142,7 @@ def _say_rows(trace: Trace, title: str, table: pl.DataFrame, count: int, *column
         trace.terms.holder,
         *("at least" if c == "lower" else c for c in columns),
     ]
-    amounts = [at for at, name in enumerate(columns, 2) if name in ("stolen", "lower")]
+    amounts = [at for at, name in enumerate(columns, 2) if name in ("stolen", "lower", "value")]
     say_table([name.capitalize() for name in names], rows, right=amounts)
 
 

@@ -11,7 +11,7 @@ from hacktrace.trace.model import Trace
 from hacktrace.trace.paths import Paths
 
 _PLACE = "txid", "vout", "address", "value", "stolen", "lower", "upper", "height", "time", "hops"
-_GROUNDS = "reason", "detail", "detail_codes"
+_GROUNDS = "grade", "reason", "detail", "detail_codes"
 
 
 def trace_document(trace: Trace, changes: Changes | None = None) -> dict[str, Any]:
@@ -23,7 +23,10 @@ def trace_document(trace: Trace, changes: Changes | None = None) -> dict[str, An
         pl.selectors.by_name(trace.policies, require_all=False),
     )
     others = ends.filter(~fate.is_in(["services", "unspent"]))
+    swaps = trace.swaps.select(*_PLACE, "fate", "protocol", "asset", "destination", *_GROUNDS)
+    unasked = dict.fromkeys(("status", "paid_out"))
     return {
+        "flagged": trace.flagged,
         "unit": unit.name or None,
         "decimals": unit.decimals,
         "stolen": trace.stolen,
@@ -40,6 +43,13 @@ def trace_document(trace: Trace, changes: Changes | None = None) -> dict[str, An
         "deposits": ends.filter(fate="services").select(
             *_PLACE, "service", label, *_GROUNDS, *payment
         ),
+        "services": trace.services,
+        "possible_deposits": ends.filter(fate="pooled").select(
+            *_PLACE, "service", *_GROUNDS, "spent_by"
+        ),
+        "beyond": trace.beyond,
+        "suggested_seeds": trace.suggested_seeds,
+        "swaps": [swap | trace.payouts.get(swap["txid"], unasked) for swap in swaps.to_dicts()],
         "unspent": ends.filter(fate="unspent").select(*_PLACE, "label"),
         "stops": others.select(*_PLACE, "fate", *_GROUNDS, "spent_by"),
         "holdings": trace.holdings.rename({"node": "account"}),

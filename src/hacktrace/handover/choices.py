@@ -3,4 +3,6 @@
 from typing import Literal
 
 ExportFormat = Literal["csv", "parquet", "xlsx", "graphml", "gexf", "tagpack"]
-ExportTable = Literal["transfers", "nodes", "deposits", "watch-list", "daily", "outputs"]
+ExportTable = Literal[
+    "transfers", "nodes", "deposits", "watch-list", "daily", "outputs", "possible-deposits", "swaps"
+]

@@ -8,7 +8,7 @@ import polars as pl
 from hacktrace.case.model import Case
 from hacktrace.errors import InputError
 from hacktrace.handover.choices import ExportTable
-from hacktrace.handover.leads import deposits_of, holdings_of
+from hacktrace.handover.leads import deposits_of, holdings_of, swaps_of
 from hacktrace.handover.request_tables import for_spreadsheet, with_values
 from hacktrace.money.columns import as_decimal
 from hacktrace.profile.model import Profile
@@ -18,7 +18,13 @@ from hacktrace.trace.settings import CONSERVING
 
 def tables_in(case: Case) -> list[ExportTable]:
     """Off the chain `outputs` would repeat `transfers`, so a workbook leaves it out."""
-    return [name for name in get_args(ExportTable) if name != "outputs" or case.trace.origin.tip]
+    trace = case.trace
+    has = {
+        "outputs": trace.origin.tip,
+        "possible-deposits": trace.balance.pooled,
+        "swaps": trace.swaps.height,
+    }
+    return [name for name in get_args(ExportTable) if has.get(name, True)]
 
 
 def table_of(case: Case, name: ExportTable, *, escaped: bool = False) -> pl.DataFrame:
@@ -29,8 +35,10 @@ def table_of(case: Case, name: ExportTable, *, escaped: bool = False) -> pl.Data
         return _nodes(profile)
     if name == "daily":
         return _daily(profile)
-    if name == "deposits":
-        deposits = deposits_of(case.trace)
+    if name == "swaps":
+        return for_spreadsheet(swaps_of(case.trace), case)
+    if name in ("deposits", "possible-deposits"):
+        deposits = deposits_of(case.trace, "services" if name == "deposits" else "pooled")
         return for_spreadsheet(with_values(deposits, case, None), case)
     if name == "watch-list":
         return for_spreadsheet(holdings_of(case.trace), case)

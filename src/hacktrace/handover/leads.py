@@ -19,6 +19,7 @@ DEPOSIT_SCHEMA = pl.Schema(
         "estimated": pl.Boolean(),
         "hops": pl.Int64(),
         "grounds": pl.String(),  # why the address is thought to be the service's
+        "grade": pl.String(),
         "row": pl.Int64(),  # in `Trace.outputs`
     }
 )
@@ -32,14 +33,15 @@ HOLDING_SCHEMA = pl.Schema(
         "hops": pl.Int64(),
         "as_of_block": pl.Int64(),
         "as_of_time": TIME,
+        "doubt": pl.String(),  # why a service may have it instead
     }
 )
 
 
-def deposits_of(trace: Trace) -> pl.DataFrame:
+def deposits_of(trace: Trace, fate: str = "services") -> pl.DataFrame:
     """DEPOSIT_SCHEMA, largest stolen part first. What a kind of ledger cannot know is null."""
     disagreement = pl.format("Other labels disagree: {}.", "conflicts")
-    deposits = trace.deposits.with_columns(
+    deposits = (trace.deposits if fate == "services" else trace.ends_in(fate)).with_columns(
         block="height",
         amount="value",
         grounds=pl.concat_str("detail", disagreement, separator=" ", ignore_nulls=True),
@@ -52,9 +54,18 @@ def deposits_of(trace: Trace) -> pl.DataFrame:
 
 
 def holdings_of(trace: Trace) -> pl.DataFrame:
-    """HOLDING_SCHEMA: where stolen money still lies outside services, largest first."""
+    """HOLDING_SCHEMA: where stolen money still lies outside services, or may, largest first."""
     tip = trace.origin.tip
-    holdings = trace.unspent.with_columns(
+    in_doubt = trace.possible_deposits.filter(
+        pl.col("spent_by").is_null(), pl.col("vout").is_not_null()
+    )
+    past = pl.format("it lies beyond {}, which may be a service's sweep", "pool")
+    held = [
+        trace.unspent.with_columns(doubt=None),
+        in_doubt.with_columns(doubt="detail"),
+        trace.beyond.filter(fate="unspent").with_columns(doubt=past),
+    ]
+    holdings = pl.concat(held, how="diagonal_relaxed").with_columns(
         outpoint=pl.format("{}:{}", "txid", "vout"),
         amount="value",
         last_movement="time",
@@ -66,3 +77,11 @@ def holdings_of(trace: Trace) -> pl.DataFrame:
         .cast(HOLDING_SCHEMA)
         .sort("stolen", "address", "outpoint", descending=[True, False, False])
     )
+
+
+def swaps_of(trace: Trace) -> pl.DataFrame:
+    """Largest stolen part first."""
+    swaps = trace.swaps.with_columns(amount="value", block="height", grounds="detail")
+    place = "address", "txid", "vout", "block", "time"
+    terms = "protocol", "asset", "destination", "grade"
+    return swaps.select(*terms, *place, pl.col(*_PARTS).cast(pl.Int128), "grounds")

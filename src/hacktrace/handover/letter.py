@@ -45,7 +45,7 @@ def draft_letter(case: Case, deposits: pl.DataFrame, head: Letterhead, attachmen
     steps = dict(zip(told, trace.rows(np.array(told)).iter_rows(named=True), strict=True))
     priced = not deposits["fiat_value"].has_nulls()
     bounded = not deposits["lower"].has_nulls()
-    grounds = deposits.group_by("grounds", maintain_order=True).agg(
+    grounds = deposits.group_by("grounds", "grade", maintain_order=True).agg(
         pl.col("address").unique(maintain_order=True)
     )
     return (
@@ -56,7 +56,10 @@ def draft_letter(case: Case, deposits: pl.DataFrame, head: Letterhead, attachmen
             steps=steps,
             head=head,
             attachment=attachment,
-            name=rows[0]["label"],
+            name=actor_of(deposits),
+            flagged=trace.flagged.filter(
+                pl.col("address").is_in([s["address"] for s in steps.values()])
+            ).to_dicts(),
             amount=partial(wording.exact, unit=unit),
             theft_value=prices and prices.value(profile.stolen, unit, stolen_at),
             stolen_at=stolen_at,
@@ -70,6 +73,13 @@ def draft_letter(case: Case, deposits: pl.DataFrame, head: Letterhead, attachmen
             deposits=list(zip(rows, stretches, strict=True)),
         )
     )
+
+
+def actor_of(deposits: pl.DataFrame) -> str | None:
+    """Whom the deposits of one service are with. In a file of transfers only a label says so."""
+    service, label, address = deposits["service", "label", "address"].row(0)
+    name: str | None = service if label and service != address else label
+    return name
 
 
 def _one_line(value: object) -> object:

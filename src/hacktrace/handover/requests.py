@@ -9,7 +9,7 @@ import polars as pl
 from hacktrace.case.model import Case, open_cases
 from hacktrace.errors import InputError
 from hacktrace.handover.leads import deposits_of, holdings_of
-from hacktrace.handover.letter import Letterhead, draft_letter
+from hacktrace.handover.letter import Letterhead, actor_of, draft_letter
 from hacktrace.handover.request_tables import for_spreadsheet, with_values
 from hacktrace.labels import Kind
 from hacktrace.labels.vocabulary import kind_of
@@ -66,7 +66,7 @@ def write_requests(
     requests, stems = [], set[str]()
     for theirs in deposits.partition_by("service"):
         service, label = theirs["service"][0], theirs["label"][0]
-        stem = _free_stem(label or service, stems)
+        stem = _free_stem(actor_of(theirs) or service, stems)
         letter, table = f"{stem}.txt", f"{stem}.csv"
         files[letter] = draft_letter(case, theirs, letterhead, table).encode()
         files[table] = csv_bytes(for_spreadsheet(theirs, case))
@@ -103,6 +103,10 @@ def _notices(case: Case, deposits: pl.DataFrame) -> list[str]:
     states = case.statuses().filter("current")["state"] if case.log else pl.Series(dtype=pl.String)
     if settled := states.is_in(["frozen", "returned"]).sum():
         notices.append(Notice("drafts_settled", count=settled))
+    if pooled := case.trace.count_ends("pooled"):
+        notices.append(Notice("no_drafts_for_pooled", count=pooled))
+    if swaps := case.trace.count_ends("swapped"):
+        notices.append(Notice("no_drafts_for_swaps", count=swaps))
     if case.trace.cut_short:
         notices.append(Notice("trace_cut_short"))
     if case.prices and (unpriced := deposits["fiat_value"].null_count()):

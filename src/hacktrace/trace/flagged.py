@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
-from hacktrace.labels import Kind
+from hacktrace.labels import Kind, is_sanctioned
 from hacktrace.labels.model import labels_in
-from hacktrace.labels.pending import is_sanctioned
 
 _LABEL = pl.Schema(
     {

@@ -26,6 +26,7 @@ from hacktrace.tables.options import AS_WRITTEN, ReadingOptions, one_or_more
 from hacktrace.trace.files import LABELS, Files, read_parquet, reading
 from hacktrace.trace.flagged import flagged_addresses
 from hacktrace.trace.settings import CONSERVING, Decision
+lazy from hacktrace.ledger.midgard import Midgard
 
 lazy = cast("_Lazy", cached_property)
 """`cached_property`, typed so that it can fill in an attribute that a base class declares."""
@@ -188,6 +189,13 @@ class Rerun:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Those that change, such as `policy`."""
     progress: Progress = silent
+    midgard: Midgard | None = None
+
+
+def totals_by_service(deposits: pl.DataFrame) -> pl.DataFrame:
+    best = pl.col("grade").cast(pl.Enum(GRADES)).max().cast(pl.String)
+    totals = deposits.group_by("service").agg(pl.sum("stolen", "lower"), best, deposits=pl.len())
+    return totals.sort("stolen", "service", descending=[True, False])
 
 
 class LedgerNeeded(InputError):
@@ -312,6 +320,21 @@ class Trace(ABC):
     def unspent(self) -> pl.DataFrame:
         """The watch list: unspent outputs, or the stolen balances of accounts."""
         return self.ends_in("unspent")
+
+    @cached_property
+    def services(self) -> pl.DataFrame:
+        """Each `service` with its `deposits`, their `stolen` and `lower` sums, and its best `grade`."""
+        return totals_by_service(self.deposits)
+
+    @cached_property
+    def suggested_seeds(self) -> pl.DataFrame:
+        """The other coins in a pool that spends a seed, which may be loot that the seeds missed."""
+        return SEED_SCHEMA.to_frame().select("txid", "vout", "address", "value")
+
+    @cached_property
+    def payouts(self) -> dict[str, dict[str, Any]]:
+        """By a swap's txid, what Midgard said: its `status` and what was `paid_out`."""
+        return {}
 
     @cached_property
     def possible_deposits(self) -> pl.DataFrame:

@@ -8,7 +8,17 @@ from hacktrace.money.unit import BITCOIN
 from hacktrace.wording import clipped, exact, moment
 
 AlertKind = Literal[
-    "stolen", "moved", "deposit", "mixed", "seized", "not_followed", "pace", "retracted"
+    "stolen",
+    "moved",
+    "deposit",
+    "mixed",
+    "seized",
+    "not_followed",
+    "pace",
+    "retracted",
+    "pooled",
+    "beyond",
+    "swapped",
 ]
 _ADDRESSES_SHOWN = 3
 
@@ -35,6 +45,10 @@ class Alert:
     time: str | None
     retracts: str | None = None
     """The id of the alert that no longer holds. The other fields repeat that alert's."""
+    protocol: str | None = None
+    asset: str | None = None
+    destination: str | None = None
+    """These three are a swap's."""
 
 
 def describe(fact: Mapping[str, Any]) -> str:
@@ -46,7 +60,12 @@ def describe(fact: Mapping[str, Any]) -> str:
         )
     output = f"{fact['address']} ({fact['txid']}:{fact['vout']})"
     holder = clipped(fact["label"] or "an unlabelled service")
+    terms = f"for {fact['reason']} through {holder}{_destinations(fact['to'])}"
+    asked = f", and its memo asks to swap it {terms}" if fact["label"] else ""
     what = {
+        "pooled": f"{amount} reached {output}, which is possibly a service's{asked}",
+        "beyond": f"Unless a service has it, {amount} that was pooled is now at {output}",
+        "swapped": f"{amount} was swapped {terms}, at {output}",
         "stolen": f"{amount} was stolen to {output}",
         "moved": f"{amount} moved in {fact['txid']}{_destinations(fact['to'])}",
         "deposit": f"{amount} reached {holder} at {output}",

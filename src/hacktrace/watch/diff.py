@@ -56,6 +56,8 @@ def _undone(fact: Fact, ledger: Ledger, block_at: Callable[[int], BlockRef | Non
         return f"a reorg replaced block {fact['height']}"
     if fact["spent_by"] and not _is_confirmed(ledger, fact["spent_by"]):
         return f"a reorg undid {fact['spent_by']}"
+    if fact["kind"] == "beyond":
+        return None
     if fact["fate"]:
         return f"the trace now counts this output as {fact['fate'].replace('_', ' ')}"
     if fact["kind"] in ("moved", "not_followed"):
@@ -91,6 +93,11 @@ def _with_destinations(facts: pl.DataFrame, trace: ChainTrace) -> pl.DataFrame:
 
 def _alert(state: WatchState, fact: Fact) -> Alert:
     repeated = "txid", "vout", "address", "label", "reason", "height", "block_hash"
+    terms = {
+        "protocol": fact["label"],
+        "asset": fact["reason"],
+        "destination": (fact["to"] or [None])[0],
+    }
     return Alert(
         id=_id(state.name, state.theft, fact["key"], state.comebacks.get(fact["key"], 0)),
         case=state.name,
@@ -101,6 +108,7 @@ def _alert(state: WatchState, fact: Fact) -> Alert:
         to=fact["to"] or [],
         time=fact["time"] and fact["time"].isoformat(),
         **{name: fact[name] for name in repeated},
+        **(terms if fact["kind"] in ("swapped", "pooled") and fact["label"] else {}),
     )
 
 

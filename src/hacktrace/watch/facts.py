@@ -25,7 +25,7 @@ FACT_SCHEMA = pl.Schema(
         "vout": pl.Int64(),
         "address": pl.String(),
         "label": pl.String(),
-        "reason": pl.String(),
+        "reason": pl.String(),  # for a swap, its asset
         "stolen": pl.Int64(),
         "usual": pl.Int64(),  # for a pace, what reached services on an earlier day
         "height": pl.Int64(),
@@ -33,17 +33,21 @@ FACT_SCHEMA = pl.Schema(
         "time": TIME,
         "spent_by": pl.String(),
         "spends": pl.String(),  # for an unconfirmed transaction, an output that a rival would take
-        "to": pl.List(pl.String()),  # for an unconfirmed move
+        "to": pl.List(pl.String()),  # for an unconfirmed move, and a swap's destination
     }
 )
 _ENDS = {
     "services": "deposit",
+    "pooled": "pooled",
+    "swapped": "swapped",
     "mixed": "mixed",
     "seized": "seized",
     "not_followed": "not_followed",
 }
 _CRUMB = 1e-4
 """Less than this share of the theft falls below a floor without an alert."""
+_WORTH_A_DOUBT = 0.01
+"""The share of the theft from which coins beyond a pool get an alert."""
 _PLACE = "txid", "stolen", "height", "block_hash", "time"
 
 
@@ -63,10 +67,18 @@ def confirmed_facts(trace: ChainTrace) -> pl.DataFrame:
         moves.select(*_PLACE, kind=pl.lit("moved")),
         ends.select(
             *_PLACE,
-            *("vout", "address", "label", "reason"),
+            *("vout", "address"),
+            label=pl.when(fate="pooled")
+            .then("protocol")
+            .otherwise(pl.coalesce("protocol", "label")),
+            reason=pl.coalesce("asset", "reason"),
+            to=pl.when(pl.col("destination").is_not_null()).then(pl.concat_list("destination")),
             # A deposit is the same deposit before and after the service sweeps it.
             spent_by=pl.when(pl.col("fate").is_in(["mixed", "not_followed"])).then("spent_by"),
             kind=pl.col("fate").replace_strict(_ENDS, return_dtype=pl.String),
+        ),
+        trace.beyond.filter(pl.col("stolen") >= trace.stolen * _WORTH_A_DOUBT).select(
+            *_PLACE, "vout", "address", label="service", reason="fate", kind=pl.lit("beyond")
         ),
         pace_changes(trace).with_columns(kind=pl.lit("pace")),
         confirmed=True,

@@ -39,7 +39,7 @@ def lead_tables(profile: Profile) -> dict[str, PageTable]:
             ),
         ),
         "other": PageTable(
-            "Mixers and seizures",
+            "Mixers, swaps, possible services and seizures",
             "Out of play, with nobody to send a freeze request to.",
             leads.other,
             (*_NODE, _WHY, *received, PageColumn("Kind", "text", role_names()), _PAID),

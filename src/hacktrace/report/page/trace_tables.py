@@ -32,7 +32,12 @@ def trace_tables(trace: Trace, prices: Prices | None) -> dict[str, PageTable]:
     service = (
         PageColumn("From", "code", "sender", below="from"),
         PageColumn("Service", "text", pl.coalesce("label", "service")),
-        _below("Known by", pl.col("reason").replace(_KNOWN_BY)),
+        _below(
+            "Known by",
+            pl.concat_str(
+                "grade", pl.col("reason").replace(_KNOWN_BY), separator=", ", ignore_nulls=True
+            ),
+        ),
     )
     deposits, fiat = _valued(trace.deposits, unit, prices)
     return {
@@ -42,6 +47,43 @@ def trace_tables(trace: Trace, prices: Prices | None) -> dict[str, PageTable]:
             deposits,
             (*place, *service, *stolen, *fiat, _TIME, _BLOCK),
             by,
+        ),
+        "swaps": PageTable(
+            "Swaps",
+            "The asset and the destination are what each memo asks for. Follow them on that chain.",
+            trace.swaps,
+            (
+                *place,
+                PageColumn("Asset", "text", pl.format("{} through {}", "asset", "protocol")),
+                PageColumn("Destination", "code", "destination", below="to"),
+                PageColumn("Grade", "text", "grade"),
+                _WHY,
+                *stolen[:2],
+                _TIME,
+            ),
+            by,
+        ),
+        "pooled": PageTable(
+            "Possible deposits",
+            "One sign alone points to a service, so these may as well be the thief’s own wallets.",
+            trace.possible_deposits,
+            (*place, _WHY, *stolen, _TIME, _BLOCK),
+            by,
+        ),
+        "beyond": PageTable(
+            "Where they went if they are no deposits",
+            "A short way on from each, pro rata. These amounts are not part of the balance.",
+            trace.beyond,
+            (
+                PageColumn("Address", "code", "address"),
+                place[1],
+                PageColumn("Pooled in", "code", "pool", below="pooled in"),
+                PageColumn(
+                    "Where", "text", pl.coalesce("service", pl.col("fate").replace(wording.PLACES))
+                ),
+                *stolen[:2],
+                _TIME,
+            ),
         ),
         "unspent": PageTable(
             wording.PLACES[trace.terms.at_rest],
@@ -130,6 +172,7 @@ def _note() -> pl.Expr:
     note = pl.concat_str(
         "label",
         "detail",
+        "remark",
         pl.format("likely change: {}", "change"),
         pl.format("peel chain {}", "peel_chain"),
         pl.when("estimated").then(pl.lit("estimated")),

@@ -24,11 +24,9 @@ def swap_columns(evidence: Evidence, outputs: pl.DataFrame) -> pl.DataFrame:
     swaps = outputs.with_row_index("at").filter(is_swap)
     rows = distinct(swaps["transaction"])
     whole, found = dict(zip(rows.tolist(), evidence.whole(rows), strict=True)), []
-    for at, row, vout, service, grade in swaps[
-        "at", "transaction", "vout", "service", "grade"
-    ].rows():
+    for at, row, service, grade in swaps["at", "transaction", "service", "grade"].rows():
         swap = (grade == CONFIRMED and swap_of(whole[row], service)) or swap_of(whole[row])
-        if swap and swap.vout == vout:
+        if swap:
             found.append((at, swap.protocol, swap.asset, swap.destination))
         else:
             found.append((at, UNKNOWN, UNKNOWN, None))

@@ -8,8 +8,7 @@ import polars as pl
 from hacktrace.bitcoin.scripts import OP_RETURN, owner_script
 from hacktrace.bitcoin.swaps import Swap, swap_in, vault_memo_in
 from hacktrace.bitcoin.transaction import Transaction
-from hacktrace.labels import Kind
-from hacktrace.labels.pending import is_swap_service
+from hacktrace.labels import Kind, is_swap_service
 from hacktrace.ledger.graph import TransactionGraph
 from hacktrace.trace.model import CONFIRMED, POSSIBLE, PROBABLE
 from hacktrace.trace.utxo.engine.heap import Integers
@@ -28,6 +27,8 @@ class Claimed(NamedTuple):
     swap: Swap
     vault: int
     sender: bytes | None
+    is_likeliest: bool
+    """Of the outputs that could be the one to the vault."""
 
 
 class GradedSwap(NamedTuple):
@@ -44,7 +45,7 @@ class Memos:
     def __init__(self, graph: TransactionGraph, outcomes: pl.DataFrame) -> None:
         self._graph, self._known = graph, dict(outcomes["txid", "protocol"].iter_rows())
         self.swaps: dict[int, Claimed] = {}
-        """By the output that pays the vault."""
+        """By each output that could pay the vault."""
         self.from_vaults: set[int] = set()
         """The transactions with a memo that only a vault has reason to write."""
         self._refunds: dict[str, list[tuple[int, Transaction]]] = {}
@@ -56,11 +57,11 @@ class Memos:
                 if memo.kind == "refund" and memo.inbound:
                     self._refunds.setdefault(memo.inbound, []).append((row, each))
             elif swap := swap_of(each):
-                output = int(self._graph.first_output[row]) + swap.vout
                 sender = each.inputs[0].script if each.inputs else None
-                self.swaps[output] = Claimed(
-                    each.txid, swap, int(self._graph.owner[output]), sender
-                )
+                for vout in paid_out(each) if swap.protocol != "Chainflip" else [swap.vout]:
+                    output = int(self._graph.first_output[row]) + vout
+                    vault = int(self._graph.owner[output])
+                    self.swaps[output] = Claimed(each.txid, swap, vault, sender, vout == swap.vout)
 
     @property
     def vaults(self) -> set[int]:
@@ -71,34 +72,36 @@ class Memos:
 
     def graded(self, findings: Mapping[int, Finding], *, detect: bool) -> dict[int, GradedSwap]:
         """By output. Without `detect` only a label or Midgard counts."""
-        found = {}
+        best: dict[str, tuple[tuple[bool, ...], int]] = {}
         for output, claimed in self.swaps.items():
-            finding, protocol = findings.get(claimed.vault), claimed.swap.protocol
-            readings = protocol, *(claimed.swap.other_reading or ())[:1]
+            finding = findings.get(claimed.vault)
+            rank = (
+                bool(_labelled_as(claimed, finding)),
+                bool(finding and finding.vault),
+                claimed.is_likeliest,
+            )
+            best[claimed.txid] = max((rank, output), best.get(claimed.txid, (rank, output)))
+        found = {}
+        for (_, acts, _), output in best.values():
+            claimed, finding = self.swaps[output], findings.get(self.swaps[output].vault)
+            protocol = claimed.swap.protocol
             if claimed.txid in self._known:
                 grade, reason, protocol = (
                     CONFIRMED,
                     "midgard",
                     self._known[claimed.txid] or protocol,
                 )
-            elif finding and finding.verdict and finding.verdict.stops:
-                label = finding.verdict.label
-                named = [each for each in readings if each.lower() in label.holder.lower()]
-                if not (named or is_swap_service(label)) or label.kind is not Kind.SERVICE:
-                    continue  # A memo changes nothing about a deposit at an exchange.
-                grade, reason, protocol = CONFIRMED, "label", (named or readings)[0]
-            elif not detect:
-                continue
+            elif named := _labelled_as(claimed, finding):
+                grade, reason, protocol = CONFIRMED, "label", named
+            elif not detect or (finding and finding.verdict and finding.verdict.stops):
+                continue  # A memo changes nothing about a deposit at an exchange.
             else:
-                grade, reason = (
-                    (PROBABLE, "vault") if finding and finding.vault else (POSSIBLE, "memo")
-                )
+                grade, reason = (PROBABLE, "vault") if acts else (POSSIBLE, "memo")
             refund = self._refund(output, claimed, findings) if grade != POSSIBLE else None
             value = int(self._graph.value[output])
             kept = 0 if refund is None else value - int(self._graph.value[refund])
-            found[output] = GradedSwap(
-                grade, reason, protocol, refund, kept > max(_MOST_KEPT, value // 50)
-            )
+            in_part = kept > max(_MOST_KEPT, value // 50)
+            found[output] = GradedSwap(grade, reason, protocol, refund, in_part)
         return found
 
     def _refund(self, output: int, claimed: Claimed, findings: Mapping[int, Finding]) -> int | None:
@@ -107,8 +110,7 @@ class Memos:
             payer, first = self._own_output(row, each), int(self._graph.first_output[row])
             finding = None if payer is None else findings.get(payer)
             is_vault = payer == claimed.vault or self._graph.spender[output] == row
-            senders = {spent.script for spent in each.inputs}
-            paid = [at for at, o in enumerate(each.outputs) if o.value and o.script not in senders]
+            paid = paid_out(each)
             fits = (
                 paid and first > output and each.outputs[paid[0]].value <= self._graph.value[output]
             )
@@ -124,6 +126,23 @@ class Memos:
         )
         own = [at for at, output in enumerate(transaction.outputs) if output.script in senders]
         return int(self._graph.owner[first + own[0]]) if own else None
+
+
+def _labelled_as(claimed: Claimed, finding: Finding | None) -> str | None:
+    """The protocol, if a trusted label says that the address is a swap service's."""
+    if not (finding and finding.verdict and finding.verdict.kind is Kind.SERVICE):
+        return None
+    label, swap = finding.verdict.label, claimed.swap
+    readings = swap.protocol, *(swap.other_reading or ())[:1]
+    named = [each for each in readings if each.lower() in label.holder.lower()]
+    return (named or readings)[0] if named or is_swap_service(label) else None
+
+
+def paid_out(transaction: Transaction) -> list[int]:
+    """The outputs with a value that do not go back to a sender."""
+    senders = {spent.script for spent in transaction.inputs}
+    outputs = enumerate(transaction.outputs)
+    return [at for at, output in outputs if output.value and output.script not in senders]
 
 
 def swap_of(transaction: Transaction, protocol: str | None = None) -> Swap | None:
@@ -146,7 +165,7 @@ def count_memos(
             has_memo = vault_memo_in(each.outputs) is not None
             plain += not any(output.script[:1] == b"\x6a" for output in each.outputs)
             writes_memos |= has_memo
-        elif (swap := swap_of(each)) and owner_script(each.outputs[swap.vout].script) == script:
+        elif swap := swap_of(each):
             has_memo, writes_memos = True, writes_memos or swap.protocol in WRITE_MEMOS
         else:
             continue

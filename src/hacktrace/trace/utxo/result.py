@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -25,6 +26,7 @@ from hacktrace.trace.model import (
     Trace,
     WorkedExample,
     lazy,
+    totals_by_service,
 )
 from hacktrace.trace.settings import CONSERVING, Seeds, TracePlan, TraceSettings
 from hacktrace.trace.utxo.arithmetic import worked_example
@@ -235,12 +237,24 @@ class ChainTrace(Trace):
 
     @lazy
     def suggested_seeds(self) -> pl.DataFrame:
-        """`txid`, `vout`, `address` and `value` of the other coins in a pool that spends a seed,
-        which may be loot that the seeds missed."""
         evidence, pooled = self.evidence, self.tables.stopped.filter(fate="pooled", hops=0)
         inputs = evidence.input_table(distinct(pooled["spender"].drop_nulls()))
         others = inputs.filter(~np.isin(inputs["output"], self.tables.numbers)).drop_nulls("parent")
-        return others.select(pl.lit(evidence.txids).gather("parent"), "vout", "address", "value")
+        return others.select(
+            pl.lit(evidence.txids).gather("parent"), "vout", "address", "value"
+        ).sort("value", descending=True, nulls_last=True, maintain_order=True)
+
+    @lazy
+    def services(self) -> pl.DataFrame:
+        return totals_by_service(self.tables.text(self.end_rows("services")))
+
+    @lazy
+    def payouts(self) -> dict[str, dict[str, Any]]:
+        with reading(self.name):
+            return {
+                txid: {"status": status, "paid_out": msgspec.json.decode(payouts)}
+                for txid, status, _, payouts in self.evidence.outcomes.iter_rows()
+            }
 
     def received_by(self, addresses: pl.Series) -> pl.DataFrame:
         owners = self.evidence.find_addresses(addresses.to_list())

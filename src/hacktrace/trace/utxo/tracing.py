@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -30,6 +31,7 @@ from hacktrace.trace.utxo.stops.beyond import BEYOND, ends_beyond
 from hacktrace.trace.utxo.stops.classify import find_stops
 from hacktrace.trace.utxo.tables import SEEDS
 from hacktrace.trace.utxo.targets import transaction_in
+lazy from hacktrace.ledger.midgard import Midgard
 lazy from hacktrace.trace.utxo.gather.indexed import gather_from_index
 lazy from hacktrace.trace.utxo.gather.remote import gather_by_asking
 
@@ -73,6 +75,43 @@ def trace_on_chain(
     *,
     simulated: bool,
     outcomes: pl.DataFrame = NO_OUTCOMES,
+    midgard: Midgard | None = None,
+) -> ChainTrace:
+    """What Midgard says can change where the trace stops, so it is then traced again."""
+    asked: set[str] = set()
+    while True:
+        trace = _trace(name, plan, ledger, labels, progress, simulated=simulated, outcomes=outcomes)
+        if (news := _ask(midgard, trace, asked)) is None:
+            return trace
+        outcomes = news
+
+
+def _ask(midgard: Midgard | None, trace: ChainTrace, asked: set[str]) -> pl.DataFrame | None:
+    """The outcomes with the answers about its swaps, or None if those hold nothing new."""
+    if midgard is None:
+        return None
+    known = trace.evidence.outcomes
+    txids = sorted(
+        {*trace.swaps["txid"]} - asked - {*known.filter(pl.col("status") != "pending")["txid"]}
+    )
+    asked.update(txids)
+    rows = [
+        (txid, found.status, found.protocol, msgspec.json.encode(found.paid_out).decode())
+        for txid, found in midgard.outcomes(txids).items()
+    ]
+    answers = pl.concat([pl.DataFrame(rows, known.schema, orient="row"), known])
+    return answers.unique("txid", keep="first").sort("txid") if rows else None
+
+
+def _trace(
+    name: str,
+    plan: TracePlan,
+    ledger: Ledger,
+    labels: Labels,
+    progress: Progress,
+    *,
+    simulated: bool,
+    outcomes: pl.DataFrame,
 ) -> ChainTrace:
     first_height, walked = 0, None
     if isinstance(ledger, Index):
@@ -114,8 +153,12 @@ def trace_again(before: ChainTrace, rerun: Rerun) -> ChainTrace:
             rerun.progress,
             simulated=simulated,
             outcomes=evidence.outcomes,
+            midgard=rerun.midgard,
         )
     files = {name: file for name, file in before.files.items() if name.startswith("evidence/")}
+    if (outcomes := _ask(rerun.midgard, before, set())) is not None:
+        evidence = replace(evidence, outcomes=outcomes)
+        files |= evidence_files(evidence, before.source)
     if labels is not None:
         evidence = replace(evidence, labels=evidence.relevant_labels(labels))
         files |= evidence_files(evidence, replace(before.source, labelled=bool(labels)))

@@ -142,7 +142,7 @@ class _Survey:
         """Those that claim to pay back a swap among these."""
         index, swaps = self._index, self._engine.memos.swaps
         among = np.isin(index.transaction_of(list(swaps)), transactions)
-        scripts = [refund_script(each.txid) for each in compress(swaps.values(), among)]
+        scripts = [*map(refund_script, {each.txid for each in compress(swaps.values(), among)})]
         return distinct(
             index.transaction_of(index.outputs_of(index.find_owners(scripts), _MOST_REFUNDS))
         )

@@ -93,7 +93,7 @@ class _Gathering:
         """A refund goes to the swap's first input. Returns whether any was found."""
         known, reached = len(self._refunds), {*traced["output"]}
         for output, graded in engine.swaps.items():
-            txid, swap, _, sender = engine.memos.swaps[output]
+            txid, swap, _, sender, _ = engine.memos.swaps[output]
             is_open = graded.grade != POSSIBLE and swap.protocol in WRITE_MEMOS
             if not (is_open and output in reached and sender) or txid in self._asked_refund:
                 continue
