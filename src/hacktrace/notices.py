@@ -17,7 +17,7 @@ asset cookie currency date_order decimal_mark encoding esplora exits explorer fo
 index labelled labels ledger max_hops max_transactions name network opening_balances out
 overwrite policy scheduler seed services sheet since sources table time_unit time_zone to_height
 transactions unit all_payments
-category decimals statement_of
+category decimals statement_of unmatched
 """
 _SETTING = re.compile(r"`([a-z_]+)(?:=([^`]*))?`")
 _OPTIONS = {

@@ -105,6 +105,9 @@ def import_case(
     a case of the same theft with less than it holds raises an error, unless `force`.
     """
     paths = [Path(file) for file in one_or_more(files)]
+    named = load.case_name(paths[0]) if paths else ""
+    if len(paths) == 1 and not load.is_stored(paths[0]):
+        paths, options = load.files_and_options(paths[0], options)
     check_destination(out, load.input_files(options, *paths), overwrite=overwrite)
     labels = load.named_labels(options, stored=True)
     if stored := [path for path in paths if load.is_stored(path)]:
@@ -112,7 +115,7 @@ def import_case(
             f"{stored[0]} is a case, not a file of transfers. Give the files that it was made "
             "from, along with the new ones, and name the case with `out` and `overwrite`."
         )
-    name = Path(out).resolve().name if out else load.case_name(paths[0]) if paths else ""
+    name = Path(out).resolve().name if out else named
     imported = load.labelled(load.read_subnetwork(name, paths, options), labels)
     trace = ImportedTrace.of(imported)
     trace = ImportedTrace.of(imported, trace.labels_met(labels))

@@ -10,6 +10,7 @@ import typer
 from hacktrace.cli.options import Force, Json, Overwrite
 from hacktrace.cli.output import notice, print_json, say, say_table
 from hacktrace.cli.reading import with_reading
+from hacktrace.notices import as_options
 from hacktrace.tables.options import ReadingOptions
 from hacktrace.wording import PLACES, counted, moment
 lazy from hacktrace.case.tracing import import_case
@@ -91,7 +92,7 @@ def _say_totals(file: FileReading) -> None:
     for left in file.left_out:
         unknown = f" of {left.unit}" if left.unit else ""
         value = unknown if left.value is None else f", {left.value:,f} {left.unit}".rstrip()
-        say(f"  Left out: {counted(left.rows, 'row')}{value}. {left.reason}")
+        say(f"  Left out: {counted(left.rows, 'row')}{value}. {as_options(left.reason)}")
 
 
 def _say_likely_sources(likely: Sequence[dict[str, Any]]) -> None:

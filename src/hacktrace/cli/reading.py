@@ -8,7 +8,16 @@ from typing import Annotated, Any
 
 import typer
 
-from hacktrace.tables.options import DateOrder, DecimalMark, Dialect, ReadingOptions, TimeUnit
+from hacktrace.tables.options import (
+    DateOrder,
+    DecimalMark,
+    Dialect,
+    ReadingOptions,
+    TimeUnit,
+    Unmatched,
+)
+
+_ALSO_CALLED = {"from": "sender", "to": "receiver", "value": "amount", "status": "failed"}
 
 
 def _dialect(
@@ -16,7 +25,9 @@ def _dialect(
         list[str] | None,
         typer.Option(
             metavar="WHAT=HEADER",
-            help="The column of the time, sender, receiver, amount, txid or asset. Repeatable.",
+            help="The column of the time, sender, receiver, amount, txid, asset or status; of a "
+            "statement's counterparty, owner, debit, credit, direction or running_balance; of an "
+            "account and its balance; of a price; or of a seed or vout. Repeatable.",
         ),
     ] = None,
     unit: Annotated[
@@ -48,6 +59,10 @@ def _dialect(
         list[str] | None,
         typer.Option(metavar="[FILE=]NAME", help="Whose statement a file is. Repeatable."),
     ] = None,
+    unmatched: Annotated[
+        Unmatched | None,
+        typer.Option(help="Whose rows count where two statements disagree about a payment."),
+    ] = None,
     decimal_mark: Annotated[
         DecimalMark | None, typer.Option(help="What starts the decimals, if 1,234 is ambiguous.")
     ] = None,
@@ -72,18 +87,18 @@ def _dialect(
         str, typer.Option(metavar="NAME", help="Of text files, such as cp1252 or utf-16.")
     ] = "utf-8",
 ) -> Dialect:
-    columns = {}
+    columns: dict[str, str] = {}
     for choice in column or ():
         key, _, header = choice.partition("=")
         if not header:
             raise typer.BadParameter("write it like amount=Value_in_USD.", param_hint="--column")
         key = key.strip().lower()
-        columns[{"from": "sender", "to": "receiver", "value": "amount"}.get(key, key)] = header
+        key = _ALSO_CALLED.get(key, key)
+        columns[key] = f"{columns[key]}|{header}" if columns.get(key, header) != header else header
     times = date_order, time_zone, time_unit
     judged = count_state or (), skip_state or (), ignore_column or ()
-    return Dialect(
-        encoding, sheet, columns, unit, asset, decimal_mark, *times, decimals, statement_of, *judged
-    )
+    written = encoding, sheet, columns, unit, asset, decimal_mark
+    return Dialect(*written, *times, decimals, statement_of, *judged, unmatched)
 
 
 def _reading(

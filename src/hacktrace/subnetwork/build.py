@@ -54,7 +54,7 @@ def build_subnetwork(
     if not (nodes["role"] == Role.SOURCE.value).any():
         is_wallet = nodes["role"] == Role.WALLET.value
         guessed, doubts = guess_sources(name, unit, names, is_wallet, numbered)
-        nodes = _assign(nodes, guessed, Role.SOURCE, "sends and never receives")
+        nodes = _assign(nodes, guessed, Role.SOURCE, "sends money of its own")
         notices += doubts
     return Subnetwork(name, unit, nodes, numbered, notices=tuple(notices))
 

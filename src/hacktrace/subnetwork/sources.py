@@ -28,7 +28,10 @@ class UnclearSources(InputError):
 def guess_sources(
     name: str, unit: Unit, names: pl.Series, is_wallet: pl.Series, transfers: pl.DataFrame
 ) -> tuple[pl.Series, list[Notice]]:
-    """The wallets that send and never receive, unless others too send mostly their own money."""
+    """The wallets that send and never receive, unless others too send mostly their own money.
+
+    If there are none, the one wallet that does, unless the others' own money comes to much.
+    """
     real = (pl.col("amount") > 0) & pl.col("sender").ne_missing(pl.col("receiver"))
     rows = transfers.select(
         pl.col("time").cast(pl.Int64),
@@ -54,6 +57,8 @@ def guess_sources(
         notices += [Notice("sources_in_doubt", count=int(doubtful.sum()))] * bool(doubtful.any())
         return pl.Series(only_sends), notices
     candidates = np.flatnonzero(only_sends | doubtful)
+    if len(candidates) == 1 and own[~doubtful].sum() <= _TOLERATED * own[doubtful].sum():
+        return pl.Series(doubtful), [Notice("sources_guessed", count=1)]
     likely = _own_amounts(names, transfers.filter(real), candidates.tolist())
     exact = {node: unit.decimal(amount) for node, amount in likely.items()}
     raise UnclearSources(_question(name, unit, likely), exact)

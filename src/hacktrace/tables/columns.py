@@ -62,9 +62,31 @@ def remark(name: str) -> str:
 
 def count_known(row: Sequence[str], columns: Sequence[Column], chosen: Mapping[str, str]) -> int:
     """How much this row looks like the header."""
-    named = {squeeze(name) for name in chosen.values()}
+    named = {squeeze(name) for names in chosen.values() for name in (names, *names.split("|"))}
     known = {at for at, name in enumerate(row) if named and squeeze(name) in named}
     return len(known.union(*(column.fits(row) for column in columns)))
+
+
+def choices_met(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:
+    """The choices that this header has. One such as `A|B` names the first that is there."""
+    found = set(map(squeeze, header))
+    return {
+        key: name
+        for key, names in chosen.items()
+        for name in (*reversed(names.split("|")), names)
+        if squeeze(name) in found
+    }
+
+
+def require_choices(files: str, header: Sequence[str], chosen: Mapping[str, str]) -> None:
+    """`header` holds the headers of all the files."""
+    for key, names in chosen.items():
+        for name in [names] if names in header else names.split("|"):
+            if not choices_met(header, {key: name}):
+                raise InputError(
+                    f"{files}: `columns={key}={name}` names none of "
+                    f"{_listed([*dict.fromkeys(header)])}. Write the header as the file does."
+                )
 
 
 def find_columns(

@@ -23,6 +23,7 @@ _MOST_TYPED = 50_000
 """Nobody types more names than this, so a larger file is spared the search for slips."""
 _CASELESS = r"(?i)^(?:0x[0-9a-f]+|[0-9a-f]{40})$|^(?-i:(?:BC|TB|BCRT)1[0-9A-Z]{11,87})$"
 _AS_A_NUMBER = r"^[0-9]+\.0$|^[1-9][0-9]{0,2}(?:,[0-9]{3})+$"
+_SPACED_IBAN = r"^[A-Z]{2}[0-9]{2}(?:\s?[A-Z0-9]){4,12}\s?[0-9]{2}(?:\s?[A-Z0-9]){5,18}$"
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
 _HEX = r"^0[xX][0-9a-fA-F]+$"
 _LOWER_CASE = r"^[0-9a-z_:-]+$"
@@ -30,7 +31,10 @@ _BASE58 = r"^[13][0-9a-zA-Z]{25,34}$"
 _ADDRESS = "(?:0x[0-9a-fA-F]{40}|(?i:bc|tb|bcrt)1[0-9a-zA-Z]{11,87}|[123mnT][0-9a-zA-Z]{25,34})"
 _SEVERAL = rf"[^0-9][,;|\n]|[,;|\n][^0-9]|[;|\n]|{_ADDRESS}[ ,/]+{_ADDRESS}"
 _BETWEEN = rf"""[ '"]*(?:^[\[{{]|[,;|\r\n]|[\]}}]$)[ '"]*|[ /]+({_ADDRESS})"""
-_ODD = r"[^ -~\xa1-\u024f]|[,;|]|^[ 0-9]| $|^$|^[0-9a-fA-F]{40}$|^(?:BC|TB|BCRT)1|[0-9a-zA-Z]{26}"
+_ODD = (
+    r"[^ -~\xa1-\u024f]|[,;|]|^[ 0-9]| $|^$|^[0-9a-fA-F]{40}$|^(?:BC|TB|BCRT)1|[0-9a-zA-Z]{26}"
+    r"|^[A-Z]{2}[0-9]{2}[0-9A-Z]* "
+)
 """What could need respelling, or be a list. Names seldom do."""
 _FIRST_CELL = re.compile(r'^"[^"]*"|^(?!sep=)[^,;\t]*')
 
@@ -50,6 +54,8 @@ def node_names(names: pl.Series) -> pl.Series:
         .then(name.str.to_lowercase())
         .when(name.str.contains(_AS_A_NUMBER))
         .then(name.str.replace_all(r",|\.0$", ""))
+        .when(name.str.contains(_SPACED_IBAN))
+        .then(name.str.replace_all(r"\s", ""))
         .otherwise(name.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True))
     )
     return tidy(names).to_frame("name").select(spelled).to_series().alias(names.name)

@@ -7,6 +7,7 @@ from typing import Literal
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
+Unmatched = Literal["payer", "payee", "both"]
 TimeUnit = Literal["seconds", "milliseconds", "hours", "days", "excel"]
 
 
@@ -22,7 +23,9 @@ class Dialect:
     encoding: str = "utf-8"
     sheet: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Headers by what they hold, such as `{"amount": "Value_in_USD"}`."""
+    """Headers by what they hold, such as `{"amount": "Value_in_USD"}`.
+
+    In files of transfers a choice applies where the header exists, and `A|B` names either."""
     unit: str | None = None
     """What the amounts count. It names them and converts nothing."""
     asset: str | None = None
@@ -43,6 +46,8 @@ class Dialect:
     """States of rows to leave out, written in the same way."""
     ignored_columns: Sequence[str] = ()
     """Headers of columns that say nothing about the transfers, whatever their values suggest."""
+    unmatched: Unmatched | None = None
+    """Whose rows count where the statements of payer and payee disagree about a payment."""
 
     def __post_init__(self) -> None:
         for name in ("counted_states", "skipped_states", "ignored_columns"):

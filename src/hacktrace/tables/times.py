@@ -25,6 +25,7 @@ TIME_NAMES = (
     f"{_EVENT}time{_ZONE}",
     DATE_NAME,
     "(created|executed|confirmed|blocksigned)(at)?|(sent|occurred)at|valuedate|when|day|step|datum",
+    "completeddate(utc)?|datecompleted(utc)?|buchungs(tag|datum)",
 )
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ERA = [datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1900, 2200)]
@@ -178,7 +179,8 @@ def _from_local(table: Table, key: str, local: pl.Series) -> pl.Series:
 def _by_column(table: Table, key: str, local: pl.Series) -> pl.Series:
     cells = table.text("time_zone").fill_null("")
     written = cells.filter(local.is_not_null()).unique(maintain_order=True)
-    zones = {cell: zone_named(cell) for cell in written}
+    in_hours = "offset" in table.headers["time_zone"].lower()
+    zones = {cell: zone_named(cell, in_hours=in_hours) for cell in written}
     unclear = [cell for cell, zone in zones.items() if zone is None]
     if unclear and (len(unclear) > 1 or not table.dialect.time_zone):
         cure = (

@@ -28,12 +28,39 @@ UTC = "+00:00"
 ABBREVIATIONS = {name for name in _CLEAR if _CLEAR[name] != UTC} | {"IST", "CST", "BST", "AST"}
 """Of zones other than UTC. The last four each stand for several."""
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+])(?:([01]?\d)(?::([0-5]\d))?|([01]\d)([0-5]\d))")
+_HOURS = re.compile(r"([-+]?)(1[0-4]|0?\d)(?:\.(0+|50?|75))?")
+_MINUTES = {"5": "30", "50": "30", "75": "45"}
+_WINDOWS = re.compile(r"\((?:UTC|GMT)(?: ?[-+]\d\d:\d\d)?\) *(.+)")
+_WINDOWS_PLACES = {
+    "Eastern Time (US & Canada)": "America/New_York",
+    "Central Time (US & Canada)": "America/Chicago",
+    "Mountain Time (US & Canada)": "America/Denver",
+    "Pacific Time (US & Canada)": "America/Los_Angeles",
+    "Atlantic Time (Canada)": "America/Halifax",
+    "Alaska": "America/Anchorage",
+    "Arizona": "America/Phoenix",
+    "Hawaii": "Pacific/Honolulu",
+    "Coordinated Universal Time": "UTC",
+}
+_CONTINENTS = ("Europe", "Asia", "America", "Africa", "Australia", "Pacific")
 _REGION = re.compile(r"[A-Z][A-Za-z]+(/[A-Za-z_+\d-]+){1,2}")
 
 
 @lru_cache(maxsize=1024)
-def zone_named(cell: str) -> str | None:
-    """An offset such as `+02:00`, or a region. None if the cell does not name exactly one zone."""
+def zone_named(cell: str, *, in_hours: bool = False) -> str | None:
+    """An offset such as `+02:00`, or a region. None if the cell does not name exactly one zone.
+
+    A bare number is an offset only `in_hours`.
+    """
+    if in_hours and (found := _HOURS.fullmatch(cell)):
+        cell = f"{found[1] or '+'}{found[2]}:{_MINUTES.get(found[3], '00')}"
+    if found := _WINDOWS.fullmatch(cell):
+        # The offset in such a name is that of winter, so only the place will do.
+        cities = [city.replace(" ", "_") for city in found[1].split(", ")]
+        places = [f"{continent}/{city}" for city in cities for continent in _CONTINENTS]
+        return next(
+            filter(None, map(zone_named, [_WINDOWS_PLACES.get(found[1], ""), *places])), None
+        )
     if found := _OFFSET.fullmatch(cell.upper()):
         hours, minutes = int(found[2] or found[4]), int(found[3] or found[5] or 0)
         return f"{found[1]}{hours:02}:{minutes:02}" if hours or minutes else UTC

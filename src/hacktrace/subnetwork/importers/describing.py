@@ -23,6 +23,7 @@ _READ_AS = {
     "destination": "receiver",
     "funding": "sender",
     "other_zone": None,
+    "failed": "status",
 }
 _NO_UNIT = Unit("", 0)
 
@@ -47,9 +48,8 @@ def _use(table: Table, header: str, key: str | None) -> ColumnUse:
     if key is None or key.startswith(UNUSED):
         ignored = is_ignored(header, table.dialect)
         return ColumnUse(header, None, "ignored, as you asked" if ignored else None)
-    return ColumnUse(
-        header, _READ_AS.get(key, key.partition(":")[0]), table.remarks.get(key) or None
-    )
+    kind = key.partition(":")[0]
+    return ColumnUse(header, _READ_AS.get(kind, kind), table.remarks.get(key) or None)
 
 
 def _left_out(table: Table, layout: FileLayout, unit: str) -> Iterator[LeftOut]:

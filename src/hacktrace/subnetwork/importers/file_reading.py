@@ -8,7 +8,7 @@ from decimal import Decimal
 class ColumnUse:
     header: str
     read_as: str | None
-    """Such as `time`, `amount` or `failed`. None for one that cannot change the result."""
+    """Such as `time`, `amount` or `status`. None for one that cannot change the result."""
     remark: str | None = None
     """How its cells were taken, such as "18 decimals" or "Success counts; Failed does not"."""
 

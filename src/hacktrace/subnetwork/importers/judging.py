@@ -30,6 +30,10 @@ _ASSET_HEADER = re.compile(
 _ASSET_WORD = re.compile(f"{_ASSET}|symbol|ticker|contract|mint")
 _FEE_WORDS = {"fee", "fees", "gas", "commission"}
 _CHAIN_WORDS = {"chain", "blockchain", "network", "platform", "chainid"}
+_CHAIN = re.compile(
+    "(ethereum|eth|bsc|bnb|binance|polygon|arbitrum|optimism|base|avalanche|tron|solana|bitcoin)"
+    "(smart)?(chain|mainnet|one)?|[bet][re][cp]20"
+)
 _BESIDE_WORDS = {"price", "fiat", "quote", "native", "local", "spot", "home", "preferred"}
 _PLACE_WORDS = {"country", "nationality", "region", "city", "jurisdiction"}
 _TICKER = re.compile(r"[A-Z][A-Z\d.]{1,9}")
@@ -56,7 +60,7 @@ def judge_columns(table: Table, grid: Grid, layout: FileLayout) -> tuple[Table, 
         cells = grid.cells.to_series(at)
         if at in table.positions.values() or is_ignored(header, table.dialect):
             continue
-        if squeeze(header) in layout.harmless or not _could_matter(cells):
+        if squeeze(header) in layout.harmless or not could_matter(cells):
             continue
         if len(cells) != table.frame.height:
             cells = cells[table.rows - grid.first_row]
@@ -88,7 +92,7 @@ def _with_other_amount(table: Table, grid: Grid, layout: FileLayout) -> Table:
         return table
     for at in next(column for column in layout.columns if column.key == "amount").fits(grid.header):
         cells = grid.cells.to_series(at)
-        if unit_in_header(grid.header[at]) or not _could_matter(cells):
+        if unit_in_header(grid.header[at]) or not could_matter(cells):
             continue
         usual, chosen = (
             tidy(column).cast(pl.Float64, strict=False)
@@ -105,7 +109,7 @@ def _with_other_amount(table: Table, grid: Grid, layout: FileLayout) -> Table:
     return table
 
 
-def _could_matter(cells: pl.Series) -> bool:
+def could_matter(cells: pl.Series) -> bool:
     return not cells.dtype.is_nested() and cells.dtype not in (pl.Binary, pl.Duration, pl.Null)
 
 
@@ -133,6 +137,11 @@ def _kind(table: Table, grid: Grid, header: str, values: list[str]) -> str | Non
         return "other_zone"
     if _are_decimals(table, named, values):
         return "decimals"
+    chains = [value for value in values if _CHAIN.fullmatch(squeeze(value))]
+    if len(values) > 1 and (
+        named & {"chain", "blockchain", "chainid"} or (chains and named & _CHAIN_WORDS)
+    ):
+        return "asset"
     hinted = any(map(_ASSET_WORD.fullmatch, named))
     contracts = [value for value in values if _CONTRACT.fullmatch(value)]
     if 2 * len(contracts) >= len(values):

@@ -49,7 +49,9 @@ _USUAL = (
     Column("time", TIME_NAMES, required=False),
     Column("sender", _party(_FROM)),
     Column("receiver", _party(_TO)),
-    Column("amount", (_AMOUNT, f"(sent)?({KNOWN_UNIT})(sent)?", "(net|gross)amount")),
+    Column(
+        "amount", (_AMOUNT, f"(sent)?({KNOWN_UNIT})(sent)?", "(net|gross)amount", "gross|betrag")
+    ),
     *(Column(key, names, required=False) for key, names in _OPTIONAL.items()),
 )
 
@@ -72,6 +74,10 @@ class FileLayout:
     """Headers of columns that only look as if they mattered."""
     usual_decimals: bool = False
     """It covers no chain on which a known token has other decimals."""
+    whole_transactions: tuple[str, ...] = ()
+    """A row that fills these columns is a whole transaction, so its hash counts once."""
+    own_states: str = ""
+    """The headers of its own columns of states, which win over any that were added."""
 
     def counted_by(self, header: str) -> str | None:
         """A column that the user chooses need not count what the tool's own does."""
@@ -171,6 +177,7 @@ OWN = FileLayout(
 )
 USUAL = FileLayout("", (), _USUAL)
 _ACTOR = "sendingaddresslabel|fromactor"
+_API_STATES = "iserror|txreceiptstatus|errcode"
 _LAYOUTS = (
     OWN,
     FileLayout(
@@ -186,6 +193,9 @@ _LAYOUTS = (
         _etherscan_transactions,
         counts="whole",
         states={"0": True, "1": False},
+        harmless=("method",),
+        whole_transactions=("txnfee[a-z]*",),
+        own_states="status|errcode",
     ),
     FileLayout(
         "Etherscan API token transfers",
@@ -194,6 +204,8 @@ _LAYOUTS = (
         _etherscan_api,
         "ETH",
         "smallest",
+        whole_transactions=("nonce", "iserror"),
+        own_states=_API_STATES,
     ),
     FileLayout(
         "Etherscan token transfers",
@@ -209,6 +221,8 @@ _LAYOUTS = (
         _etherscan_api,
         "ETH",
         "smallest",
+        whole_transactions=("nonce", "iserror"),
+        own_states=_API_STATES,
     ),
     FileLayout(
         "Etherscan page",
@@ -216,6 +230,8 @@ _LAYOUTS = (
         _columns(amount="amount", txid="(parent)?transactionhash|txhash"),
         _etherscan,
         counts="whole",
+        harmless=("method",),
+        whole_transactions=("txnfee",),
     ),
     FileLayout(
         "GraphSense Pathfinder",

@@ -17,14 +17,17 @@ from hacktrace.subnetwork.importers.file_reading import FileReading, LeftOut
 from hacktrace.subnetwork.importers.matching import DAY, MINUTE, SECOND, time_step
 from hacktrace.subnetwork.importers.overlaps import Overlaps
 from hacktrace.subnetwork.importers.statements.joining import join_statements
+from hacktrace.subnetwork.importers.statements.parties import files_not_given
 from hacktrace.subnetwork.importers.transfers import (
     NoTransfers,
     Transfers,
+    file_choices,
     read_transfers,
     refuse_namesakes,
 )
 from hacktrace.tables.amounts import Amounts
-from hacktrace.tables.options import Dialect
+from hacktrace.tables.columns import require_choices
+from hacktrace.tables.options import Dialect, Unmatched
 
 _EXACT = Context(prec=60)
 _STEPS = {DAY: "day", MINUTE: "minute", SECOND: "second"}
@@ -54,18 +57,29 @@ def read_files(paths: Sequence[Path], dialect: Dialect, date: datetime | None) -
     if not parts:
         raise InputError(" ".join(map(str, empty)))
     refuse_namesakes(parts)
-    merged = merge_files(parts)
+    if len(paths) > 1:
+        readings = [
+            *(r for part in parts.values() for r in part.readings),
+            *(e.reading for e in empty),
+        ]
+        headers = [use.header for reading in readings for use in reading.columns]
+        require_choices(" and ".join(map(str, paths)), headers, file_choices(dialect))
+    merged = merge_files(parts, dialect.unmatched)
+    notices = [each for file in empty for each in file.notices]
+    notices += [
+        Notice("statement_of_unused", file=name) for name in files_not_given(paths, dialect)
+    ]
     read = replace(
         merged.transfers,
-        notices=merged.transfers.notices + tuple(each for file in empty for each in file.notices),
+        notices=merged.transfers.notices + tuple(notices),
         readings=merged.transfers.readings + tuple(file.reading for file in empty),
     )
     return replace(merged, transfers=read)
 
 
-def merge_files(files: Mapping[Path, Transfers]) -> Merged:
+def merge_files(files: Mapping[Path, Transfers], unmatched: Unmatched | None = None) -> Merged:
     """A transfer that is in several files counts as often as in the file that has it most."""
-    parts, overlaps = list(files.values()), Overlaps(list(files))
+    parts, overlaps = list(files.values()), Overlaps(list(files), unmatched)
     if len(parts) == 1 and not parts[0].statement:
         return Merged(parts[0])
     _check_kinds(files)
@@ -87,7 +101,9 @@ def merge_files(files: Mapping[Path, Transfers]) -> Merged:
     rows = _equally_exact(rows.sort("id"), overlaps)
     dropped = pl.concat(each["file", "amount"] for each in [rows.clear(), *overlaps.dropped])
     both_sides = sum(
-        n.fields["count"] for n in overlaps.notices if n.code == "seen_from_both_sides"
+        n.fields["count"]
+        for n in overlaps.notices
+        if n.code in ("seen_from_both_sides", "unmatched_left_out")
     )
     shared = [Notice("shared_rows", count=dropped.height - both_sides)]
     details = [part.details for part in parts if part.details is not None]
@@ -117,12 +133,6 @@ def _check_kinds(files: Mapping[Path, Transfers]) -> None:
         raise InputError(
             "An exported trace holds stolen parts, which cannot be merged with other transfers. "
             "Import it alone."
-        )
-    unmet = [part.statement.unmet_choices for part in files.values() if part.statement]
-    if len(unmet) == len(files) and (nowhere := sorted(frozenset.intersection(*unmet))):
-        raise InputError(
-            f"`columns={nowhere[0]}` names no column of {' or '.join(map(str, files))}. Write the "
-            "header as the file does."
         )
     alike = [p for p, part in files.items() if part.statement and part.statement.named_in_general]
     if len(alike) > 1:
@@ -255,12 +265,13 @@ def _in_one_currency(files: Mapping[Path, Transfers]) -> list[Unit]:
         units = [Unit(coin_of(u.name).name, u.decimals + coin_of(u.name).decimals) for u in units]
     contracts = {part.contract for part in files.values() if part.contract}
     if len({unit.name for unit in units}) > 1 or len(contracts) > 1:
+        one = min(contracts) if len(contracts) > 1 else next(u.name for u in units if u.name)
         listed = ", ".join(
             f"{path} in {part.unit.name or 'no stated unit'} {part.contract}".rstrip()
             for path, part in files.items()
         )
         raise InputError(
             f"These amounts cannot be added up: {listed}. Import each asset as a case of its own, "
-            "or name a missing unit with `unit`."
+            f"such as with `asset={one}`, or name a missing unit with `unit`."
         )
     return units

@@ -18,6 +18,7 @@ from hacktrace.subnetwork.importers.matching import (
     unpaired,
     window,
 )
+from hacktrace.tables.options import Unmatched
 
 _HAS_ID = pl.col("key").is_not_null()
 _ZONES = 14 * 60 * MINUTE
@@ -34,6 +35,7 @@ class Overlaps:
     """
 
     paths: Sequence[Path]
+    unmatched: Unmatched | None = None
     notices: list[Notice] = field(default_factory=list)
     dropped: list[pl.DataFrame] = field(default_factory=list)
 

@@ -35,7 +35,9 @@ def unsigned(table: Table, amounts: Amounts) -> Amounts:
         cure = (
             f"If the signs are as {holder:.100} sees them, say so with `statement_of={holder:.100}`"
             if holder
-            else "Write it without its sign, with the node that paid as the sender"
+            else "If this is one account's statement, name the other party's column with "
+            "`columns=counterparty=HEADER`, and choose no sender or receiver. Otherwise write it "
+            "without its sign, with the node that paid as the sender"
         )
         table.refuse("amount", paid, f"is negative, which an amount here cannot be. {cure}")
     return Amounts(amounts.values.abs(), amounts.decimals, amounts.rounded)

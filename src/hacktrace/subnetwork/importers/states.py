@@ -37,9 +37,18 @@ _FAILED = (
     "void(ed)?|expired|aborted|unsuccessful|replaced|outofgas|outofenergy|fehlgeschlagen|"
     "storniert|abgelehnt"
 )
-_PENDING = "pending|unconfirmed|processing|queued|scheduled|inprogress|mempool|ausstehend"
+_PENDING = (
+    "pending|unconfirmed|processing|queued|scheduled|inprogress|mempool|ausstehend|vorgemerkt"
+)
 _UNCLEAR = "reversed|refunded|returned|bounced|onhold|delegatecall"
 """The money may have moved and come back, or not have moved."""
+_NO_PAYMENT = re.compile(
+    "(token|erc20|general)?(approval|approve|allowance|authori[sz]ation)|permit"
+)
+"""A kind of row that has an amount, but only allows a payment."""
+_KIND_WORDS = {"type", "kind", "event", "action", "operation", "activity", "category", "method"}
+_SUBJECT = re.compile("^(umsatz|zahlung|transaction|transfer|payment)(?=.)")
+"""As in "Payment pending", which is about the transfer under any header."""
 _YES, _NO = ("1", "true", "yes", "y", "t", "0x1"), ("0", "false", "no", "n", "f", "0x0")
 _BLANK = ("", "-", "--", "none", "null", "nan", "n/a", "na")
 
@@ -60,6 +69,18 @@ _FREE_TEXT = re.compile(
     "method|function|purpose|subject|details?|narrative"
 )
 _PERSON_WORDS = {"kyc", "marital", "employment", "verification"}
+_OTHER_STATUS = re.compile(
+    "(.*(account|acct|customer|client|user|member(ship)?)|(aml|fraud)?(alert|case|investigation)|sar)"
+    "(status|state)"
+)
+_REGIONS = re.compile(
+    "alabama|alaska|arizona|arkansas|california|colorado|connecticut|delaware|florida|georgia|"
+    "hawaii|idaho|illinois|indiana|iowa|kansas|kentucky|louisiana|maine|maryland|massachusetts|"
+    "michigan|minnesota|mississippi|missouri|montana|nebraska|nevada|ohio|oklahoma|oregon|"
+    "new(hampshire|jersey|mexico|york|southwales)|(north|south)(carolina|dakota)|pennsylvania|"
+    "rhodeisland|tennessee|texas|utah|vermont|(west)?virginia|washington|wisconsin|wyoming|"
+    "ontario|quebec|alberta|britishcolumbia|victoria|queensland|bavaria|maharashtra|karnataka"
+)
 _ADDRESS_WORDS = {"country", "city", "zip", "postcode", "street"}
 _NAMES_A_STATE = re.compile(f"{_DONE}|{_FAILED}|{_PENDING}|{_UNCLEAR}")
 
@@ -83,12 +104,15 @@ def holds_states(
     values = [value for value in values if not is_blank(value)]
     if _declared(header, dialect):
         return True
-    if not values or set(words(header)) & _PERSON_WORDS:
+    if not values or set(words(header)) & _PERSON_WORDS or _OTHER_STATUS.fullmatch(squeeze(header)):
         return False
-    named = [value for value in values if _NAMES_A_STATE.fullmatch(squeeze(value))]
+    if set(words(header)) & _KIND_WORDS and any(map(_is_no_payment, values)):
+        return True
+    named = [value for value in values if _NAMES_A_STATE.fullmatch(_bare(value))]
     if squeeze(header) == "state" and not named and not are_flags(values):
         # A state is also a part of a country.
         in_address = any(set(words(name)) & _ADDRESS_WORDS for name in neighbours)
+        in_address |= any(_REGIONS.fullmatch(squeeze(value)) for value in values)
         return not in_address and not all(re.fullmatch("[A-Z]{2}", value) for value in values)
     if _is_plain(header) or "status" in words(header):
         return True
@@ -99,9 +123,18 @@ def holds_states(
     return bool(named) or any(map(_mentions_failure, values))
 
 
+def _bare(value: str) -> str:
+    return _SUBJECT.sub("", squeeze(value))
+
+
+def _is_no_payment(value: str) -> bool:
+    return bool(_NO_PAYMENT.fullmatch(squeeze(value)))
+
+
 def _mentions_failure(value: str) -> bool:
     return any(
-        re.fullmatch(f"{_FAILED}|{_UNCLEAR}", word) for word in (squeeze(value), *words(value))
+        re.fullmatch(f"{_FAILED}|{_UNCLEAR}|pending|vorgemerkt", word)
+        for word in (squeeze(value), *words(value))
     )
 
 
@@ -109,18 +142,25 @@ def keep_completed(table: Table, layout: FileLayout) -> Table:
     """Leave out the rows that moved no money. A state that we do not know is a question."""
     drops: dict[State, pl.Series] = {}
     unused = dict.fromkeys(table.dialect.skipped_states)
+    columns = {}
     for key in [key for key in table.headers if key == "failed" or key.startswith(KEY)]:
         cells = table.frame[key].cast(pl.String)
         counts = dict(cells.drop_nulls().alias("cell").value_counts().sort("cell").iter_rows())
-        meanings = _meanings(table, key, counts, layout)
+        columns[key] = meanings = _meanings(table, key, counts, layout)
         if unknown := [value for value, state in meanings.items() if state is None]:
             raise _question(table, key, cells, unknown)
+    for key, meanings in columns.items():
+        if winner := _overruling(table, key, columns, layout):
+            table = table.noting("state_overruled", column=table.headers[key], other=winner)
+            table = table.remarking(key, f"passed over, since {winner} disagrees")
+            continue
+        cells = table.frame[key].cast(pl.String)
         table = table.remarking(key, _remark(meanings))
         for state in {state for state in meanings.values() if state and state is not State.DONE}:
             rows = cells.is_in([v for v in meanings if meanings[v] is state]).fill_null(False)
             drops[state] = drops[state] | rows if state in drops else rows
         for setting in table.dialect.skipped_states:
-            if _state_for(table.headers[key], setting) in {_spelled(cell) for cell in counts}:
+            if _state_for(table.headers[key], setting) in {_spelled(cell) for cell in meanings}:
                 unused.pop(setting, None)
     rows = table.rows
     for cause in [state for state in State if state in drops]:
@@ -130,11 +170,52 @@ def keep_completed(table: Table, layout: FileLayout) -> Table:
     return table
 
 
+def _overruling(
+    table: Table, key: str, columns: dict[str, dict[str, State | None]], layout: FileLayout
+) -> str | None:
+    """The layout's own column, if it says that rows succeeded which this one calls failed.
+
+    Any other such disagreement is a question.
+    """
+    header = table.headers[key]
+    if key == "failed" or re.fullmatch(layout.own_states, squeeze(header)):
+        return None
+
+    def rows(key: str, state: State) -> pl.Series:
+        values = [v for v, meant in columns[key].items() if meant is state and not is_blank(v)]
+        return table.frame[key].cast(pl.String).is_in(values).fill_null(False)
+
+    is_success_flag = _polarity(header) is True
+    for other in sorted(columns.keys() - {key}):
+        name = table.headers[other]
+        # A row without an error may yet be cancelled, and a failed one may be confirmed.
+        if not _is_plain(name) or re.search("confirm|mined|final|processed", squeeze(name)):
+            continue
+        if _polarity(name) is False and not is_success_flag:
+            continue
+        clash = rows(key, State.FAILED) & rows(other, State.DONE)
+        if not clash.any():
+            continue
+        if is_success_flag and re.fullmatch(layout.own_states, squeeze(name)):
+            return name
+        table.refuse(
+            key,
+            clash,
+            f"says that the transfer failed, but the column {name!r} does not. Pass over the one "
+            f"that is about something else, with `ignored_columns={header}` or "
+            f"`ignored_columns={name}`",
+        )
+    return None
+
+
 def _meanings(
     table: Table, key: str, counts: dict[str, int], layout: FileLayout
 ) -> dict[str, State | None]:
     header = table.headers[key]
     declared, plain = _declared(header, table.dialect), key == "failed" or _is_plain(header)
+    plain |= all(
+        _bare(value) != squeeze(value) and _word(value) for value in counts if not is_blank(value)
+    )
     polarity = _polarity(header)
     if polarity is None and _STATUS.fullmatch(squeeze(header)):
         polarity = _status_polarity(header, counts)
@@ -156,7 +237,7 @@ def _meanings(
             state = None if polarity is None else _flag(header, (spelled in _YES) == polarity)
         elif error_texts:
             state = _word(value) or State.FAILED
-        elif all_states or _word(value) or _mentions_failure(value):
+        elif all_states or _word(value) or _mentions_failure(value) or _is_no_payment(value):
             state = _word(value)
         else:
             return State.DONE
@@ -174,12 +255,12 @@ def _flag(header: str, done: bool) -> State:
 
 def _word(value: str) -> State | None:
     """A failure may go on to give its cause, as in `Error(0)` or `Failed: out of gas`."""
-    whole = squeeze(value)
+    whole = _bare(value)
     if re.fullmatch(f"{_DONE}|{_ALSO_DONE}", whole):
         return State.DONE
     if re.fullmatch(_PENDING, whole):
         return State.PENDING
-    first = squeeze(re.split(r"[:(,;]| - ", value)[0])
+    first = _bare(re.split(r"[:(,;]| - ", value)[0])
     return State.FAILED if re.fullmatch(_FAILED, first) else None
 
 

@@ -21,12 +21,13 @@ from hacktrace.subnetwork.importers.describing import describe
 from hacktrace.subnetwork.importers.file_reading import FileReading
 from hacktrace.subnetwork.importers.judging import UNUSED, heeded, judge_columns
 from hacktrace.subnetwork.importers.layouts import OWN, USUAL, FileLayout, recognise
+from hacktrace.subnetwork.importers.repeats import without_relistings
 from hacktrace.subnetwork.importers.scale import read_whole_units
 from hacktrace.subnetwork.importers.statements import reading as statements
 from hacktrace.subnetwork.importers.states import keep_completed
 from hacktrace.subnetwork.model import TRANSFER_SCHEMA, Subnetwork
 from hacktrace.tables.amounts import Amounts, read_amounts
-from hacktrace.tables.columns import missing_column
+from hacktrace.tables.columns import choices_met, missing_column, require_choices
 from hacktrace.tables.grid import EmptyFile, Grid, repeated
 from hacktrace.tables.names import read_nodes
 from hacktrace.tables.options import PLAIN, Dialect
@@ -67,7 +68,7 @@ def read_transfers(
     path: Path, dialect: Dialect = PLAIN, *, date: datetime | None = None, alone: bool = True
 ) -> Transfers:
     """`date` is the time of every transfer in a file with no times, and day 0 of day numbers."""
-    table, layout, grid = _read_columns(path, dialect, dated=date is not None)
+    table, layout, grid = _read_columns(path, dialect, dated=date is not None, alone=alone)
     if layout is OWN:
         return _read_own(table, grid)
     table, rivals = judge_columns(table, grid, layout)
@@ -83,11 +84,17 @@ def read_transfers(
     table, unit, values = _in_unit(table, amounts, Unit(unit_name, fewest_decimals(unit_name)))
     table, times = _read_times(table, date)
     rows = _rows(times, *_read_parties(table), values, table.text("txid"))
-    table = _noting_doubts(table, rows)
+    table, rows = without_relistings(table, rows, grid, layout)
+    table = _noting_short_names(table, rows)
     contract = "" if unit.name in FIAT else str(table.text("contract").first() or "").lower()
-    readings = (describe(table, grid.header, layout, unit, values),)
+    readings = (describe(table, grid.header, layout, unit, rows["amount"]),)
     read = Transfers(unit, rows, _read_labels(table, rows), table.notices, None, contract, readings)
     return statements.completed(read, grid, table.rows)
+
+
+def file_choices(dialect: Dialect) -> dict[str, str]:
+    """The choices of columns that are about files of transfers."""
+    return {key: header for key, header in dialect.columns.items() if key not in _BALANCE_KEYS}
 
 
 def refuse_namesakes(files: Mapping[Path, Transfers]) -> None:
@@ -109,25 +116,37 @@ def transfers_of(subnetwork: Subnetwork) -> Transfers:
     return Transfers(subnetwork.unit, rows, subnetwork.nodes, description=description)
 
 
-def _read_columns(path: Path, dialect: Dialect, *, dated: bool) -> tuple[Table, FileLayout, Grid]:
+def _read_columns(
+    path: Path, dialect: Dialect, *, dated: bool, alone: bool
+) -> tuple[Table, FileLayout, Grid]:
     try:
         grid = read_grid(path, read_bytes(path), (*USUAL.columns, *statements.COLUMNS), dialect)
     except EmptyFile as error:
         reading = FileReading(path.name, None, (), 0, Decimal(0), "")
         raise NoTransfers(str(error), reading) from error
-    grid = statements.as_transfers(path, grid, dialect) or grid
-    layout, header = recognise(grid.header)
+    layout, written = recognise(grid.header)
     keys = [column.key for column in layout.columns]
     if unknown := sorted(
-        dialect.columns.keys() - {*keys, *_BALANCE_KEYS, *(c.key for c in statements.COLUMNS)}
+        file_choices(dialect).keys() - {*keys, *(c.key for c in statements.COLUMNS)}
     ):
         raise InputError(f"`columns` cannot name {unknown[0]!r}, only {', '.join(keys)}.")
+    if alone:
+        require_choices(str(path), written, file_choices(dialect))
+    # Among several files, a choice may be meant for another.
+    dialect = replace(dialect, columns=choices_met(written, dialect.columns))
+    grid = statements.as_transfers(path, grid, dialect) or grid
+    layout, header = recognise(grid.header)
+    for side in layout.columns:
+        unnamed = side.key in ("sender", "receiver") and side.key not in dialect.columns
+        if unnamed and not side.fits(header):
+            advice = ", or in a statement the other party's with `columns=counterparty=HEADER`"
+            raise missing_column(path, written, side.key, advice)
     table = pick_columns(
         path, replace(grid, header=heeded(header, dialect)), layout.columns, dialect
     )
     if "time" not in table and not dated:
         advice = ", or give all its transfers one time with `declared_date`"
-        raise missing_column(path, header, "time", advice)
+        raise missing_column(path, written, "time", advice)
     return table, layout, replace(grid, header=header)
 
 
@@ -194,12 +213,7 @@ def _read_parties(table: Table) -> tuple[pl.Series, pl.Series]:
     return sender, receiver.set(table.frame["fee"], None)
 
 
-def _noting_doubts(table: Table, rows: pl.DataFrame) -> Table:
-    # Hashes are much quicker to compare than rows, and rule out nearly all of them.
-    sketch = rows["time"].cast(pl.Int64).hash() ^ rows["receiver"].hash()
-    alike = rows.filter(sketch.is_duplicated())
-    if repeats := alike.height and alike.height - alike.n_unique():
-        table = table.noting("repeated_rows", count=repeats)
+def _noting_short_names(table: Table, rows: pl.DataFrame) -> Table:
     if (short := rows["receiver"].head(10_000).str.contains(r"\w(\.\.\.|…)\w")).any():
         table = table.noting("shortened_names", row=table.rows[short.arg_true()[0]])
     return table

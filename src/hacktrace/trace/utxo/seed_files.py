@@ -246,7 +246,8 @@ def _in_table(table: Table) -> Iterator[Entry]:
         if not seed and txid and address and ":" not in txid:
             raise InputError(
                 f"{place}: it has a txid and an address but no vout, so it is unclear which is the "
-                f"seed. Add a vout column, or choose with `columns=seed={table.headers['txid']}`."
+                "seed. Add a column of vouts or of amounts. To take every output, even those that "
+                f"pay others, say `columns=seed={table.headers['txid']}`."
             )
         if text := seed or txid or address:
             yield Entry(text, place)

@@ -10,10 +10,8 @@ from hacktrace.errors import InputError
 from hacktrace.notices import Notice
 from hacktrace.subnetwork.importers.matching import DAY, PAYMENT, pair_up, side_by_side, unpaired
 from hacktrace.subnetwork.importers.overlaps import Overlaps
+from hacktrace.subnetwork.importers.statements.unmatched import ON_THE_WAY, settle_unmatched
 
-_DAYS_ON_THE_WAY = 5
-_ON_THE_WAY = (-(_DAYS_ON_THE_WAY + 1) * DAY + 1, 2 * DAY - 1)
-"""The time of paying less that of receiving. A bank may book a payment a day after it is made."""
 _OWNER = pl.when("pays").then("sender").otherwise("receiver")
 _TWO_OWNERS = pl.col("owner") != pl.col("owner_2")
 _CHANGE = pl.when("pays").then(0 - pl.col("amount")).otherwise("amount")
@@ -39,7 +37,19 @@ def join_statements(
     rows = rows.sort("tick", "place", "id")
     paid = rows.filter("pays").with_columns(sender_place="place")
     got = rows.filter(~pl.col("pays")).with_columns(receiver_place="place")
-    pairs = pair_up(paid, got, PAYMENT, _ON_THE_WAY)
+    pairs = pair_up(paid, got, PAYMENT, ON_THE_WAY)
+    _check_names(unpaired(paid, pairs["first"]), unpaired(got, pairs["second"]), spans, overlaps)
+    if pairs.height:
+        overlaps.dropped.append(rows.filter(pl.col("id").is_in(pairs["second"].implode())))
+        overlaps.notices.append(Notice("seen_from_both_sides", count=pairs.height))
+    further, dropped = settle_unmatched(paid, got, pairs, spans, overlaps)
+    overlaps.dropped.append(dropped)
+    if overlaps.unmatched == "payee":
+        # Each receipt gets a row of its own on the payer's side, which has the receipt's amount.
+        copies = side_by_side(further, paid, got).with_columns(id="second", amount="amount_2")
+        paid = pl.concat([unpaired(paid, dropped["id"]), copies.select(paid.columns)])
+        further = further.with_columns(first="second")
+    pairs = pl.concat([pairs, further])
     both = side_by_side(pairs, paid, got)
     as_received = pl.when(pl.lit(_booked_as_received(both, rows, overlaps)))
     paid = paid.with_columns(
@@ -54,11 +64,7 @@ def join_statements(
         ),
         "id",
     )
-    got = unpaired(got, pairs["second"])
-    if pairs.height:
-        overlaps.dropped.append(rows.filter(pl.col("id").is_in(pairs["second"].implode())))
-        overlaps.notices.append(Notice("seen_from_both_sides", count=pairs.height))
-    _check_names(unpaired(paid, pairs["first"]), got, spans, overlaps)
+    got = unpaired(got, pl.concat([pairs["second"], dropped["id"]]))
     return pl.concat([paid, got], how="diagonal").drop("owner"), openings
 
 
@@ -109,36 +115,15 @@ def _check_names(
     to_stranger = paid.filter(~pl.col("receiver").is_in(owners))
     from_stranger = got.filter(~pl.col("sender").is_in(owners))
     for side, ones, others in (("sender", to_stranger, got), ("receiver", paid, from_stranger)):
-        pairs = pair_up(ones, others, [side, "amount"], _ON_THE_WAY)
+        pairs = pair_up(ones, others, [side, "amount"], ON_THE_WAY)
         if (both := side_by_side(pairs, ones, others).filter(_TWO_OWNERS)).height:
             raise _named_twice(both.row(0, named=True), side, overlaps.paths)
-    pairs = pair_up(paid, got, PAYMENT, (-(2**62), 2**62))
-    both = side_by_side(pairs, paid, got)
-    if (both := _inside_both(both, spans)).height:
-        row = both.row(0, named=True)
-        raise InputError(
-            f"{_places(row, overlaps.paths)} show a payment from {row['sender']} to "
-            f"{row['receiver']} with the same amount, on {row['time'].date()} and "
-            f"{row['time_2'].date()}, and neither statement has the other's. If it is one payment, "
-            "give both rows the same date. If they are two, add the rows that are missing."
-        )
-    pairs = pair_up(to_stranger, from_stranger, ["amount"], _ON_THE_WAY)
+    pairs = pair_up(to_stranger, from_stranger, ["amount"], ON_THE_WAY)
     both = side_by_side(pairs, to_stranger, from_stranger)
     for row in both.filter(_TWO_OWNERS, pl.col("receiver") != pl.col("sender_2"))[:1].to_dicts():
         one, other = (overlaps.paths[row[key]].name for key in ("file", "file_2"))
         rows = {"row": row["row"], "other_row": row["row_2"]}
         overlaps.notices.append(Notice("names_may_differ", file=one, other_file=other, **rows))
-
-
-def _inside_both(both: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
-    """The pairs of which at least one row lies where the other party's statement should have it."""
-    near = (pl.col("tick") - pl.col("tick_2")).abs() <= 31 * DAY
-    covered = []
-    for party, tick in (("receiver", "tick"), ("sender", "tick_2")):
-        theirs = spans.select(pl.col("owner").alias(party), start="tick", last="last")
-        inside = pl.col(tick).is_between(pl.col("start"), pl.col("last") - _DAYS_ON_THE_WAY * DAY)
-        covered.append(both.filter(near).join(theirs, party).filter(inside))
-    return pl.concat(covered).sort("second")
 
 
 def _places(row: dict[str, int], paths: Sequence[Path]) -> str:

@@ -37,6 +37,7 @@ KIND = Column("direction", ("(transaction|entry)?type|side",))
 DESCRIPTION = Column(
     "description", ("(transaction)?(description|details|narrative|narration)|particulars", "memo")
 )
+FEE = Column("fees", (f"(total|transaction|bank)?(fees?|charges?)(amount)?{_UNIT}",))
 
 PAYS = "debit|dr?|db|dbit|out|outgoing|withdrawal|sen[td]|-|af"
 RECEIVES = "credit|cr?|crdt|in|incoming|deposit|received?|[+]|bij"
@@ -106,11 +107,22 @@ _LAYOUTS = (
         renamed={"Munt": "Currency"},
     ),
     StatementLayout(
+        "Sparkasse",
+        {"counterparty_name": "Beguenstigter/Zahlungspflichtiger", "amount": "Betrag"},
+        {"owner": "Auftragskonto", "counterparty": "Kontonummer/IBAN"},
+    ),
+    StatementLayout(
         "N26",
         {"counterparty": "Partner Iban", "counterparty_name": "Partner Name"},
         unused=("Original Amount", "Original Currency", "Exchange Rate"),
     ),
 )
+
+
+def one_sided(payer: str, payee: str) -> StatementLayout:
+    """A statement that has a column for each party and leaves the owner's blank, as Wise's does."""
+    columns = {"payer": payer, "counterparty": payee}
+    return StatementLayout(ANY_STATEMENT.name, columns, unused=("Exchange From", "Exchange To"))
 
 
 def statement_layout(header: Sequence[str]) -> StatementLayout:

@@ -1,6 +1,7 @@
 """Whose statement a file is, and who the other party of each row is."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,6 @@ _KIND = (
     "|money|bank|online|instant|faster|sepa|zelle|standing|order"
 )
 _DESCRIBED = rf"(?i)^(?:(?:{_KIND}) +){{0,3}}(?<way>from|to):? +(?<name>\S.*)$"
-_IBAN = r"[A-Z]{2}\d\d( ?[A-Z\d]{4})+( ?[A-Z\d]{1,3})?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,18 +73,26 @@ def read_owners(
 ) -> tuple[pl.Series, bool]:
     """Each row's account, and whether it rests on a name that was given for no file in particular.
 
-    A file that lists several accounts keeps them. Otherwise what the user says comes first.
+    What the user says comes first, and is refused for a file that plainly lists several accounts.
     """
     own, general = _given_names(table.path, table.dialect)
     name = given_owner(table.path, table.dialect)
     if "owner" in table and (owners := tidy(read_nodes(table, "owner"))).count():
-        is_plain = "owner" in table.dialect.columns or "owner" in layout.columns
+        is_plain = "owner" in {*table.dialect.columns, *layout.columns, *layout.optional}
         if owners.drop_nulls().n_unique() > 1:
-            if is_plain or not _follows(owners, parties):
+            header, several = table.headers["owner"], is_plain or not _follows(owners, parties)
+            if name and (several or node_names(pl.Series([name]))[0] in owners):
+                raise InputError(
+                    f"{table.path}: the column {header!r} holds several accounts, but "
+                    f"`statement_of` gives the file to {name}. Leave that out if they are the "
+                    "statement's own accounts, and give it with FILE=NAME for other files. If "
+                    f"they are the other party's, add `columns=counterparty={header}`. If all "
+                    f"rows are {name}'s, add `ignored_columns={header}`."
+                )
+            if several:
                 table.require("owner", owners, "names no account. Fill it in")
                 return owners, False
             if not name:
-                header = table.headers["owner"]
                 raise InputError(
                     f"{table.path}: the column {header!r} changes with the other party, so it "
                     f"could hold either party's account. Use `columns=owner={header}` if these "
@@ -109,21 +117,20 @@ def given_owner(path: Path, dialect: Dialect) -> str | None:
 
 
 def _follows(owners: pl.Series, parties: pl.Series) -> bool:
-    """Whether each party has one account, as if the column were about the party."""
+    """Whether parties and accounts go together, as if the column were about the party.
+
+    A party may have two accounts, and an account two spellings of its name.
+    """
     pairs = pl.DataFrame({"owner": owners, "party": parties}).drop_nulls().unique()
     deal_with_each_other = pairs["party"].is_in(pairs["owner"].implode()).any()
-    return pairs["party"].is_unique().all() and not deal_with_each_other
+    go_together = pairs["party"].is_unique().all() or 2 * pairs["owner"].n_unique() > pairs.height
+    return go_together and not deal_with_each_other
 
 
 def _given_names(path: Path, dialect: Dialect) -> tuple[str | None, str | None]:
     """The owner that was given for this file, and the one that was given for any file."""
     given = [str(each).rpartition("=") for each in one_or_more(dialect.statement_of or ())]
-    whole = path.resolve()
-    own = {
-        name.strip()
-        for file, _, name in given
-        if file and (Path(file).resolve() == whole or _ends_with(whole, file) or file == path.name)
-    }
+    own = {name.strip() for file, _, name in given if file and _names(file, path)}
     general = {name.strip() for file, _, name in given if not file}
     if len(own) > 1 or (not own and len(general) > 1):
         raise InputError(
@@ -133,10 +140,17 @@ def _given_names(path: Path, dialect: Dialect) -> tuple[str | None, str | None]:
     return min(own, default=None), min(general, default=None)
 
 
-def _ends_with(path: Path, file: str) -> bool:
-    """So that a case is refreshed alike from any folder."""
-    parts = [part for part in Path(file).parts if part != ".."]
-    return list(path.parts[-len(parts) :]) == parts
+def files_not_given(paths: Sequence[Path], dialect: Dialect) -> list[str]:
+    """The files that `statement_of` names, and that are none of these."""
+    files = (str(each).rpartition("=")[0] for each in one_or_more(dialect.statement_of or ()))
+    return [Path(f).name for f in files if f and not any(_names(f, path) for path in paths)]
+
+
+def _names(file: str, path: Path) -> bool:
+    """The end of a path is enough, so that a case is refreshed alike from any folder."""
+    whole, parts = path.resolve(), [part for part in Path(file).parts if part != ".."]
+    ends_so = list(whole.parts[-len(parts) :]) == parts
+    return ends_so or Path(file).resolve() == whole or file == path.name
 
 
 def _in_title(path: Path, grid: Grid, layout: StatementLayout, dialect: Dialect) -> str | None:
@@ -153,5 +167,4 @@ def _in_title(path: Path, grid: Grid, layout: StatementLayout, dialect: Dialect)
     if not found:
         return None
     best = min(found, key=lambda each: each.lastindex or 0)  # a number before a name
-    name = best[best.lastindex or 0].strip()
-    return name.replace(" ", "") if re.fullmatch(_IBAN, name) else name
+    return best[best.lastindex or 0].strip()

@@ -1,5 +1,7 @@
 """One account's statement as a table of transfers."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import log10
 from pathlib import Path
@@ -9,7 +11,6 @@ import polars as pl
 from hacktrace.errors import InputError
 from hacktrace.subnetwork.importers.file_reading import ColumnUse, FileReading
 from hacktrace.subnetwork.importers.judging import heeded
-from hacktrace.subnetwork.importers.layouts import USUAL
 from hacktrace.subnetwork.importers.statements import layouts as known
 from hacktrace.subnetwork.importers.statements.amounts import (
     Movements,
@@ -17,8 +18,14 @@ from hacktrace.subnetwork.importers.statements.amounts import (
     unsigned_error,
     without_sign,
 )
+from hacktrace.subnetwork.importers.statements.fees import with_fee_rows
 from hacktrace.subnetwork.importers.statements.parties import read_owners, read_parties
-from hacktrace.subnetwork.importers.statements.running_balance import follow_balance
+from hacktrace.subnetwork.importers.statements.recognising import (
+    kind_columns,
+    layout_of,
+    usual_column,
+)
+from hacktrace.subnetwork.importers.statements.running_balance import RunningBalance, follow_balance
 from hacktrace.tables.amounts import Amounts, read_amounts
 from hacktrace.tables.columns import Column, find_columns, missing_column, squeeze
 from hacktrace.tables.grid import Grid, repeated
@@ -45,12 +52,10 @@ class Statement:
     """Each `owner` whose `opening` and `closing` balance are known, in the transfers' unit."""
     named_in_general: bool
     """Its owner was given, but not for this file in particular."""
-    unmet_choices: frozenset[str]
-    """Each KEY=HEADER of `columns` that it lacks, which may be meant for another bank's file."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _StatementGrid(Grid):
+class StatementGrid(Grid):
     table: Table
     """The statement's own columns, and also `pays`, `fee`, `digits` and the settled `owner`."""
     layout: str
@@ -58,19 +63,14 @@ class _StatementGrid(Grid):
     """Each column of the file. One that is read as in any file of transfers has no use here."""
     assumed: bool
     named_in_general: bool
-    unmet_choices: frozenset[str]
 
 
 def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
     """The same rows with a sender, a receiver and an unsigned amount. None for any other table."""
     grid = replace(grid, header=heeded(grid.header, dialect))
-    layout = known.statement_layout(grid.header)
-    if layout is known.ANY_STATEMENT and not _is_statement(grid, dialect):
+    if (layout := layout_of(grid, dialect)) is None:
         return None
-    found, own = set(map(squeeze, grid.header)), {column.key for column in COLUMNS}
-    unmet = {k: v for k, v in dialect.columns.items() if k in own and squeeze(v) not in found}
-    met = {key: header for key, header in dialect.columns.items() if key not in unmet}
-    table, positions = _pick(path, grid, layout, replace(dialect, columns=met))
+    table, positions = _pick(path, grid, layout, dialect)
     table, moves = _rows_that_move(table)
     if table.frame.is_empty():  # it is then treated like any file without transfers
         header = ["Date", *_MADE[:2], dialect.columns.get("amount", "Amount")]
@@ -87,6 +87,7 @@ def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
     if assumed and "running_balance" not in table:
         raise unsigned_error(table)
     owners, in_general = read_owners(table, grid, layout, parties.names)
+    overruled = "owner" in table and table.text("owner").drop_nulls().n_unique() > owners.n_unique()
     if unnamed := parties.names.null_count():
         table = table.noting("parties_unnamed", count=unnamed)
     rows = pl.DataFrame({"pays": pays, "owner": owners, "party": parties.names}).with_columns(
@@ -95,7 +96,7 @@ def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
     made = _sides(rows).with_columns(moves.amounts.alias("amount"))
     unit = moves.unit or layout.unit
     amount = dialect.columns.get("amount") or (f"Amount ({unit})" if unit else "Amount")
-    if moves.header == table.headers.get("amount") and _usual("amount").fits([moves.header]):
+    if moves.header == table.headers.get("amount") and usual_column("amount").fits([moves.header]):
         amount = dialect.columns.get("amount") or moves.header  # it may say more than the unit
     unused = set(map(squeeze, layout.unused))
     left = [
@@ -103,9 +104,13 @@ def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
         for at, name in enumerate(grid.header)
         if at not in positions.values() and squeeze(name) not in unused
     ]
-    read_as = {at: key.replace("_", " ") for key, at in positions.items()}
+    read_as = {
+        at: key.replace("_", " ")
+        for key, at in positions.items()
+        if key not in ("fees", "owner" * overruled)
+    }
     table = replace(table, headers={**table.headers, "digits": moves.header})
-    return _StatementGrid(
+    return StatementGrid(
         [*(_usual_name(grid.header[at], layout) for at in left), *_MADE, amount],
         _in_their_rows(grid, left, table.rows, made),
         grid.first_row,
@@ -116,30 +121,28 @@ def as_transfers(path: Path, grid: Grid, dialect: Dialect) -> Grid | None:
         uses=tuple(ColumnUse(name, read_as.get(at)) for at, name in enumerate(grid.header)),
         assumed=assumed,
         named_in_general=in_general,
-        unmet_choices=frozenset(map("=".join, unmet.items())),
     )
 
 
 def completed(read: Transfers, grid: Grid, numbers: pl.Series) -> Transfers:
     """Add what a table of transfers cannot hold. `numbers` are those of the rows that were kept."""
-    if not isinstance(grid, _StatementGrid):
+    if not isinstance(grid, StatementGrid):
         return read
     table = grid.table.filter(grid.table.rows.is_in(numbers.implode()))
     rows = read.rows.with_columns(read.rows["receiver"].set(table.frame["fee"], None))
     places, ends, unit = repeated(None, rows.height, pl.UInt32), _ENDS.to_frame(), read.unit
+    fees, uses = None, grid.uses
     try:
-        changes = _changes(table)
+        changes = _changes(table, rows["time"])
     except InputError:  # the payments do not depend on it
         table, changes = table.noting("balance_unreadable"), None
     if changes:
-        amounts, balances = changes
-        running = follow_balance(
-            table.frame[ROW, "owner"].with_columns(
-                time=rows["time"],
-                change=_signed(amounts, table.frame["pays"]),
-                balance=balances,
-            )
-        )
+        amounts, running = changes[0], changes[1]
+        if running.broken_at is not None and "fees" in table:
+            with suppress(InputError):
+                net = _changes(table, rows["time"], "fees")
+                if net and net[1].broken_at is None:
+                    amounts, running, fees = net
         # The amounts may have been scaled since, as those in a coin's smallest unit are.
         finer = round(log10(int(amounts.sum()) / max(1, int(rows["amount"].sum()))))
         unit = replace(unit, decimals=unit.decimals + max(0, finer))
@@ -151,52 +154,21 @@ def completed(read: Transfers, grid: Grid, numbers: pl.Series) -> Transfers:
     if grid.assumed and ends.is_empty():
         raise unsigned_error(table)
     about = table.frame[ROW, "pays"].with_columns(place=places)
+    readings = read.readings
+    if fees is not None:
+        fees = Amounts(fees, 0).at(max(0, -finer))
+        rows, about = with_fee_rows(rows, about, table.frame["owner"], fees)
+        total = unit.decimal(int(rows["amount"].sum()))
+        readings = tuple(replace(each, rows=rows.height, value=total) for each in readings)
+        fee = ColumnUse(table.headers["fees"], "fee", "paid on top, as the balance shows")
+        uses = tuple(fee if use.header == fee.header else use for use in uses)
     return replace(
         read,
         unit=unit,
         rows=rows,
         notices=(*table.notices, *read.notices),
-        readings=tuple(_with_own_columns(reading, grid) for reading in read.readings),
-        statement=Statement(about, ends, grid.named_in_general, grid.unmet_choices),
-    )
-
-
-def _usual(key: str) -> Column:
-    return next(column for column in USUAL.columns if column.key == key)
-
-
-def _is_statement(grid: Grid, dialect: Dialect) -> bool:
-    """A table that names both parties never is. One that lacks a party must show other signs."""
-    chosen = dialect.columns.keys()
-    sides = [key in chosen or _usual(key).fits(grid.header) for key in ("sender", "receiver")]
-    names_party = squeeze(dialect.columns.get("counterparty", "")) in {
-        *map(squeeze, grid.header)
-    } - {""}
-    if chosen & {"sender", "receiver"} or all(sides):
-        return names_party and not chosen >= {"sender", "receiver"}
-    if chosen & {column.key for column in COLUMNS}:
-        return True
-    has = {column.key for column in COLUMNS if column.fits(grid.header)}
-    if has & {"counterparty", "counterparty_name", "direction"} or has >= {"debit", "credit"}:
-        return True
-    if not (known.NAME.fits(grid.header) or known.DESCRIPTION.fits(grid.header)):
-        return False
-    amounts = [grid.cells.to_series(at) for at in _usual("amount").fits(grid.header)]
-    signed = any(
-        tidy(cells).str.contains(r"^\D{0,4}[-−(]\D{0,4}\d").any()
-        for cells in amounts
-        if not cells.dtype.is_nested()
-    )
-    return bool(signed or dialect.statement_of or "running_balance" in has or _kind(grid))
-
-
-def _kind(grid: Grid) -> tuple[int, ...]:
-    """A column such as `Type` gives the direction if it holds a word for paying."""
-    return tuple(
-        at
-        for at in known.KIND.fits(grid.header)
-        if grid.cells.dtypes[at] == pl.String
-        and tidy(grid.cells.to_series(at)).str.contains(f"(?i)^({known.PAYS})$").any()
+        readings=tuple(_with_own_columns(reading, grid.layout, uses) for reading in readings),
+        statement=Statement(about, ends, grid.named_in_general),
     )
 
 
@@ -208,7 +180,11 @@ def _pick(
     chosen = {**layout.columns, **{k: v for k, v in layout.optional.items() if squeeze(v) in found}}
     taken = set(map(squeeze, dialect.columns.values()))
     chosen = {k: v for k, v in chosen.items() if squeeze(v) not in taken} | {**dialect.columns}
-    columns = [*COLUMNS, Column("payer", (), False), replace(_usual("amount"), required=False)]
+    columns = [
+        *COLUMNS,
+        Column("payer", (), False),
+        replace(usual_column("amount"), required=False),
+    ]
     positions = find_columns(path, grid.header, columns, chosen)
     # Beside `Amount`, a lone column such as `Deposit` is about something else.
     for key, other in (("debit", "credit"), ("credit", "debit")):
@@ -223,8 +199,11 @@ def _pick(
         name = replace(known.NAME, key="counterparty_name", required=False)
         positions |= find_columns(path, free, [name], {})
     if described := known.DESCRIPTION.fits(free):
-        positions["description"] = described[0]
-    if "amount" in positions and "direction" not in positions and (kinds := _kind(grid)):
+        # One bank's `Details` holds only DEBIT and CREDIT, beside a real description.
+        positions["description"] = max(described, key=lambda at: _telling(grid, at))
+    if "running_balance" in positions and (fees := known.FEE.fits(free)):
+        positions["fees"] = fees[0]
+    if "amount" in positions and "direction" not in positions and (kinds := kind_columns(grid)):
         amounts = tidy(grid.cells.to_series(positions["amount"]))
         if not amounts.str.contains(r"[-−–(]|(?i:\bdr)").any():
             positions["direction"] = kinds[0]
@@ -238,6 +217,12 @@ def _pick(
     key = next(key for key in money if key in positions)
     table = table.filter(table.text(key).ne_missing(headers[key]))  # a repeated header
     return replace(table, headers=headers, dialect=dialect), positions
+
+
+def _telling(grid: Grid, at: int) -> bool:
+    cells = grid.cells.to_series(at)
+    ways = f"(?i)^({known.PAYS}|{known.RECEIVES}|check|dslip)$"
+    return cells.dtype == pl.String and not tidy(cells).str.contains(ways).all()
 
 
 def _rows_that_move(table: Table) -> tuple[Table, Movements]:
@@ -274,7 +259,7 @@ def _sides(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _usual_name(name: str, layout: known.StatementLayout) -> str:
     """A column that is left over must not be taken for one of those that were made."""
-    if any(_usual(key).fits([name]) for key in ("sender", "receiver", "amount")):
+    if any(usual_column(key).fits([name]) for key in ("sender", "receiver", "amount")):
         return f"Other {name}"
     return layout.renamed.get(name, name)
 
@@ -291,23 +276,39 @@ def _in_their_rows(
     return pl.DataFrame([cells.gather(source).alias(str(at)) for at, cells in enumerate(columns)])
 
 
-def _changes(table: Table) -> tuple[pl.Series, pl.Series] | None:
-    """The amounts and the running balances, read together so that they count the same step."""
+def _changes(
+    table: Table, times: pl.Series, fee: str = ""
+) -> tuple[pl.Series, RunningBalance, pl.Series] | None:
+    """The amounts, what the balances show, and the fees that are in the column `fee`, if any.
+
+    They are read together, so that they count the same step.
+    """
     if "running_balance" not in table:
         return None
     digits, negative = without_sign(table, "running_balance")
-    cells = pl.concat([table.frame[ROW, "digits"], table.frame[[ROW]].with_columns(digits=digits)])
+    columns = [
+        table.frame["digits"],
+        digits,
+        without_sign(table, fee)[0] if fee else digits.clear(len(digits)),
+    ]
+    cells = pl.concat(table.frame[[ROW]].with_columns(digits=each) for each in columns)
     headers = {"digits": table.headers["running_balance"]}
     values = read_amounts(replace(table, frame=cells, headers=headers), "digits", blank=True).values
-    amounts, balances = values[: len(digits)], values[len(digits) :]
-    return amounts, _signed(balances, negative)
+    amounts, balances, fees = (values.slice(at * len(digits), len(digits)) for at in range(3))
+    fees = fees.fill_null(0)
+    rows = table.frame[ROW, "owner"].with_columns(
+        time=times,
+        change=_signed(amounts, table.frame["pays"]) - fees,
+        balance=_signed(balances, negative),
+    )
+    return amounts, follow_balance(rows), fees
 
 
 def _signed(sizes: pl.Series, negative: pl.Series) -> pl.Series:
     return sizes * (1 - 2 * negative.cast(pl.Int8)).cast(pl.Int128)
 
 
-def _with_own_columns(reading: FileReading, grid: _StatementGrid) -> FileReading:
+def _with_own_columns(reading: FileReading, layout: str, uses: Sequence[ColumnUse]) -> FileReading:
     usual = {use.header: use for use in reading.columns if use.header not in _MADE}
-    uses = tuple(use if use.read_as else usual.get(use.header, use) for use in grid.uses)
-    return replace(reading, layout=grid.layout, columns=uses)
+    columns = tuple(use if use.read_as else usual.get(use.header, use) for use in uses)
+    return replace(reading, layout=layout, columns=columns)

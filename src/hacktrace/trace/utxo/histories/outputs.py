@@ -35,6 +35,11 @@ def outputs_paid(
         cause = "it has no amount in bitcoin that would tell the payment from the change"
         raise _which_outputs(payment, transaction, names, cause)
     fits = fitting(payment, transaction, (at for at in worth if names[at] != payment.owner))
+    if addressed - returned:
+        # Another customer in an exchange's batch may be paid the same, and its fee is its own.
+        values = {at: outputs[at].value for at in addressed}
+        net = _subsets(values, row.amount - (row.fee or 0)) - {frozenset()}
+        fits = {each for each in fits if each & addressed or not each} or net
     if not fits and _is_swept(payment, transaction, worth):
         return worth
     for likely in (

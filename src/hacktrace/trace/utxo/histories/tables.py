@@ -43,6 +43,8 @@ def read_history_table(path: Path, grid: Grid, dialect: Dialect, *, timed: bool)
         return None
     table = _in_bitcoin(_that_happened(table, grid))
     outgoing = _outgoing(table)
+    if layout is UNKNOWN and not _is_history(table, outgoing) and _lists_withdrawals(table):
+        return _history(table, layout, table.rows.is_not_null(), timed=timed)
     if layout is UNKNOWN and not _is_history(table, outgoing):
         return None
     return _history(table, layout, outgoing, timed=timed)
@@ -136,6 +138,13 @@ def _is_history(table: Table, outgoing: pl.Series) -> bool:
     if "seed" in table.dialect.columns:
         return outgoing.any()
     return outgoing.any() or any(key in table for key in ("direction", "sent", "balance"))
+
+
+def _lists_withdrawals(table: Table) -> bool:
+    """An exchange pays many customers at once, and the address and amount tell which output."""
+    if "amount" not in table or "vout" in table or "seed" in table.dialect.columns:
+        return False
+    return (table.text("txid").is_not_null() & table.text("address").is_not_null()).any()
 
 
 def _amounts(
