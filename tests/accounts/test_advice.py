@@ -121,8 +121,28 @@ REFUSALS = {
     ),
     "a payment on two dates": Refusal(
         {"v": VICTIM, "m": MULE.replace("03-0", "03-1")},
-        "give both rows the same date",
-        ("m", "03-11", "03-01"),
+        "--unmatched payee",
+    ),
+    "a payment less a fee": Refusal(
+        {"v": VICTIM.replace("-100", "-115"), "m": MULE}, "--unmatched payee"
+    ),
+    "two payments credited as one": Refusal(
+        {"v": VICTIM.replace("-100", "-30\n2024-03-02,V,M,-70"), "m": MULE}, "--unmatched payer"
+    ),
+    "one payment credited as two": Refusal(
+        {"v": VICTIM, "m": MULE.replace("V,100", "V,30\n2024-03-01,M,V,70")}, "--unmatched payee"
+    ),
+    "two payments, each in one statement": Refusal(
+        {"v": VICTIM.replace("-100", "-30"), "m": MULE.replace("100", "70")}, "--unmatched both"
+    ),
+    "an owner for a file of several accounts": Refusal(
+        {"m": "Date,Payee,IBAN,Amount\n2024-03-01,V,M,100\n2024-03-02,X,N,-60\n"},
+        "--ignore-column IBAN",
+        given="--statement-of M",
+    ),
+    "a description beside directions": Refusal(
+        {"m": statement("Details,Description,Amount", "CREDIT,V,100", "DEBIT,X,-60")},
+        '--column "counterparty=Description"',
     ),
     "one id on two dates": Refusal(
         {"a": LEDGER, "b": LEDGER.replace("03-01", "01-03")},

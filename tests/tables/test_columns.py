@@ -323,7 +323,7 @@ def test_a_dry_run_tells_programs_how_each_column_is_read(run, save, tmp_path):
     options = "--asset", "BTC", "--out", tmp_path / "case", "--dry-run", "--json"
     found = run("import", save(MIXED), *options).json
     (file,) = found["files"]
-    read_as = ["time", "sender", "receiver", "amount", "asset", "failed", None]
+    read_as = ["time", "sender", "receiver", "amount", "asset", "status", None]
     assert [column["read_as"] for column in file["columns"]] == read_as
     assert (file["rows"], file["value"], file["unit"], found["stolen"]) == (1, 5, "BTC", 5)
     left = [(each["rows"], each["value"], each["unit"]) for each in file["left_out"]]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hacktrace import InputError, Unit, import_case
+from hacktrace import InputError, ReadingOptions, Unit, import_case, load_subnetwork
 from tests.tables.rows import notices_of, rows_of
 
 A, B, C, TOKEN, FAKE = (f"0x{letter * 40}" for letter in "abcde")
@@ -49,13 +49,37 @@ def test_etherscan_internal_transactions(load):
     assert (rows_of(subnetwork), subnetwork.unit.name) == ([(NOON, A, B, "2.5")], "BNB")
 
 
+API = "complete,blockNumber,timeStamp,hash,nonce,from,to,value,gasUsed,isError\n"
+API_ROW = f"false,1,1673611200,0x1,7,{A},{B},{5 * 10**18},21000,0\n"
+
+
+def test_joined_histories_count_a_transaction_once_and_by_the_tools_own_state(load):
+    subnetwork = load(API + API_ROW * 2 + f"true,1,1673611200,0x2,8,{A},{B},1,21000,1\n")
+    assert rows_of(subnetwork) == [(NOON, A, B, "5")]
+    assert notices_of(subnetwork)["listed_twice"]["count"] == 1
+    assert notices_of(subnetwork)["state_overruled"]["column"] == "complete"
+
+
+def test_equal_internal_transfers_of_one_transaction_both_count(load):
+    assert len(rows_of(load(API.replace("nonce", "traceId") + API_ROW * 2))) == 2
+
+
+def test_real_joined_histories(data):
+    ronin = data / "thefts/ronin"
+    options = ReadingOptions(ronin / "sources.csv", ronin / "terminals.csv")
+    subnetwork = load_subnetwork(data / "ethereum/txlist.parquet", options)
+    source = (ronin / "sources.csv").read_text().strip()
+    paid = subnetwork.named_transfers().filter(sender=source)["amount"].sum()
+    assert round(subnetwork.unit.decimal(int(paid))) == 182_166
+
+
 def test_exports_of_two_addresses_count_shared_transfers_once(save):
     seen_by_a = transaction("0x1", A, B, 0, 5) * 2
     seen_by_b = transaction("0x1", A, B, 5, 0) * 2 + transaction("0x2", B, C, 0, 0.5)
     files = [save(TRANSACTIONS + seen_by_a, "a.csv"), save(TRANSACTIONS + seen_by_b, "b.csv")]
     merged = merge(*files)
-    assert [row[3] for row in rows_of(merged)] == ["5", "5", "0.5"]
-    assert notices_of(merged)["shared_rows"] == {"count": 2}
+    assert [row[3] for row in rows_of(merged)] == ["5", "0.5"]
+    assert notices_of(merged)["shared_rows"] == {"count": 1}
 
 
 TOKENS = (

@@ -146,3 +146,16 @@ def test_an_owners_label_is_no_direction(wallet, tmp_path, header):
     rows = f"{income.txid},Withdrawal,10,\n{loot.txid},Deposit,-1.00001,\n"
     (tmp_path / "h.csv").write_text(f"{header}\n{rows}")
     assert seeds_of(wallet, tmp_path / "h.csv") == (str(loot),)
+
+
+@pytest.mark.parametrize("amount", ["0.01", "0.0102"])
+def test_a_withdrawal_is_one_output_of_the_exchanges_batch(wallet, tmp_path, amount):
+    *_, loot = wallet.pay(("a", BTC // 100), ("b", 1_020_000), ("thief", BTC // 100))
+    thief = address(wallet.chain.transactions[-1].outputs[-1].script)
+    file = tmp_path / "withdrawals.csv"
+    file.write_text(
+        "Date(UTC),Coin,Network,Amount,TransactionFee,Address,TXID,Status\n"
+        f"2024-03-01 10:00:00,BTC,BTC,{amount},0.0002,{thief},{loot.txid},Completed\n"
+        "2024-03-02 10:00:00,BTC,BTC,1,0.0002,,,Cancelled\n"
+    )
+    assert seeds_of(wallet, file) == (str(loot),)

@@ -78,7 +78,8 @@ def read_owners(
     own, general = _given_names(table.path, table.dialect)
     name = given_owner(table.path, table.dialect)
     if "owner" in table and (owners := tidy(read_nodes(table, "owner"))).count():
-        is_plain = "owner" in {*table.dialect.columns, *layout.columns, *layout.optional}
+        is_plain = "owner" in table.dialect.columns or "owner" in layout.columns
+        is_plain |= table.headers["owner"] == layout.optional.get("owner")
         if owners.drop_nulls().n_unique() > 1:
             header, several = table.headers["owner"], is_plain or not _follows(owners, parties)
             if name and (several or node_names(pl.Series([name]))[0] in owners):

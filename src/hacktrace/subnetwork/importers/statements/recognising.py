@@ -1,5 +1,7 @@
 """Whether a table is one account's statement, and in which layout."""
 
+import polars as pl
+
 from hacktrace.subnetwork.importers.layouts import USUAL, recognise
 from hacktrace.subnetwork.importers.statements import layouts as known
 from hacktrace.subnetwork.importers.statements.layouts import COLUMNS

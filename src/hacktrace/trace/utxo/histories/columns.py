@@ -19,6 +19,7 @@ _TXID = r"(?i)(^|/)[0-9a-f]{64}$"
 _NUMBER = r"^[-+−(]?\s*\p{Sc}?\s*-?[\d.,][\d.,'’\s]*([eE][-+]?\d+)?[-)]?\s*(\p{Sc}|\pL{3,8})?$"
 _NEGATIVE = r"^(\p{Sc}\s*)?[-−(].*[1-9]|[1-9].*-$"
 _FREE_TEXT = re.compile("label|note|memo|comment|remark")
+_NO_DIRECTION = re.compile("status|network|chain")
 _NO_AMOUNT = re.compile("fee|conf|height|block|pos|index|time|zone|offset|balance$|put")
 
 
@@ -101,7 +102,8 @@ def _other_signs(
         return {"sign": signed[0]}
     kinds = [at for at in free if re.fullmatch(KIND_NAME, squeeze(headers[at]))]
     # Beside amounts, two words that we do not know may be "in" and "out" in another language.
-    kinds += [at for at in free if "amount" in found and _is_two_words(free[at])]
+    unknown = [at for at in free if not _NO_DIRECTION.search(squeeze(headers[at]))]
+    kinds += [at for at in unknown if "amount" in found and _is_two_words(free[at])]
     if (
         kinds
         and free[kinds[0]].n_unique() > 1
