@@ -42,7 +42,7 @@ def test_a_fee_that_explains_the_balance_is_paid(files):
     assert payments(subnetwork) == sorted([*PAID, ("Bo", "", "1.5")])
     assert not {"balance_does_not_add_up", "statements_have_a_gap"} & notices_of(subnetwork).keys()
     trace(["bo.csv"], "Ann:Bo", "case", statement_of="Bo")
-    assert verify_case("case").ok
+    assert verify_case("case").verified
 
 
 def test_an_error_lists_the_files_own_headers(files):
@@ -88,4 +88,4 @@ def test_one_side_of_a_disagreement_counts(files, side, amount):
     assert payments(subnetwork) == [("Ann", "Bo", amount), PAID[1]]
     assert notices_of(subnetwork)["unmatched_left_out"] == {"count": 1, "side": side}
     assert trace(paths, "Ann:Bo", "case", unmatched=side).stolen == int(amount) * 100
-    assert verify_case("case").ok
+    assert verify_case("case").verified

@@ -61,11 +61,11 @@ def test_a_refund_to_the_victim_does_not_hide_the_theft(save, refund):
 def test_real_thefts_are_guessed_rightly_or_their_sources_are_among_the_likely(data):
     assert stolen(load_subnetwork(data / "thefts/lifi/transfers.csv")) == Decimal("9685530.16")
     assert round(stolen(load_subnetwork(data / "thefts/atomic/transfers.csv")), -3) == 10_737_000
-    for theft in ("harmony", "ronin"):
-        with pytest.raises(UnclearSources) as refusal:
-            load_subnetwork(data / "thefts" / theft / "transfers.csv")
-        real = load_subnetwork(data / "thefts" / theft).nodes.filter(role="source")["node"]
-        assert {*real} <= refusal.value.likely.keys()
+    assert round(stolen(load_subnetwork(data / "thefts/ronin/transfers.csv"))) == 182_164
+    with pytest.raises(UnclearSources) as refusal:
+        load_subnetwork(data / "thefts/harmony/transfers.csv")
+    real = load_subnetwork(data / "thefts/harmony").nodes.filter(role="source")["node"]
+    assert {*real} <= refusal.value.likely.keys()
 
 
 def test_an_import_uses_the_stored_labels(save, home):
