@@ -27,6 +27,7 @@ from hacktrace import BlockRef, Input, Outpoint, Output, Transaction
 from hacktrace.runtime import http
 from tests.loopback import LoopbackServer, Reply
 
+DIALECTS = ["esplora", "mempool", "electrum", "electrum indexed"]
 GENESIS = {
     "mainnet": "000000000019d6689c085ae165831e934ff763ae46a2a6c172b3f1b60a8ce26f",
     "testnet3": "000000000933ea01ad0ee984209779baaec3ced90fa3f408719526f8d77f4943",
@@ -92,6 +93,7 @@ def parse_blocks(blocks, first_height):
 
 class EsploraServer(LoopbackServer):
     """`dialect` is "esplora", "mempool", or "electrum" for a mempool on an Electrum backend.
+    "electrum indexed" is the last with a node that has -txospenderindex.
 
     An input whose value is None, as before a window of real blocks, is served without `prevout`.
     """
@@ -102,6 +104,8 @@ class EsploraServer(LoopbackServer):
         self.genesis = GENESIS.get(network, network)
         self.unlocking_scripts = {}
         """Outpoint -> the bytes served as `scriptsig` where it is spent."""
+        self.raw = {}
+        """Block hash -> the bytes served as that block."""
         self.children_first = False
         """List a child before its parent within one block, counting from the oldest."""
         self.history_ends_after = None
@@ -117,6 +121,10 @@ class EsploraServer(LoopbackServer):
     @property
     def url(self):
         return self.origin + self._base
+
+    @property
+    def _on_electrum(self):
+        return self.dialect.startswith("electrum")
 
     @property
     def tip(self):
@@ -206,14 +214,19 @@ class EsploraServer(LoopbackServer):
                 block for block in self._blocks.values() if block.hash == wanted
             ]:
                 return {"id": wanted, "height": found[0].height, "timestamp": found[0].time}
+            case ["block", wanted, "raw"] if wanted in self.raw:
+                return Reply(200, self.raw[wanted])
+            case ["block-height", _] if self._on_electrum:
+                return self._error(500, "Failed to get block at height")
+            case ["txs", "outspends"] if self.dialect != "esplora":
+                return self._batch(query["txids"][0].split(","))
             case ["block-height" | "block", _]:
                 return self._error(404, "Block not found")
             case ["tx", txid, *_] if txid not in self.transactions:
-                electrum = self.dialect == "electrum"
                 return self._error(
                     404,
                     "No such mempool or blockchain transaction"
-                    if electrum
+                    if self._on_electrum
                     else "Transaction not found",
                 )
             case ["tx", txid]:
@@ -233,13 +246,22 @@ class EsploraServer(LoopbackServer):
                 }
             case ["scripthash", digest, "txs"]:
                 return self._page(digest, query.get("after_txid", [None])[0])
-            case ["scripthash", digest, "txs", "chain", *cursor] if self.dialect != "electrum":
+            case ["scripthash", digest, "txs", "chain", *cursor] if not self._on_electrum:
                 return self._chain_page(digest, *cursor)
         return self._error(404, f"endpoint does not exist {'/'.join(route)!r}")
 
     def _error(self, status, text):
-        electrum = self.dialect == "electrum"
-        return Reply(status, (json.dumps({"error": text}) if electrum else text).encode())
+        return Reply(status, (json.dumps({"error": text}) if self._on_electrum else text).encode())
+
+    def _batch(self, txids):
+        if len(txids) > 50:
+            return self._error(400, "Too many txids requested")
+        if self._on_electrum and not self.transactions.keys() >= set(txids):
+            return self._error(500, "Failed to get batched outspends")
+        return [
+            self._route(["tx", txid, "outspends"], {}) if txid in self.transactions else []
+            for txid in txids
+        ]
 
     def _outspend(self, txid, vout, output):
         spender, vin = self._spenders.get((txid, vout), (None, None))
@@ -248,7 +270,8 @@ class EsploraServer(LoopbackServer):
             return {"spent": spender is not None or output.script[:1] == b"\x6a"}
         if spender is None:
             return {"spent": False}
-        return {"spent": True, "txid": spender.txid, "vin": vin, "status": self._status(spender)}
+        status = {"confirmed": True} if self._on_electrum else self._status(spender)
+        return {"spent": True, "txid": spender.txid, "vin": vin, "status": status}
 
     def _newest_first(self, digest):
         history = self._histories.get(digest, [])

@@ -14,7 +14,7 @@ CATALOGUE: dict[str, str] = tomllib.loads(Path(__file__).with_suffix(".toml").re
 
 _SETTINGS = """
 asset cookie currency date_order decimal_mark encoding esplora exits explorer force from_height
-index labelled labels ledger max_hops max_transactions name network opening_balances out
+index labelled labels ledger max_hops max_transactions name network node opening_balances out
 overwrite policy scheduler seed services sheet since sources table time_unit time_zone to_height
 transactions unit all_payments
 category decimals statement_of

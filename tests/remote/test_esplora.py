@@ -13,12 +13,11 @@ from hacktrace.bitcoin.networks import MAINNET, REGTEST, SIGNET, TESTNET3
 from hacktrace.bitcoin.scripts import owner_script
 from hacktrace.ledger.esplora import history
 from hacktrace.ledger.protocol import RemoteLedger, Spend
-from tests.esplora_server import FAULTS, EsploraServer, impatient  # noqa: F401
+from tests.esplora_server import DIALECTS, FAULTS, EsploraServer, impatient  # noqa: F401
 from tests.loopback import Reply
 from tests.remote.coins import mint, pay, script
 
 pytestmark = pytest.mark.usefixtures("impatient", "home")
-DIALECTS = ["esplora", "mempool", "electrum"]
 
 THEFT = mint("thief")
 SPLIT = pay([(THEFT, 0)], ("left", 60_000_000), ("right", 39_999_000))

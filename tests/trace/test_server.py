@@ -2,7 +2,7 @@ import pytest
 
 from hacktrace import EsploraLedger, TraceSettings, WorseResult, trace_theft
 from tests.cases import codes
-from tests.esplora_server import EsploraServer, impatient  # noqa: F401
+from tests.esplora_server import DIALECTS, EsploraServer, impatient  # noqa: F401
 from tests.trace.chains import BTC, REST, address, check_books, labels_of, outpoints
 
 pytestmark = pytest.mark.usefixtures("impatient", "home")
@@ -90,7 +90,7 @@ def test_nothing_is_fetched_from_beyond_a_labelled_cluster(chain, loot, tmp_path
     assert not any(f"{beyond.txid}/outspends" in path for path in server.requests)
 
 
-@pytest.mark.parametrize("dialect", ["esplora", "mempool"])
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_hot_wallets_history_shows_a_deposit_forwarded_alone(chain, loot, tmp_path, dialect):
     deposit = chain.move(loot)
     swept = [chain.move(coin, "hot") for coin in (deposit, *chain.strangers(40))]

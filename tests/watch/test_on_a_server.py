@@ -247,7 +247,7 @@ def test_a_case_never_chooses_the_server(watch, server, run):
     before = len(server.requests)
     outcome = run("watch", watch.case, "--once")
     assert outcome.status == 1
-    assert "with --index or --esplora" in outcome.err
+    assert "--esplora" in outcome.err
     assert len(server.requests) == before
 
 

@@ -5,6 +5,7 @@ Whatever a server or a library says is stripped of the URL's secrets before it g
 
 import ipaddress
 import logging
+import re
 import ssl
 import threading
 import time
@@ -27,6 +28,7 @@ _GENTLE_SECONDS = 0.25
 """Between requests to a server that has once said to slow down. Repeated excess brings a ban."""
 _PASSING_STATUSES = {408, 429, 502, 503, 504}
 _SLOW_DOWN_STATUSES = {429, 503}
+_HOURLY_CAP = re.compile(r"(\d[\d,]{0,11}) ?(?:requests|calls) ?(?:/|per|an) ?h(?:ou)?r", re.I)
 _ASKED: ContextVar[Server | None] = ContextVar("asked", default=None)
 
 
@@ -37,6 +39,8 @@ class Patience:
     attempts: int = 6
     busy_attempts: int = 9
     """For a server that says it is busy, since that passes more surely than a fault."""
+    capped_attempts: int = 4
+    """For a server that names an hourly cap: enough to outlast a limit on bursts."""
     first_pause: float = 0.25
     longest_pause: float = 120.0
     silence_seconds: float = 60.0
@@ -55,7 +59,9 @@ class HttpResponse:
     @property
     def excerpt(self) -> str:
         """The status and the start of the body, for a message."""
-        text = " ".join(self.hide(self.body[:4096].decode(errors="replace")).split())[:160]
+        text = " ".join(self.hide(self.body[:4096].decode(errors="replace")).split())
+        # A server that refuses further requests tends to name its limit last.
+        text = text[: 600 if self.status == 429 else 160]
         return f"HTTP {self.status}" + (f" ({text})" if text else "")
 
 
@@ -72,6 +78,16 @@ class StillBusy(SourceError):
     """The server asked us to wait for as long as we would."""
 
 
+class CapReached(StillBusy):
+    """The server allows only so many requests an hour, so trying again soon is of no use."""
+
+
+class _Capped(TryAgain):
+    def __init__(self, reason: str, seconds: float, cap: str) -> None:
+        super().__init__(reason, seconds=seconds, slow_down=True)
+        self.cap = cap
+
+
 class Server:
     """One server. Threads may share it, and all of them pause when it says to slow down."""
 
@@ -84,6 +100,8 @@ class Server:
         self._secret_urls = [url, *([proxy] if proxy else getproxies().values())]
         self._patience = patience or PATIENCE
         self._quiet_until = self._gap = 0.0
+        self._capped: tuple[str, float] | None = None
+        """While its hourly cap is reached: the message, and when it may be asked again."""
         self._is_local = is_local(url)
         self._closed = threading.Event()
         self._counting = threading.Lock()
@@ -139,13 +157,32 @@ class Server:
         patience, attempt = self._patience, 0
         while True:
             attempt += 1
+            if (capped := self._capped) and time.monotonic() < capped[1]:
+                raise CapReached(capped[0])
             try:
-                return read(self._exchange(path, post, limit))
+                answer = self._exchange(path, post, limit)
+                self._capped = None
+                return read(answer)
             except TryAgain as fault:
+                if isinstance(fault, _Capped):
+                    self._stop_at_cap(attempt, fault)
                 if attempt >= (patience.busy_attempts if fault.slow_down else patience.attempts):
                     failure = StillBusy if fault.slow_down else SourceError
                     raise failure(f"{self.name} keeps failing: {fault}.") from None
                 self._sleep(self._pause(attempt, fault))
+
+    def _stop_at_cap(self, attempt: int, fault: _Capped) -> None:
+        patience = self._patience
+        is_long = fault.seconds > patience.longest_pause
+        if self._capped or is_long or attempt >= patience.capped_attempts:
+            seconds = min(fault.seconds, 3600)
+            wait = f"{seconds / 60:.0f} minutes" if is_long else "up to an hour"
+            message = (
+                f"{self.name} allows {fault.cap} requests an hour, and they are used up. "
+                f"It answered {fault}. Wait {wait} before you try again."
+            )
+            self._capped = message, time.monotonic() + seconds
+            raise CapReached(message) from None
 
     def _pause(self, attempt: int, fault: TryAgain) -> float:
         doubled = self._patience.first_pause * 2.0 ** (attempt - 1)
@@ -226,10 +263,11 @@ class Server:
         answer = HttpResponse(response.status_code, b"".join(pieces), self.hide)
         if answer.status in _PASSING_STATUSES:
             after = response.headers.get("Retry-After", "")
+            seconds = float(after) if after.isdecimal() else 0.0
+            if answer.status == 429 and (cap := _HOURLY_CAP.search(answer.excerpt)):
+                raise _Capped(answer.excerpt, seconds, cap[1])
             raise TryAgain(
-                answer.excerpt,
-                seconds=float(after) if after.isdecimal() else 0.0,
-                slow_down=answer.status in _SLOW_DOWN_STATUSES,
+                answer.excerpt, seconds=seconds, slow_down=answer.status in _SLOW_DOWN_STATUSES
             )
         return answer
 

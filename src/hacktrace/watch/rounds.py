@@ -1,11 +1,12 @@
 """Watching cases round after round."""
 
 import time
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.case.sources import recall, remember
 from hacktrace.errors import HacktraceError, InputError
 from hacktrace.ledger.index import Index, open_index
@@ -95,7 +96,7 @@ def _begin(
         if source is None:
             raise InputError(
                 f"{folder} was not traced on an index on this machine. "
-                "Say where to watch it, with `index` or `esplora`."
+                "Say where to watch it, with `index`, `esplora` or `node`."
             )
         watched[case] = source
         if isinstance(source, Path):  # a mistyped folder is no passing failure
@@ -109,10 +110,11 @@ def _begin(
     return watched
 
 
-def _notices(watched: Iterable[WatchedCase], outboxes: list[str]) -> tuple[str, ...]:
+def _notices(watched: dict[WatchedCase, Ledger | Path], outboxes: list[str]) -> tuple[str, ...]:
     notices: list[str] = []
-    for case in watched:
+    for case, source in watched.items():
         notices += case.notices
+        notices += map(Notice, source.lacks if isinstance(source, RemoteLedger) else ())
         notices += [
             Notice("alerts_waiting", case=str(case.folder), destination=kind)
             for kind, due in case.state.outbox.items()
@@ -126,18 +128,29 @@ def _step_all(
 ) -> list[HacktraceError]:
     failures: list[HacktraceError] = []
     for source in dict.fromkeys(watched.values()):
+        cases = [case for case in watched if watched[case] == source]
         try:
-            ledger = open_index(source) if isinstance(source, Path) else source
-            tip = ledger.tip()
+            with _look(source, cases) as (ledger, tip):
+                for case in cases:
+                    try:
+                        case.step(ledger, tip, outboxes, progress)
+                    except HacktraceError as error:
+                        failures.append(error)
         except HacktraceError as error:
             failures.append(error)
-            continue
-        for case in (case for case in watched if watched[case] == source):
-            try:
-                case.step(ledger, tip, outboxes, progress)
-            except HacktraceError as error:
-                failures.append(error)
     return failures
+
+
+@contextmanager
+def _look(source: Ledger | Path, cases: list[WatchedCase]) -> Iterator[tuple[Ledger, BlockRef]]:
+    if isinstance(source, RemoteLedger):
+        with source.one_view() as tip:
+            # Asked together, they share requests. A failure shows again in its own case's step.
+            source.fetch_spends([txid for case in cases for txid in case.trace.unspent["txid"]])
+            yield source, tip
+    else:
+        ledger = open_index(source) if isinstance(source, Path) else source
+        yield ledger, ledger.tip()
 
 
 def _deliver_all(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.json import decode
@@ -9,7 +10,7 @@ from msgspec.json import decode
 from hacktrace.bitcoin.esplora_json import Count
 from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.errors import SourceError
-from hacktrace.runtime.http import HttpResponse, Server, StillBusy, TryAgain
+from hacktrace.runtime.http import CapReached, HttpResponse, Server, StillBusy, TryAgain
 
 MALFORMED = (ValueError, RecursionError)
 """What reading a document of the wrong shape raises."""
@@ -25,13 +26,18 @@ class _Block(Struct):
 
 
 class Api:
-    """After several failures in a row it gives up until the next `tip`, so that a trace ends."""
+    """After several failures in a row it gives up until told to go on, so that a trace ends."""
 
     def __init__(self, server: Server) -> None:
         self.name = server.name
         self._server = server
         self._failures: list[SourceError] = []
         self._heard_from = False
+        self.lacks_chain_pages = False
+        """It has no `/txs/chain`, like mempool on an Electrum backend."""
+
+    def forget_failures(self) -> None:
+        self._failures = []
 
     def get[T](self, route: str, read: Callable[[bytes], T]) -> T:
         return self._ask(route, lambda answer: self._read(route, answer, read))
@@ -44,7 +50,17 @@ class Api:
             route, lambda answer: None if absent(answer) else self._read(route, answer, read)
         )
 
-    def tip(self) -> BlockRef:
+    def if_offered[T](self, route: str, read: Callable[[bytes], T]) -> T | None:
+        """For a route that only saves requests: None for anything but a good answer."""
+
+        def read_if_good(answer: HttpResponse) -> T | None:
+            with suppress(*MALFORMED):
+                return read(answer.body) if answer.status == 200 else None
+            return None
+
+        return self._ask(route, read_if_good)
+
+    def tip(self, last: BlockRef | None) -> BlockRef:
         route = "/blocks/tip/hash"
 
         def read(answer: HttpResponse) -> str:
@@ -56,14 +72,20 @@ class Api:
                 )
             return self._read(route, answer, _hash_line)
 
-        self._failures = []
-        return self.block(self._ask(route, read))
+        block_hash = self._ask(route, read)
+        return last if last and last.hash == block_hash else self.block(block_hash)
 
     def genesis_hash(self) -> str | None:
         return self.find("/block-height/0", _hash_line, lambda answer: answer.status == 404)
 
     def hash_at(self, height: int) -> str | None:
-        return self.find(f"/block-height/{height}", _hash_line, no_such("block"))
+        def absent(answer: HttpResponse) -> bool:
+            # mempool on an Electrum backend answers a height above its tip as it does any fault.
+            if answer.status == 500:
+                return height > self.get("/blocks/tip/height", int)
+            return no_such("block")(answer)
+
+        return self.find(f"/block-height/{height}", _hash_line, absent)
 
     def block(self, block_hash: str) -> BlockRef:
         def read(body: bytes) -> BlockRef:
@@ -78,6 +100,13 @@ class Api:
             raise SourceError(str(failures[-1]))
         try:
             result = self._server.ask(route, read)
+        except CapReached as error:
+            failure = SourceError(
+                f"{error} The answers so far are cached. To go on now, name another server with "
+                "`esplora`, or use your own `node` or `index`."
+            )
+            self._failures = [failure] * _FAILURES_IN_A_ROW
+            raise failure from None
         except SourceError as error:
             # One that took a minute of waiting counts for half of them.
             self._failures += [error] * (

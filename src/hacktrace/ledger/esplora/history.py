@@ -21,6 +21,8 @@ from hacktrace.ledger.protocol import LATEST
 MAX_HISTORY = 10_000
 """Transactions of one address. More would take a public server hours, and earn a ban."""
 
+_SHORTEST_PAGE = 10
+"""That of mempool on an Electrum backend. Esplora's holds 25, and mempool's own 50."""
 _PUSHED_KEY = re.compile(r"(?:21(0[23].{64})|41(0[467].{128}))$")
 
 
@@ -54,26 +56,25 @@ class History:
         self._api = api
         address = script_kind(script) is not ScriptKind.P2PK and address_of(script, network)
         self._name = address or f"the script {script.hex()}"
-        self._route = (
+        self.route = (
             f"/address/{address}"
             if address
             else f"/scripthash/{hashlib.sha256(script).hexdigest()}"
         )
 
-    def oldest_first(self) -> list[Entry]:
-        """Within a block the server's order stands, and it can put a child before its parent."""
+    def whole(self) -> list[Entry]:
+        """Newest first. Within a block the server's order stands, whichever is the parent."""
         try:
-            entries = list(self.newest_first())
+            return list(self.newest_first())
         except _Incomplete:
-            entries = list(self.newest_first())  # a block may have come while we read
-        return entries[::-1]
+            return list(self.newest_first())  # a block may have come while we read
 
     def newest_first(self) -> Iterator[Entry]:
         """A page's length says nothing, so only the server's own count marks the end."""
-        page = self._api.get(f"{self._route}/txs", _read_page)
+        page = self._api.get(f"{self.route}/txs", read_page)
         yield from page
         # Counted after the first page, so that a new block cannot make the end come early.
-        total = self._api.get(self._route, partial(decode, type=_Address)).chain_stats.tx_count
+        total = self._api.get(self.route, partial(decode, type=_Address)).chain_stats.tx_count
         if total > MAX_HISTORY:
             raise SourceError(
                 f"{self._name} has {total:,} transactions, and at most {MAX_HISTORY:,} are read "
@@ -81,7 +82,8 @@ class History:
             )
         seen = {entry.transaction.txid: entry.transaction.block for entry in page}
         while len(confirmed := [txid for txid, block in seen.items() if block]) < total:
-            page = self._next_page(list(seen), confirmed) if len(seen) < 2 * MAX_HISTORY else []
+            more = self._next_page(list(seen), confirmed) if len(seen) < 2 * MAX_HISTORY else []
+            page = [entry for entry in more or () if entry.transaction.txid not in seen]
             if not page:
                 raise _Incomplete(
                     f"{self._api.name} counts {total:,} transactions of {self._name} "
@@ -91,31 +93,44 @@ class History:
             yield from page
 
     def first_pages(self) -> list[Entry]:
-        """A sample, so a short first page is taken for the whole, and a second is enough."""
-        page = self._api.get(f"{self._route}/txs", _read_page)
-        confirmed = [entry.transaction.txid for entry in page if entry.transaction.block]
-        if LATEST // 2 <= len(confirmed) < LATEST:
-            page += self._next_page([entry.transaction.txid for entry in page], confirmed)
-        return page
+        """Newest first: the whole history, or else at least LATEST confirmed transactions."""
+        page = self._api.get(f"{self.route}/txs", read_page)
+        entries = {entry.transaction.txid: entry for entry in page}
+        while len(page) >= _SHORTEST_PAGE:
+            confirmed = [txid for txid, entry in entries.items() if entry.transaction.block]
+            if len(confirmed) >= LATEST:
+                break
+            # A sample that is too short would hide a service, so it must not pass for the whole.
+            following = self._next_page(list(entries), confirmed)
+            if following is None or len(entries) > 10 * LATEST:
+                raise SourceError(f"{self._api.name} does not list the history of {self._name}.")
+            page = following
+            entries |= {entry.transaction.txid: entry for entry in page}
+        return list(entries.values())
 
-    def _next_page(self, seen: list[str], confirmed: list[str]) -> list[Entry]:
-        """Esplora's way, then mempool's. A server refuses the one it lacks, or repeats itself."""
-        ways = ["/txs/chain" + (f"/{confirmed[-1]}" if confirmed else "")]
-        ways += [f"/txs?after_txid={last}" for last in seen[-1:]]
+    def _next_page(self, seen: list[str], confirmed: list[str]) -> list[Entry] | None:
+        """Esplora's way, then mempool's. A server refuses the one it lacks, or repeats itself.
+
+        The page is empty at the end of the history, and None if neither way leads further.
+        """
+        by_chain = "/txs/chain" + (f"/{confirmed[-1]}" if confirmed else "")
+        after = [f"/txs?after_txid={last}" for last in seen[-1:]]
         known = set(seen)
-        for way in ways:
+        for way in [*after, by_chain] if self._api.lacks_chain_pages else [by_chain, *after]:
             page = self._api.find(
-                self._route + way, _read_page, lambda answer: answer.status in (404, 405, 422)
+                self.route + way, read_page, lambda answer: answer.status in (404, 405, 422)
             )
-            if new := [entry for entry in page or [] if entry.transaction.txid not in known]:
-                return new
-        return []
+            if page is None:
+                self._api.lacks_chain_pages |= way == by_chain
+            elif not page or not known.issuperset(entry.transaction.txid for entry in page):
+                return page
+        return None
 
 
 class _Incomplete(SourceError):
     """The pages ended before the count was reached."""
 
 
-def _read_page(body: bytes) -> list[Entry]:
+def read_page(body: bytes) -> list[Entry]:
     entries = map(read_entry, decode(body, type=list[EsploraTransaction]))
     return list({entry.transaction.txid: entry for entry in entries}.values())

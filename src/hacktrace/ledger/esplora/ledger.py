@@ -1,53 +1,55 @@
 """The Ledger protocol, answered by a server."""
 
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from itertools import islice
 from math import inf
 from multiprocessing.pool import ThreadPool
-from typing import Annotated, Self
+from typing import Self
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct
 from msgspec.json import decode, encode
 
-from hacktrace.bitcoin.esplora_json import EsploraTransaction, Status
+from hacktrace.bitcoin.esplora_json import EsploraTransaction
 from hacktrace.bitcoin.networks import MAINNET, NETWORKS, Network, network_with_genesis
 from hacktrace.bitcoin.scripts import is_unspendable, owner_script
 from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
 from hacktrace.errors import InputError, SourceError
-from hacktrace.ledger.esplora.api import HASH, MALFORMED, Api, no_such, require
+from hacktrace.ledger.esplora.api import MALFORMED, Api, no_such, require
 from hacktrace.ledger.esplora.cache import AnswerCache
-from hacktrace.ledger.esplora.history import Entry, History, read_entry
+from hacktrace.ledger.esplora.history import Entry, History, read_entry, read_page
+from hacktrace.ledger.esplora.outspends import (
+    MAX_BATCH,
+    Said,
+    ask_batch,
+    ask_one,
+    route_of_outspends,
+)
+from hacktrace.ledger.esplora.standing import RECHECKS, StandingAnswers, Subject
 from hacktrace.ledger.order import parents_first
-from hacktrace.ledger.protocol import Spend
+from hacktrace.ledger.protocol import LATEST, Spend, Spends, answered, checked_txid, or_failure
 from hacktrace.runtime.home import cache_folder
 from hacktrace.runtime.http import Server
-
-
-class _Outspend(Struct):
-    spent: bool
-    txid: Annotated[str, Meta(pattern=r"^(?:[0-9a-f]{64})?\Z")] | None = None
-    status: Status | None = None
-
-    def said(self) -> Spend | str | bool:
-        """As much as the server says: the spend, its txid, or whether there is one."""
-        if not self.spent or not self.txid:
-            return self.spent
-        status = self.status or Status()
-        return self.txid if status.confirmed is None else Spend(self.txid, status.block())
 
 
 class EsploraLedger:
     """An Esplora or mempool server, given by the URL of its API. Threads may share it.
 
-    Each call of `tip` starts a fresh view: what could have changed since is asked again.
-    With `cache`, confirmed answers are also kept on disk for later runs.
+    Each call of `tip` starts a fresh view: what could have changed since is asked again, in up to
+    `rechecks` requests (None for any number). The rest is checked against the new blocks, which
+    show no unconfirmed spends. With `cache`, answers are also kept on disk for later runs.
     """
 
     def __init__(
-        self, url: str, *, proxy: str | None = None, cache: bool = True, parallel: int = 4
+        self,
+        url: str,
+        *,
+        proxy: str | None = None,
+        cache: bool = True,
+        parallel: int = 4,
+        rechecks: int | None = RECHECKS,
     ) -> None:
         self._server = Server(url, proxy=proxy)
         self.name = self._server.name
@@ -55,12 +57,16 @@ class EsploraLedger:
         self._url = url
         self._api = Api(self._server)
         self._cache = AnswerCache(cache_folder() / "esplora" if cache else None, url)
+        self._standing = StandingAnswers(self._api, self._cache, rechecks)
         # Its threads, unlike an executor's, do not make Ctrl-C wait for a silent server.
         self._pool = ThreadPool(parallel)
         self._starting = threading.Lock()
         self._tip: BlockRef | None = None
+        self._is_view_held = False
+        self._takes_batches = True
         self._transactions: dict[str, Transaction] = {}
-        self._spends: dict[str, tuple[Spend | None, ...]] = {}
+        self._said: dict[str, list[Said]] = {}
+        self._spends: dict[str, Spends] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -78,6 +84,10 @@ class EsploraLedger:
         """How many were sent, retries included."""
         return self._server.requests
 
+    @property
+    def lacks(self) -> tuple[str, ...]:
+        return ("mempool_not_asked",) * self._standing.were_used
+
     @cached_property
     def network(self) -> Network:
         self._view()
@@ -94,10 +104,24 @@ class EsploraLedger:
         return f"the server {self.name}"
 
     def tip(self) -> BlockRef:
-        tip = self._api.tip()
+        self._api.forget_failures()
+        if self._is_view_held and self._tip:
+            return self._tip
+        tip = self._api.tip(self._tip)
         self._cache.advance(tip, self._api.hash_at)
-        self._tip, self._transactions, self._spends = tip, {}, {}
+        self._standing.begin(tip)
+        self._tip, self._transactions, self._said, self._spends = tip, {}, {}, {}
+        self._takes_batches = True
         return tip
+
+    @contextmanager
+    def one_view(self) -> Iterator[BlockRef]:
+        tip, was_held = self.tip(), self._is_view_held
+        self._is_view_held = True
+        try:
+            yield tip
+        finally:
+            self._is_view_held = was_held
 
     def block_at(self, height: int) -> BlockRef | None:
         tip = self._view()
@@ -120,13 +144,29 @@ class EsploraLedger:
                 self._remember(entry)
         return self._transactions.get(txid)
 
+    def fetch_transactions(self, txids: Sequence[str]) -> list[Transaction | SourceError | None]:
+        return self.each(self.transaction, txids)
+
     def spenders(self, txid: str) -> tuple[str | None, ...]:
         return tuple(spend and spend.txid for spend in self.spends(txid))
 
-    def spends(self, txid: str) -> tuple[Spend | None, ...]:
-        if txid not in self._spends:
-            self._spends[txid] = self._find_spends(self._required(txid))
-        return self._spends[txid]
+    def spends(self, txid: str) -> Spends:
+        return answered(self.fetch_spends([txid])[0])
+
+    def fetch_spends(
+        self, txids: Sequence[str], soon: Iterable[str] = ()
+    ) -> list[Spends | SourceError]:
+        parents = self.each(self._required, dict.fromkeys(txids))
+        due = [p for p in parents if isinstance(p, Transaction) and self._is_due(p)]
+        # Those never asked about come first, and then the others take turns.
+        due.sort(key=lambda parent: self._asked_at(parent) or 0)
+        later = map(self._transactions.get, filter(lambda txid: txid not in txids, soon))
+        spare = (parent for parent in later if parent and self._is_due(parent))
+        due = self._ask_in_batches(due, spare, rationed=True)
+        self._ask_in_batches([p for p in due if not self._still_stands(p)], spare, rationed=False)
+        found = self.each(lambda parent: self._find_spends(answered(parent)), parents)
+        by_txid = dict(zip(dict.fromkeys(txids), found, strict=True))
+        return [by_txid[txid] for txid in txids]
 
     def outputs_to(self, script: bytes) -> list[Outpoint]:
         """A server files P2PK apart, so those outputs are found only once the key is known."""
@@ -144,17 +184,19 @@ class EsploraLedger:
         ]
 
     def latest(self, script: bytes) -> list[Transaction]:
-        entries = History(self._api, script, self.network).first_pages()
-        return _in_chain_order([entry.transaction for entry in entries])
+        history = History(self._api, script, self.network)
+        entries = self._standing_history(history, script)
+        if entries is None:
+            entries = history.first_pages()
+            self._keep_history(history, entries, is_whole=len(entries) < LATEST)
+        newest = [entry.transaction for entry in entries]
+        confirmed = [each for each in newest if each.block][:LATEST]
+        return _in_chain_order([*confirmed[::-1], *(each for each in newest if not each.block)])
 
     def each[T, R](self, question: Callable[[T], R], items: Iterable[T]) -> list[R | SourceError]:
-        def ask(item: T) -> R | SourceError:
-            try:
-                return question(item)
-            except SourceError as error:
-                return error
-
-        return self._pool.map(ask, items, chunksize=1)
+        ask, items = partial(or_failure, question), list(items)
+        # One question stays on its thread, which may be one of the pool's own.
+        return self._pool.map(ask, items, chunksize=1) if len(items) > 1 else [*map(ask, items)]
 
     def _view(self) -> BlockRef:
         with self._starting:
@@ -181,25 +223,93 @@ class EsploraLedger:
         raise SourceError(f"{self.name} does not have the transaction {txid}.")
 
     def _history(self, script: bytes) -> list[Entry]:
-        entries = History(self._api, script, self.network).oldest_first()
+        history = History(self._api, script, self.network)
+        entries = self._standing_history(history, script)
+        if entries is None:
+            entries = history.whole()
+            self._keep_history(history, entries, is_whole=True)
         for entry in entries:
             self._remember(entry)
-        return entries
+        return entries[::-1]
 
-    def _find_spends(self, parent: Transaction) -> tuple[Spend | None, ...]:
-        route = f"{_route_of(parent.txid)}/outspends"
-        if cached := self._cached(route, lambda body: decode(body, type=tuple[Spend | None, ...])):
-            return cached
-        said = self._api.get(route, lambda body: _read_outspends(body, len(parent.outputs)))
+    def _standing_history(self, history: History, script: bytes) -> list[Entry] | None:
+        def subjects(entries: list[Entry]) -> Iterator[Subject]:
+            yield script
+            transactions = [entry.transaction for entry in entries]
+            spent = {spent.outpoint for each in transactions for spent in each.inputs}
+            for each in transactions:
+                paid = (v for v, output in enumerate(each.outputs) if output.script == script)
+                yield from {Outpoint(each.txid, vout) for vout in paid} - spent
+
+        return self._standing.instead_of_asking(history.route, self._view(), read_page, subjects)
+
+    def _keep_history(self, history: History, entries: list[Entry], *, is_whole: bool) -> None:
+        """Only a whole history names every output whose spend would add to it."""
+        stands = is_whole and all(self._is_settled(entry.transaction.block) for entry in entries)
+        body = encode([entry.document for entry in entries]) if stands else None
+        self._cache.put_standing(history.route, self._view(), body)
+
+    def _is_due(self, parent: Transaction) -> bool:
+        """Whether neither this view nor the cache has its spends."""
+        txid = parent.txid
+        if txid in self._spends or txid in self._said:
+            return False
+        if cached := self._cached(route_of_outspends(txid), _read_spends):
+            self._spends[txid] = cached
+        return not cached
+
+    def _asked_at(self, parent: Transaction) -> float | None:
+        earlier = self._cache.standing(route_of_outspends(parent.txid))
+        return earlier.asked_at if earlier else None
+
+    def _still_stands(self, parent: Transaction) -> bool:
+        spends = self._standing.instead_of_asking(
+            route_of_outspends(parent.txid),
+            self._view(),
+            _read_spends,
+            lambda spends: (Outpoint(parent.txid, v) for v, by in enumerate(spends) if not by),
+        )
+        if spends:
+            self._spends[parent.txid] = spends
+        return bool(spends)
+
+    def _ask_in_batches(
+        self, due: list[Transaction], spare: Iterator[Transaction], *, rationed: bool
+    ) -> list[Transaction]:
+        """Returns those that it did not get to. `spare` ones fill up the last request."""
+        while due and self._takes_batches:
+            batch = due[:MAX_BATCH]
+            batch += islice(spare, MAX_BATCH - len(batch))
+            if len(batch) == 1:
+                break
+            if rationed and self._asked_at(batch[0]) and not self._standing.take_recheck():
+                break
+            said = or_failure(partial(ask_batch, self._api), batch)
+            if isinstance(said, dict):
+                self._said |= said
+                due = due[MAX_BATCH:]
+            else:
+                self._takes_batches = False  # asking singly will show any real failure
+        return due
+
+    def _find_spends(self, parent: Transaction) -> Spends:
+        if known := self._spends.get(parent.txid):
+            return known
+        said = self._said.pop(parent.txid, None) or ask_one(self._api, parent)
         # A server that asks a node's set of unspent outputs calls an OP_RETURN spent.
         live = [v for v, output in enumerate(parent.outputs) if not is_unspendable(output.script)]
         found = {vout: self._complete(parent, vout, said[vout]) for vout in live}
-        spends = tuple(found.get(vout) for vout in range(len(said)))
-        if all(spend and self._is_settled(spend.block) for spend in found.values()):
-            self._cache.put(route, self._view(), encode(spends))
+        spends = self._spends[parent.txid] = tuple(found.get(vout) for vout in range(len(said)))
+        route, tip = route_of_outspends(parent.txid), self._view()
+        is_settled = all(self._is_settled(spend.block) for spend in spends if spend)
+        is_final = is_settled and all(found.values())
+        if is_final:
+            self._cache.put(route, tip, encode(spends))
+        stands = is_settled and not is_final
+        self._cache.put_standing(route, tip, encode(spends) if stands else None)
         return spends
 
-    def _complete(self, parent: Transaction, vout: int, said: Spend | str | bool) -> Spend | None:
+    def _complete(self, parent: Transaction, vout: int, said: Said) -> Spend | None:
         if isinstance(said, Spend):
             return said
         if isinstance(said, str):
@@ -216,9 +326,11 @@ class EsploraLedger:
 
 
 def _route_of(txid: str) -> str:
-    if not HASH.fullmatch(txid):
-        raise InputError(f"{txid!r:.80} is not a txid of 64 lower-case hex digits.")
-    return f"/tx/{txid}"
+    return f"/tx/{checked_txid(txid)}"
+
+
+def _read_spends(body: bytes) -> Spends:
+    return decode(body, type=tuple[Spend | None, ...])
 
 
 def _in_chain_order(transactions: list[Transaction]) -> list[Transaction]:
@@ -229,9 +341,3 @@ def _in_chain_order(transactions: list[Transaction]) -> list[Transaction]:
         for txid, each in named.items()
     }
     return [named[txid] for txid in parents_first(parents)]
-
-
-def _read_outspends(body: bytes, outputs: int) -> list[Spend | str | bool]:
-    entries = decode(body, type=list[_Outspend])
-    require(len(entries) == outputs, f"The transaction has {outputs} outputs")
-    return [entry.said() for entry in entries]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import polars as pl
 
 from hacktrace.labels import Kind, cautions
+from hacktrace.ledger.protocol import NO_HISTORIES
 from hacktrace.money.unit import BITCOIN
 from hacktrace.notices import Notice
 from hacktrace.trace.model import Cut
@@ -20,6 +21,8 @@ _GIVEN_UP = [Cut.BUDGET.value, Cut.DECISION.value, Cut.RHO.value]
 
 def notices_for(trace: ChainTrace, findings: Mapping[str, Finding]) -> tuple[str, ...]:
     unavailable = trace.evidence.addresses.filter("unavailable")["address"]
+    if NO_HISTORIES in trace.source.lacks:
+        unavailable = unavailable.clear()  # one notice speaks for them all
     return (
         *_about_window(trace),
         *map(Notice, trace.source.lacks),

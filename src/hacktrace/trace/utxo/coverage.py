@@ -4,7 +4,7 @@ import polars as pl
 
 from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.errors import InputError
-from hacktrace.ledger.protocol import RemoteLedger
+from hacktrace.ledger.protocol import NO_HISTORIES, RemoteLedger
 from hacktrace.trace.model import Cut, LedgerFile, Rerun, WorseResult
 from hacktrace.trace.utxo import engine_inputs
 from hacktrace.trace.utxo.result import ChainTrace
@@ -50,6 +50,8 @@ def require_no_worse(before: ChainTrace, after: ChainTrace) -> None:
     unanswered = [each.not_followed.get(Cut.SOURCE_ERROR, 0) for each in (before, after)]
     if unanswered[1] > unanswered[0]:
         raise WorseResult(source_failure(after) or "", after)
+    if NO_HISTORIES in after.source.lacks:
+        return  # that is no passing failure, and the trace has a notice about it
     had, has = (each.evidence.addresses.filter("unavailable") for each in (before, after))
     known = before.evidence.addresses.filter(pl.col("receipts").is_not_null())
     if lost := {*has["address"]} & {*known["address"]} - {*had["address"]}:

@@ -50,7 +50,7 @@ class Source(Origin):
     labelled: bool
     simulated: bool
     lacks: tuple[str, ...] = ()
-    """The codes of the notices that say what the index lacks."""
+    """The codes of the notices that say what the ledger lacks."""
 
 
 class ChainTrace(Trace):

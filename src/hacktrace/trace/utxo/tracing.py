@@ -89,7 +89,7 @@ def trace_on_chain(
         simulated=simulated,
         lacks=tuple(each.code for each in ledger.summary.notices)
         if isinstance(ledger, Index)
-        else (),
+        else getattr(ledger, "lacks", ()),
     )
     progress("Working out the results", 0, None)
     return build_results(name, plan, evidence, evidence_files(evidence, source), walked)
@@ -99,7 +99,9 @@ def trace_again(before: ChainTrace, rerun: Rerun) -> ChainTrace:
     plan = TracePlan(before.seeds, replace(before.settings, **rerun.settings), rerun.decisions)
     ledger, labels, evidence = rerun.ledger, rerun.labels, before.evidence
     if isinstance(ledger, LedgerFile):
-        raise InputError(f"{before.name} was traced on a chain. Name an `index` or `esplora`.")
+        raise InputError(
+            f"{before.name} was traced on a chain. Name an `index`, `esplora` or `node`."
+        )
     if ledger is not None:
         labels = Labels.of(before.labels) if labels is None else labels
         simulated = before.source.simulated
@@ -119,7 +121,7 @@ def trace_again(before: ChainTrace, rerun: Rerun) -> ChainTrace:
     if past or {*plan.claims} - {*evidence.named["given"]}:
         raise LedgerNeeded(
             "That takes the trace past the transactions in the case, so nothing was changed. "
-            "Name a ledger with `index` or `esplora`."
+            "Name a ledger with `index`, `esplora` or `node`."
         )
     return trace
 

@@ -1,7 +1,8 @@
 """Gathering from a ledger that answers one question at a time, largest value first.
 
 The engine runs on what is held and shows the loose ends. Between its runs, spends that no rule
-could stop are fetched ahead. A transaction costs one request, and its outputs' spends another.
+could stop are fetched ahead. A transaction costs one request, and its outputs' spends another,
+which some servers share among 50 transactions.
 An address that may be a hot wallet costs one or two more.
 """
 
@@ -15,7 +16,7 @@ from hacktrace.bitcoin.addresses import owner_name, script_of
 from hacktrace.bitcoin.transaction import BlockRef, Outpoint, Transaction
 from hacktrace.errors import SourceError
 from hacktrace.labels import Labels
-from hacktrace.ledger.protocol import LATEST, Ledger, RemoteLedger, Spend
+from hacktrace.ledger.protocol import LATEST, Ledger, RemoteLedger, Spend, Spends
 from hacktrace.runtime.progress import Progress
 from hacktrace.trace.settings import CONSERVING, TracePlan
 from hacktrace.trace.utxo.arithmetic import Amounts
@@ -27,6 +28,9 @@ from hacktrace.trace.utxo.gather.fetched import FetchedTransactions
 from hacktrace.trace.utxo.gather.samples import Samples
 from hacktrace.trace.utxo.judge import walk_by_rules
 from hacktrace.trace.utxo.seeds import name_outputs
+
+_WIDTH = 50
+"""Outputs followed in one step. It is the same on every server, so a budget cuts all alike."""
 
 
 def gather_by_asking(
@@ -116,10 +120,11 @@ class _Gathering:
         undecided = 0
         while waiting and len(held.transactions) < (least if -waiting[0][0] < undecided else most):
             batch = [heapq.heappop(waiting)]
-            width = self._remote.parallel if self._remote else 1
+            width = _WIDTH if self._remote else 1
             while waiting and len(batch) < width and 4 * waiting[0][0] <= batch[0][0]:
                 batch.append(heapq.heappop(waiting))
-            self._ask_spends([outpoint.txid for _, outpoint in batch])
+            soon = (outpoint.txid for _, outpoint in waiting)  # a heap starts with its largest
+            self._ask_spends([outpoint.txid for _, outpoint in batch], soon)
             worth = [o for _, o in batch if o in wanted or self._stolen[o] >= limits.dust]
             for transaction in self._ask_spenders(worth):
                 stolen = sum(self._stolen.get(spent.outpoint, 0) for spent in transaction.inputs)
@@ -158,10 +163,10 @@ class _Gathering:
                 onward.append(outpoint)
         return onward
 
-    def _ask_spends(self, txids: Iterable[str]) -> None:
+    def _ask_spends(self, txids: Iterable[str], soon: Iterable[str] = ()) -> None:
         held = self._held
         new = [t for t in txids if t not in held.spends and Outpoint(t, 0) not in held.failures]
-        for txid, answer in self._each(self._spends, new):
+        for txid, answer in zip(new, self._spends(new, soon), strict=True):
             if isinstance(answer, SourceError):
                 outputs = range(len(held.transactions[txid].outputs))
                 held.failures.update((Outpoint(txid, vout), str(answer)) for vout in outputs)
@@ -173,7 +178,7 @@ class _Gathering:
         spenders = {o: txid for o in outpoints if (txid := held.spender(o))}
         new = [txid for txid in dict.fromkeys(spenders.values()) if txid not in held.transactions]
         room = max(0, self._most_held - len(held.transactions))
-        answers = dict(self._each(self._ledger.transaction, new[:room]))
+        answers = self._transactions(new[:room])
         for answer in answers.values():
             if isinstance(answer, Transaction):
                 held.add(answer)
@@ -203,7 +208,7 @@ class _Gathering:
 
     def _output_counts(self, txids: Sequence[str]) -> dict[str, int]:
         held = self._held.transactions
-        for _, answer in self._each(self._ledger.transaction, [t for t in txids if t not in held]):
+        for answer in self._transactions([t for t in txids if t not in held]).values():
             if isinstance(answer, SourceError):
                 raise answer
             if answer is not None:
@@ -213,10 +218,16 @@ class _Gathering:
     def _has_room(self) -> bool:
         return len(self._held.transactions) < self._most_held
 
-    def _spends(self, txid: str) -> tuple[Spend | None, ...]:
+    def _transactions(self, txids: Sequence[str]) -> dict[str, Transaction | SourceError | None]:
         if self._remote:
-            return self._remote.spends(txid)
-        return tuple(Spend(s, self._tip) if s else None for s in self._ledger.spenders(txid))
+            return dict(zip(txids, self._remote.fetch_transactions(txids), strict=True))
+        return {txid: self._ledger.transaction(txid) for txid in txids}
+
+    def _spends(self, txids: Sequence[str], soon: Iterable[str]) -> Sequence[Spends | SourceError]:
+        if self._remote:
+            return self._remote.fetch_spends(txids, soon)
+        spenders = map(self._ledger.spenders, txids)
+        return [tuple(Spend(s, self._tip) if s else None for s in each) for each in spenders]
 
     def _each[T](
         self, question: Callable[[str], T], txids: Sequence[str]
