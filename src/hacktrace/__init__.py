@@ -75,6 +75,7 @@ lazy from hacktrace.ledger.index.build import Built, build_index
 lazy from hacktrace.ledger.index.cluster_view import Cluster, CoSpend, cluster_of, co_spends_between
 lazy from hacktrace.ledger.index.verify import IndexVerification, verify_index
 lazy from hacktrace.ledger.memory import MemoryLedger
+lazy from hacktrace.ledger.node import NodeLedger
 lazy from hacktrace.ledger.protocol import Ledger
 lazy from hacktrace.money.prices import Prices
 lazy from hacktrace.money.unit import Unit
@@ -168,6 +169,7 @@ __all__ = [
     "LogEntry",
     "MemoryLedger",
     "Network",
+    "NodeLedger",
     "Notice",
     "Origin",
     "Outpoint",

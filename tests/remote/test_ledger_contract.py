@@ -4,10 +4,11 @@ from collections import defaultdict
 
 import pytest
 
-from hacktrace import EsploraLedger, HacktraceError, MemoryLedger
+from hacktrace import EsploraLedger, HacktraceError, InputError, MemoryLedger, NodeLedger
 from hacktrace.bitcoin.networks import MAINNET, REGTEST
 from hacktrace.bitcoin.scripts import is_unspendable, owner_script
-from tests.esplora_server import EsploraServer, parse_blocks, read_blocks
+from tests.core_node import CoreNode
+from tests.esplora_server import DIALECTS, EsploraServer, parse_blocks, read_blocks
 from tests.remote.coins import script
 from tests.remote.indexes import index_of
 
@@ -24,13 +25,16 @@ def chain(request):
     return folder, MAINNET, read_blocks(folder)
 
 
-@pytest.fixture(scope="module", params=["index", "memory", "esplora", "mempool", "electrum"])
+@pytest.fixture(scope="module", params=["index", "memory", *DIALECTS, "node"])
 def ledger(request, chain, tmp_path_factory):
     folder, network, transactions = chain
     if request.param == "index":
         yield index_of(folder, tmp_path_factory.mktemp("contract"))
     elif request.param == "memory":
         yield MemoryLedger(transactions, network)
+    elif request.param == "node":
+        with CoreNode(transactions, network=network.name) as node, NodeLedger(node.url) as own:
+            yield own
     else:
         server = EsploraServer(transactions, network=network.name, dialect=request.param)
         with server, EsploraLedger(server.url) as remote:
@@ -71,6 +75,10 @@ def test_it_never_calls_an_unknown_transaction_unspent(ledger):
 
 
 def test_it_lists_what_an_owner_received_oldest_first(ledger, chain, sample):
+    if isinstance(ledger, NodeLedger):
+        with pytest.raises(InputError, match="txid:vout"):
+            ledger.outputs_to(script("nobody"))
+        return
     paid = defaultdict(list)
     for each in chain[2]:
         for vout, output in enumerate(each.outputs):

@@ -1,6 +1,7 @@
-"""The RPC feed against btclib-node, which `.ci/install-oracles` installs."""
+"""The RPC feed and the node ledger against btclib-node, which `.ci/install-oracles` installs."""
 
 import hashlib
+import json
 import os
 import signal
 import socket
@@ -9,15 +10,18 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 from bitcoin.core import COutPoint, CTransaction, CTxIn, CTxInWitness, CTxOut, CTxWitness, lx
 from bitcoin.core.script import CScript, CScriptWitness
 
-from hacktrace import HacktraceError, open_index
+from hacktrace import HacktraceError, NodeLedger, SourceError, open_index
 from hacktrace.bitcoin.addresses import address_of
 from hacktrace.bitcoin.networks import REGTEST
 from hacktrace.ledger.feeds.rpc_client import RpcClient
+from hacktrace.ledger.protocol import Spend
 from tests.esplora_server import parse_blocks
+from tests.loopback import LoopbackServer, Reply
 from tests.remote.coins import script
 from tests.remote.indexes import all_transactions
 
@@ -112,3 +116,49 @@ def test_index_trace_and_watch_follow_a_real_node_through_a_reorg(run, node, tmp
     index_both()
     (alert,) = run("watch", case, "--once", "--json").json["alerts"]
     assert (alert["kind"], alert["txid"]) == ("retracted", moved)
+
+
+def test_a_real_node_without_the_indexes_is_no_ledger(run, node, tmp_path, home):
+    _, url, cookie = node
+    outcome = run("trace", "ab" * 32, "--node", url, "--cookie", cookie, "--out", tmp_path / "c")
+    assert outcome.status == 1
+    assert "txospenderindex=1" in outcome.err
+
+
+def test_the_ledgers_calls_are_understood_by_a_real_node(node):
+    """btclib-node has neither index. A relay claims them, and finds each transaction's block."""
+    client, url, cookie = node
+    to = address_of(ANYONE, REGTEST)
+    coinbase = call(client, "getblock", call(client, "generatetoaddress", 101, to)[0])["tx"][0]
+    theft = spend(client, coinbase, 4_999_998_999)
+    call(client, "generatetoaddress", 1, to)
+    waiting = spend(client, theft, 2_900_000_001, 2_099_997_000)
+    confirmed = {each.txid: each for each in nodes_transactions(client)}
+
+    def relay(path, headers, body):
+        calls = json.loads(body)
+        if calls[0]["method"] == "getindexinfo":
+            built = {"synced": True, "best_block_height": 102}
+            result = {"txindex": built, "txospenderindex": built}
+            return Reply(200, json.dumps([{"id": 0, "result": result}]).encode())
+        for each in calls:
+            if each["method"] == "getrawtransaction" and each["params"][0] in confirmed:
+                each["params"].append(confirmed[each["params"][0]].block.hash)
+        login = {"Authorization": headers["Authorization"]}
+        answer = httpx.post(url, json=calls, headers=login, trust_env=False)
+        return Reply(answer.status_code, answer.content)
+
+    with LoopbackServer(relay) as front, NodeLedger(front.origin, cookie=cookie) as ledger:
+        assert (ledger.network, ledger.tip()) == (REGTEST, confirmed[theft].block)
+        assert ledger.block_at(1) == confirmed[coinbase].block
+        assert ledger.block_at(103) is ledger.block_at(-1) is None
+        for txid in coinbase, theft:
+            assert ledger.transaction(txid) == confirmed[txid]
+        unconfirmed = ledger.transaction(waiting)
+        assert (unconfirmed.block, unconfirmed.inputs[0].value) == (None, 4_999_998_999)
+        assert unconfirmed.fingerprint is not None
+        assert ledger.spends(theft) == (Spend(waiting, None),)
+        with pytest.raises(SourceError, match="txospenderindex is unavailable"):
+            ledger.spends(coinbase)
+        with pytest.raises(SourceError, match="No such mempool transaction"):
+            ledger.transaction("ab" * 32)

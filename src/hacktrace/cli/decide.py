@@ -4,7 +4,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from hacktrace.cli.ledger_options import Esplora, Index, LedgerPath, Proxy, named_ledger
+from hacktrace.cli.ledger_options import (
+    Cookie,
+    Esplora,
+    Index,
+    LedgerPath,
+    Node,
+    Proxy,
+    named_ledger,
+)
 from hacktrace.cli.options import Author, CaseFolder, Json, LabelPaths
 from hacktrace.cli.output import print_json, say, say_table, showing_progress
 from hacktrace.cli.trace_summary import present
@@ -32,6 +40,8 @@ def command(
     ] = None,
     index: Index = None,
     esplora: Esplora = None,
+    node: Node = None,
+    cookie: Cookie = None,
     ledger: LedgerPath = None,
     proxy: Proxy = None,
     author: Author = None,
@@ -59,7 +69,10 @@ def command(
         return
     if target is None or (reason is None and action != "withdraw"):
         raise typer.BadParameter(f"`{action}` needs a target and a --reason.")
-    with named_ledger(index, esplora, proxy, ledger) as source, showing_progress() as progress:
+    with (
+        named_ledger(index, esplora, node, cookie, proxy, ledger) as source,
+        showing_progress() as progress,
+    ):
         if action == "withdraw":
             changes = opened.withdraw(
                 target, source, labels=labels, author=author, progress=progress

@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from hacktrace.cli.ledger_options import Esplora, Index, LedgerPath, Proxy, named_ledger
+from hacktrace.cli.ledger_options import (
+    Cookie,
+    Esplora,
+    Index,
+    LedgerPath,
+    Node,
+    Proxy,
+    named_ledger,
+)
 from hacktrace.cli.options import CaseFolder, Force, Json, LabelPaths, MaxHops, MaxTransactions
 from hacktrace.cli.output import showing_progress
 from hacktrace.cli.trace_summary import present
@@ -16,6 +24,8 @@ def command(
     case: CaseFolder,
     index: Index = None,
     esplora: Esplora = None,
+    node: Node = None,
+    cookie: Cookie = None,
     ledger: LedgerPath = None,
     proxy: Proxy = None,
     labels: LabelPaths = None,
@@ -28,14 +38,17 @@ def command(
     """Trace again with today's ledger, labels and rules, and say what changed.
 
     Decisions, notes, states and prices are kept. The index or file that the case was traced with is
-    read again unless you name another. A server is asked only if you name it.
+    read again unless you name another. A server or a node is asked only if you name it.
 
     \b
     Example:
       hacktrace refresh theft --policy fifo
     """
     opened = open_case(case)
-    with named_ledger(index, esplora, proxy, ledger) as source, showing_progress() as progress:
+    with (
+        named_ledger(index, esplora, node, cookie, proxy, ledger) as source,
+        showing_progress() as progress,
+    ):
         changes = opened.refresh(
             source,
             labels=labels,

@@ -6,7 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from hacktrace.cli.ledger_options import Esplora, Index, LedgerPath, Proxy, open_ledger
+from hacktrace.cli.ledger_options import (
+    Cookie,
+    Esplora,
+    Index,
+    LedgerPath,
+    Node,
+    Proxy,
+    open_ledger,
+)
 from hacktrace.cli.options import (
     Force,
     Json,
@@ -43,6 +51,8 @@ def command(
     dialect: Dialect,
     index: Index = None,
     esplora: Esplora = None,
+    node: Node = None,
+    cookie: Cookie = None,
     proxy: Proxy = None,
     ledger: LedgerPath = None,
     labels: LabelPaths = None,
@@ -121,14 +131,16 @@ def command(
     settings = TraceSettings(
         policy, dust, dilution, max_transactions, max_hops, stop_rho, detect_services
     )
-    if (each or scheduler) and (not each or not index or esplora or ledger or exclude):
+    if (each or scheduler) and (not each or not index or esplora or node or ledger or exclude):
         raise typer.BadParameter(
             "--each needs --index and takes no --exclude, and --scheduler needs --each: "
             "one theft is traced on one machine."
         )
-    if ledger and (index or esplora or proxy or exclude or settings != TraceSettings(policy)):
+    if ledger and (
+        index or esplora or node or cookie or proxy or exclude or settings != TraceSettings(policy)
+    ):
         raise typer.BadParameter(
-            "--ledger takes no --index, --esplora, --exclude, floors or budgets."
+            "--ledger takes no --index, --esplora, --node, --exclude, floors or budgets."
         )
     if not ledger and (opening_balances or services):
         raise typer.BadParameter(
@@ -153,7 +165,10 @@ def command(
             )
         _present_each(results, as_json)
     else:
-        with open_ledger(index, esplora, proxy) as chain, showing_progress() as progress:
+        with (
+            open_ledger(index, esplora, node, cookie, proxy) as chain,
+            showing_progress() as progress,
+        ):
             trace = trace_theft(theft, chain, out, progress=progress, **how)
         present(trace, out, as_json=as_json)
 

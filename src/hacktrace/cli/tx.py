@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
+from hacktrace.cli.ledger_options import Cookie, Esplora, Index, Node, Proxy, open_ledger
 from hacktrace.cli.options import Json
 from hacktrace.cli.output import notice, print_json, say, say_table
 lazy from hacktrace.bitcoin.networks import network_named
@@ -34,6 +34,8 @@ def command(
     ],
     index: Index = None,
     esplora: Esplora = None,
+    node: Node = None,
+    cookie: Cookie = None,
     proxy: Proxy = None,
     labels: Annotated[
         list[Path] | None,
@@ -56,7 +58,7 @@ def command(
     notice(*known.notices)
     found = [each for path in files for each in explain_file(path, known, network_named(network))]
     if txids:
-        with open_ledger(index, esplora, proxy) as ledger:
+        with open_ledger(index, esplora, node, cookie, proxy) as ledger:
             notice(*ledger.summary.notices if hasattr(ledger, "summary") else ())
             found += explain_txids(txids, ledger, known)
     if as_json:

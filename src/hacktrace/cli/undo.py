@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from hacktrace.cli.ledger_options import Esplora, Index, LedgerPath, Proxy, named_ledger
+from hacktrace.cli.ledger_options import (
+    Cookie,
+    Esplora,
+    Index,
+    LedgerPath,
+    Node,
+    Proxy,
+    named_ledger,
+)
 from hacktrace.cli.log import show_log
 from hacktrace.cli.options import Author, CaseFolder, Json
 from hacktrace.cli.output import notice, showing_progress
@@ -20,6 +28,8 @@ def command(
     ] = None,
     index: Index = None,
     esplora: Esplora = None,
+    node: Node = None,
+    cookie: Cookie = None,
     ledger: LedgerPath = None,
     proxy: Proxy = None,
     author: Author = None,
@@ -32,7 +42,10 @@ def command(
       hacktrace undo theft
     """
     opened = open_case(case)
-    with named_ledger(index, esplora, proxy, ledger) as source, showing_progress() as progress:
+    with (
+        named_ledger(index, esplora, node, cookie, proxy, ledger) as source,
+        showing_progress() as progress,
+    ):
         changes = opened.undo(entry, source, author=author, progress=progress)
     notice(f"Entry {opened.log[-1].undoes} is undone. To restore it, undo entry {len(opened.log)}.")
     if changes.after is changes.before:

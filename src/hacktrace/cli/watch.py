@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hacktrace.cli.ledger_options import Esplora, Index, Proxy, open_ledger
+from hacktrace.cli.ledger_options import Cookie, Esplora, Index, Node, Proxy, open_ledger
 from hacktrace.cli.options import LabelPaths
 from hacktrace.cli.output import CUT_SHORT, notice, print_json, say
 from hacktrace.documents.results import round_document
@@ -20,6 +20,8 @@ def command(
     cases: Annotated[list[Path], typer.Argument(help="Cases made by `hacktrace trace`.")],
     index: Index = None,
     esplora: Esplora = None,
+    node: Node = None,
+    cookie: Cookie = None,
     once: Annotated[bool, typer.Option("--once", help="Look once and stop, as for cron.")] = False,
     every: Annotated[
         float | None,
@@ -27,7 +29,7 @@ def command(
             metavar="SECONDS",
             min=0,
             max=86_400,
-            help="Pause between looks.  [default: 10 on an index, 300 on a server]",
+            help="Pause between looks.  [default: 10 on an index, 30 on a node, 300 on a server]",
         ),
     ] = None,
     jsonl: Annotated[
@@ -45,8 +47,8 @@ def command(
 ) -> None:
     """Follow new blocks, extend the cases, and say what moved.
 
-    Without --index or --esplora, a case is watched on the index that it was traced on, and without
-    --labels, with the same labels. Keep the index growing by running `hacktrace index` again.
+    Without --index, --esplora or --node, a case is watched on the index that it was traced on, and
+    without --labels, with the same labels. Keep the index growing with `hacktrace index`.
 
     \b
     Example:
@@ -54,7 +56,8 @@ def command(
     """
     status, told = 0, list[str]()
     with ExitStack() as stack:
-        named = open_ledger(index, esplora, proxy) if index or esplora else None
+        is_named = index or esplora or node or cookie
+        named = open_ledger(index, esplora, node, cookie, proxy) if is_named else None
         ledger = stack.enter_context(named) if named else None
         rounds = watch_cases(
             cases,

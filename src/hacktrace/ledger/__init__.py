@@ -1,1 +1,1 @@
-"""Where a trace gets its answers: the local index, or an Esplora server."""
+"""Where a trace gets its answers: the local index, an Esplora server, or a node."""

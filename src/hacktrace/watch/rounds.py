@@ -10,6 +10,7 @@ from hacktrace.bitcoin.transaction import BlockRef
 from hacktrace.case.sources import recall, remember
 from hacktrace.errors import HacktraceError, InputError
 from hacktrace.ledger.index import Index, open_index
+from hacktrace.ledger.node import NodeLedger
 from hacktrace.ledger.protocol import Ledger, RemoteLedger
 from hacktrace.notices import Notice
 from hacktrace.runtime.progress import Progress, silent
@@ -20,6 +21,7 @@ from hacktrace.watch.state import sole_watcher
 from hacktrace.watch.watched import WatchedCase
 
 INDEX_SECONDS = 10
+NODE_SECONDS = 30
 SERVER_SECONDS = 300
 _CALLER = "caller"
 
@@ -79,8 +81,13 @@ def watch_cases(
                 case.mark_delivered(_CALLER, len(each))
             if once:
                 return
-            usual = SERVER_SECONDS if isinstance(ledger, RemoteLedger) else INDEX_SECONDS
-            time.sleep(usual if every is None else every)
+            time.sleep(_usual_pause(ledger) if every is None else every)
+
+
+def _usual_pause(ledger: object) -> int:
+    if isinstance(ledger, NodeLedger):
+        return NODE_SECONDS
+    return SERVER_SECONDS if isinstance(ledger, RemoteLedger) else INDEX_SECONDS
 
 
 def _begin(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeForm
 
 from msgspec import Raw, Struct
 from msgspec.json import decode, encode
@@ -11,14 +12,19 @@ from hacktrace.ledger.feeds.protocol import ChainMoved
 from hacktrace.runtime.http import HttpResponse, Server, TryAgain
 
 MAX_RPC_ANSWER_BYTES = 1 << 30
-_OUT_OF_RANGE, _WARMING_UP = -8, -28
+NOT_FOUND, OUT_OF_RANGE, _WARMING_UP, UNKNOWN_METHOD = -5, -8, -28, -32601
+
+type Calls = Sequence[Sequence[object]]
+"""The arguments of each call."""
 
 
 class MalformedReply(SourceError):
     """The answer does not have the shape that was asked for."""
 
 
-class _Fault(Struct):
+class Fault(Struct):
+    """The node's refusal of one call."""
+
     code: int
     message: str
 
@@ -26,27 +32,41 @@ class _Fault(Struct):
 class _Reply(Struct):
     id: int | None = None
     result: Raw = Raw(b"null")
-    error: _Fault | None = None
+    error: Fault | None = None
 
 
 class RpcClient:
     """Logs in with the cookie file if there is one, otherwise with the URL's user and password."""
 
-    def __init__(self, url: str, cookie: Path | None) -> None:
-        self._server = Server(url)
+    def __init__(self, url: str, cookie: Path | None, *, proxy: str | None = None) -> None:
+        self._server = Server(url, proxy=proxy)
         self.name = self._server.name
         self._cookie = cookie
         self._log_in()
 
-    def batch[T](self, method: str, calls: Sequence[Sequence[object]], kind: type[T]) -> list[T]:
+    def close(self) -> None:
+        self._server.close()
+
+    def batch[T](self, method: str, calls: Calls, kind: TypeForm[T]) -> list[T]:
         """The results in the order of the calls."""
+        results = []
+        for result in self.try_batch(method, calls, kind):
+            if isinstance(result, Fault):
+                raise self.refusal(method, result)
+            results.append(result)
+        return results
+
+    def try_batch[T](self, method: str, calls: Calls, kind: TypeForm[T]) -> list[T | Fault]:
+        """Like `batch`, but a call that is refused has its fault in the place of its result."""
+        if not calls:
+            return []
         requests = [
             {"jsonrpc": "2.0", "id": at, "method": method, "params": params}
             for at, params in enumerate(calls)
         ]
         body, secret = encode(requests), self._secret
 
-        def read(answer: HttpResponse) -> list[T]:
+        def read(answer: HttpResponse) -> list[T | Fault]:
             nonlocal secret
             if answer.status == 401:
                 self._log_in()
@@ -62,7 +82,9 @@ class RpcClient:
         if self._secret:
             self._server.log_in(*self._secret)
 
-    def _results[T](self, method: str, count: int, kind: type[T], answer: HttpResponse) -> list[T]:
+    def _results[T](
+        self, method: str, count: int, kind: TypeForm[T], answer: HttpResponse
+    ) -> list[T | Fault]:
         if answer.status == 401:
             raise InputError(
                 f"{self.name} refused the login. Give the node's .cookie file with `cookie`, "
@@ -75,12 +97,14 @@ class RpcClient:
         try:
             # A fault of the whole batch comes as one reply, under any status.
             replies = decode(answer.body, type=list[_Reply] | _Reply)
-            results = {}
+            by_id = {}
             for reply in replies if isinstance(replies, list) else [replies]:
-                if reply.error:
-                    raise self._refusal(method, reply.error)
-                results[reply.id] = reply.result
-            return [decode(results.get(at, b"null"), type=kind) for at in range(count)]
+                if reply.error and (reply.id is None or reply.error.code == _WARMING_UP):
+                    raise self.refusal(method, reply.error)
+                by_id[reply.id] = reply
+            if not by_id.keys() >= {*range(count)}:
+                raise ValueError("A call has no reply")
+            return [by_id[at].error or decode(by_id[at].result, type=kind) for at in range(count)]
         except (ValueError, RecursionError) as error:
             if answer.status >= 500:
                 raise TryAgain(answer.excerpt) from None
@@ -89,11 +113,11 @@ class RpcClient:
                 f"{answer.hide(str(error))}."
             ) from None
 
-    def _refusal(self, method: str, fault: _Fault) -> Exception:
+    def refusal(self, method: str, fault: Fault) -> Exception:
         message = self._server.hide(fault.message[:4096])[:200].rstrip(".")
         if fault.code == _WARMING_UP:
             return TryAgain(f"it is still starting ({message})", slow_down=True)
-        if fault.code == _OUT_OF_RANGE and method == "getblockhash":
+        if fault.code == OUT_OF_RANGE and method == "getblockhash":
             return ChainMoved()
         return SourceError(f"{self.name} refused {method}: {message} ({fault.code}).")
 

@@ -1,0 +1,5 @@
+"""The ledger that asks a Bitcoin Core node."""
+
+from hacktrace.ledger.node.ledger import NodeLedger
+
+__all__ = ["NodeLedger"]
