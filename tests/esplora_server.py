@@ -54,7 +54,11 @@ FAULTS = {
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(http, "PATIENCE", http.Patience(attempts=3, busy_attempts=3, first_pause=0))
+    monkeypatch.setattr(
+        http,
+        "PATIENCE",
+        http.Patience(attempts=3, busy_attempts=3, capped_attempts=2, first_pause=0),
+    )
 
 
 def raw_blocks(folder):
