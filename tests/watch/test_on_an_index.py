@@ -85,7 +85,7 @@ def test_a_case_from_elsewhere_needs_its_index_named_once(run, truth, tmp_path):
     build_index(truth.blocks_folder, tmp_path / "index")
     trace(run, truth, truth.thefts[0], tmp_path / "index", tmp_path / "case")
     received = shutil.copytree(tmp_path / "case", tmp_path / "received")
-    assert "with --index or --esplora" in run("watch", received, "--once").err
+    assert "with --index" in run("watch", received, "--once").err
     assert run("watch", received, "--once", "--index", tmp_path / "absent").status == 1
     assert (
         "labels that are not here"
