@@ -41,6 +41,7 @@ from hacktrace.trace.accounts.imported import ImportedTrace
 from hacktrace.trace.files import Files
 from hacktrace.trace.model import Trace
 from hacktrace.trace.settings import Decision, Policy
+lazy from hacktrace.ledger.midgard import Midgard
 
 
 def open_case(
@@ -274,6 +275,7 @@ class Case:
         policy: Policy | None = None,
         max_transactions: int | None = None,
         max_hops: int | None = None,
+        midgard: Midgard | None = None,
         leg: str = FIRST_LEG,
         force: bool = False,
         progress: Progress = silent,
@@ -286,7 +288,10 @@ class Case:
         given = {"policy": policy, "max_transactions": max_transactions, "max_hops": max_hops}
         settings = {name: value for name, value in given.items() if value is not None}
         with self._changing() as folder:
-            retracing, before = Retracing(ledger, labels, progress, settings, force), self._leg(leg)
+            retracing, before = (
+                Retracing(ledger, labels, progress, settings, force, midgard),
+                self._leg(leg),
+            )
             changes, sources = retracing.afresh(before, before.decisions, self._sources(leg))
             self._commit({leg: changes.after})
             if leg == FIRST_LEG:

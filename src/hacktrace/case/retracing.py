@@ -11,6 +11,7 @@ from hacktrace.notices import Notice
 from hacktrace.runtime.progress import Progress
 from hacktrace.trace.model import LedgerNeeded, Rerun, Trace
 from hacktrace.trace.settings import Decision
+lazy from hacktrace.ledger.midgard import Midgard
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Retracing:
     progress: Progress
     settings: Mapping[str, Any] = field(default_factory=dict)
     force: bool = False
+    midgard: Midgard | None = None
 
     def afresh(
         self, before: Trace, decisions: tuple[Decision, ...], sources: Sources
@@ -30,7 +32,7 @@ class Retracing:
             sources.open_ledger(self.ledger),
             sources.todays_labels(before, self.labels),
         )
-        rerun = Rerun(decisions, ledger, labels, self.settings, self.progress)
+        rerun = Rerun(decisions, ledger, labels, self.settings, self.progress, self.midgard)
         if not self.force:
             before.require_covered_by(rerun)
         after = before.again(rerun)

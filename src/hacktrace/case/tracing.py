@@ -16,6 +16,7 @@ from hacktrace.tables.options import AS_WRITTEN, PLAIN, Dialect, ReadingOptions,
 from hacktrace.trace.accounts.imported import ImportedTrace
 from hacktrace.trace.model import LedgerFile, Rerun, Trace
 from hacktrace.trace.settings import AccountSettings, Decision, Seeds, TracePlan, TraceSettings
+lazy from hacktrace.ledger.midgard import Midgard
 lazy from hacktrace.trace.accounts.result import AccountTrace, trace_through
 lazy from hacktrace.trace.utxo.result import ChainTrace
 lazy from hacktrace.trace.utxo.tracing import normalise_seeds, trace_on_chain
@@ -31,6 +32,7 @@ def trace_theft(
     settings: TraceSettings = _DEFAULTS,
     labels: LabelsLike | None = None,
     dialect: Dialect = PLAIN,
+    midgard: Midgard | None = None,
     simulated: bool = False,
     overwrite: bool = False,
     force: bool = False,
@@ -50,7 +52,9 @@ def trace_theft(
 
     def make(name: str, decisions: tuple[Decision, ...]) -> ChainTrace:
         plan = TracePlan(theft, settings, decisions)
-        trace = trace_on_chain(name, plan, chain, known, progress, simulated=simulated)
+        trace = trace_on_chain(
+            name, plan, chain, known, progress, simulated=simulated, midgard=midgard
+        )
         progress("Writing the case", 0, None)
         return trace
 

@@ -6,7 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
-from hacktrace.cli.ledger_options import Esplora, Index, LedgerPath, Proxy, open_ledger
+from hacktrace.cli.ledger_options import (
+    Cookie,
+    Esplora,
+    Index,
+    LedgerPath,
+    MidgardUrl,
+    Node,
+    Proxy,
+    open_ledger,
+    open_midgard,
+)
 from hacktrace.cli.options import (
     Force,
     Json,
@@ -44,6 +54,9 @@ def command(
     dialect: Dialect,
     index: Index = None,
     esplora: Esplora = None,
+    node: Node = None,
+    cookie: Cookie = None,
+    midgard: MidgardUrl = None,
     proxy: Proxy = None,
     ledger: LedgerPath = None,
     labels: LabelPaths = None,
@@ -122,14 +135,25 @@ def command(
     settings = TraceSettings(
         policy, dust, dilution, max_transactions, max_hops, stop_rho, detect_services
     )
-    if (each or scheduler) and (not each or not index or esplora or ledger or exclude):
+    if (each or scheduler) and (
+        not each or not index or esplora or node or ledger or exclude or midgard
+    ):
         raise typer.BadParameter(
-            "--each needs --index and takes no --exclude, and --scheduler needs --each: "
-            "one theft is traced on one machine."
+            "--each needs --index and takes no --exclude or --midgard, and --scheduler needs "
+            "--each: one theft is traced on one machine."
         )
-    if ledger and (index or esplora or proxy or exclude or settings != TraceSettings(policy)):
+    if ledger and (
+        index
+        or esplora
+        or node
+        or cookie
+        or proxy
+        or midgard
+        or exclude
+        or settings != TraceSettings(policy)
+    ):
         raise typer.BadParameter(
-            "--ledger takes no --index, --esplora, --exclude, floors or budgets."
+            "--ledger takes no --index, --esplora, --node, --exclude, floors or budgets."
         )
     if not ledger and (opening_balances or services):
         raise typer.BadParameter(
@@ -154,8 +178,12 @@ def command(
             )
         _present_each(results, as_json)
     else:
-        with open_ledger(index, esplora, proxy) as chain, showing_progress() as progress:
-            trace = trace_theft(theft, chain, out, progress=progress, **how)
+        with (
+            open_ledger(index, esplora, node, cookie, proxy) as chain,
+            open_midgard(midgard, proxy) as swaps,
+            showing_progress() as progress,
+        ):
+            trace = trace_theft(theft, chain, out, midgard=swaps, progress=progress, **how)
         present(trace, out, as_json=as_json)
 
 

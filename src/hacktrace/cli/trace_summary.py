@@ -49,9 +49,8 @@ def _title(trace: Trace, place: str) -> str:
 
 def _say_flagged(trace: Trace, show: Callable[[int], str]) -> None:
     if count := trace.flagged.height:
-        say(
-            f"Stolen money reached {counted(count, 'address', 'addresses')} known as sanctioned or abusive:"
-        )
+        kind = "sanctioned or abusive"
+        say(f"Stolen money reached {counted(count, f'{kind} address', f'{kind} addresses')}:")
         rows = [
             (
                 r["address"],

@@ -323,7 +323,7 @@ class Trace(ABC):
 
     @cached_property
     def services(self) -> pl.DataFrame:
-        """Each `service` with its `deposits`, their `stolen` and `lower` sums, and its best `grade`."""
+        """By `service`: its `deposits`, their `stolen` and `lower` sums, and its best `grade`."""
         return totals_by_service(self.deposits)
 
     @cached_property
