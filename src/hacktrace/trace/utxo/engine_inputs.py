@@ -1,6 +1,6 @@
 """From the analyst's plan and the findings about wallets to the numbers that the engine takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Protocol
 
@@ -122,8 +122,9 @@ class EngineInputs:
         )
         return run_walk(self.graph, outputs[values > 0], [], self._flags(), limits)
 
-    def follow_loot(self, budget: int = NO_LIMIT) -> WalkResult:
-        """Wherever a real share is stolen, whatever stops and budgets the analyst has set."""
+    def follow_loot(self, through: Iterable[int] = (), budget: int = NO_LIMIT) -> WalkResult:
+        """Wherever a real share is stolen, whatever stops and budgets the analyst has set. The
+        spends that it goes `through` are taken for no sweeps."""
         limits = self.limits._replace(
             dilution=LOOT_SHARE,
             diluted_below=NO_LIMIT,
@@ -134,7 +135,7 @@ class EngineInputs:
             strangers=col.STRANGERS_WHATEVER_THE_RECEIVER,
         )
         outputs, spends = ({n: f for n, f in t.items() if not f & col.END} for t in self._decided())
-        flags = flags_of(self.graph, {}, outputs, spends, {})
+        flags = flags_of(self.graph, {}, outputs, dict.fromkeys(through, col.OWN) | spends, {})
         return run_walk(self.graph, self.seeds, self.claims, flags, limits)
 
     def grade(self, walked: Amounts) -> pl.DataFrame:
@@ -153,7 +154,7 @@ class EngineInputs:
     def _flags(self) -> Flags:
         outputs, spends = self._decided()
         swaps = {output: swap for output, swap in self.swaps.items() if self.is_open(output)}
-        outputs |= {n: col.SUSPECT if s.grade == POSSIBLE else col.END for n, s in swaps.items()}
+        outputs |= {n: col.MEMO if s.grade == POSSIBLE else col.END for n, s in swaps.items()}
         refunds = {n: s.refund for n, s in swaps.items() if s.refund is not None and not s.in_part}
         spends = dict.fromkeys(self.settled, col.OWN) | spends
         return flags_of(self.graph, self.owner_flags, outputs, spends, refunds)

@@ -38,11 +38,11 @@ def look_beyond(engine: EngineInputs, walked: Amounts) -> list[Beyond]:
     pooled = (
         engine.grade(walked).filter(grade=POSSIBLE).drop_nulls("spender").join(amounts, "output")
     )
-    pools = pooled.group_by("spender").agg(pl.sum("stolen"), "output")
+    pools = pooled.group_by("spender").agg(pl.sum("stolen"), "output", pl.any("swept"))
     pools = pools.sort("stolen", "spender", descending=[True, False]).head(MOST_POOLS)
     found = []
-    for pool, stolen, outputs in pools.iter_rows():
-        if _is_refuted(engine, pool, outputs):
+    for pool, stolen, outputs, swept in pools.iter_rows():
+        if _is_refuted(engine, pool, outputs, swept=swept):
             found.append(Beyond(pool, stolen, walked, np.array([pool]), settles=True))
         elif stolen * _SMALLEST >= engine.theft:
             reach = engine.follow_from(pool)
@@ -56,15 +56,16 @@ def settled(looks: Iterable[Beyond]) -> set[int]:
     return {each.pool for each in looks if each.settles}
 
 
-def _is_refuted(engine: EngineInputs, pool: int, outputs: list[int]) -> bool:
+def _is_refuted(engine: EngineInputs, pool: int, outputs: list[int], *, swept: bool) -> bool:
     """A trade has many owners but is no sweep, and a real vault never spends without a memo."""
     inputs = np.arange(*engine.graph.first_input[[pool, pool + 1]])
     if len(set(engine.on.signs_alone(inputs).tolist())) > 1:
         return True
-    swaps = [engine.swaps.get(output) for output in outputs]
-    return pool not in engine.memos.from_vaults and all(
-        swap and swap.protocol in WRITE_MEMOS for swap in swaps
-    )
+    swaps = [engine.swaps[output] for output in outputs if output in engine.swaps]
+    flags = (engine.owner_flags.get(owner, 0) for owner in engine.graph.owner[outputs].tolist())
+    by_memo_alone = bool(swaps) and not (swept or any(flag & col.SUSPECT for flag in flags))
+    is_false = pool not in engine.memos.from_vaults and all(s.protocol in WRITE_MEMOS for s in swaps)
+    return by_memo_alone and is_false
 
 
 def _settles(engine: EngineInputs, pool: int, onward: Amounts) -> bool:

@@ -22,12 +22,13 @@ END = 1  # the trace ends here
 THROUGH = 2  # the analyst says to go on
 OWN = 4  # the thief's, so never a deposit; a spend that is no sweep
 SERVICE = 8  # a service's wallet, for whatever reason
-SUSPECT = 16  # it behaves like a service, or may be a vault
+SUSPECT = 16  # it behaves like a service
 COLLECTOR = 32  # it is paid by sweeps alone
 PASSING = 64  # coins only pass through it, so it is no place to sweep into
 HOT = 128  # a service gathers its coins here, so it is no customer's deposit address
 REFUNDED = 256  # a swap that the vault paid back
-FLAG_BITS = 9
+MEMO = 512  # a memo alone says that it is swapped
+FLAG_BITS = 10
 
 # How many strangers' coins make a sweep. A thief adds a few clean coins of their own, not many.
 STRANGERS_INTO_A_SERVICE = 3

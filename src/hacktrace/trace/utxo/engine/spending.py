@@ -38,7 +38,7 @@ def spend(
     paid, receivers = weigh_outputs(outputs, flags.owners)
     total, exact = max(total, paid), exact and total >= paid
     swept, strangers = False, 0
-    is_wide = len(inputs) > limits.strangers
+    is_wide = len(inputs) > limits.strangers or senders & col.SUSPECT > 0
     may_be_service = not senders & col.OWN and transaction >= limits.services_from
     if paid and may_be_service and (receivers & (col.SERVICE | col.HOT) or is_wide):
         traced, strangers = count_owners(
@@ -59,7 +59,7 @@ def spend(
         fate = col.MIXED
     elif free and swept:
         fate = col.SWEPT
-    elif free and senders & col.SUSPECT and may_be_service:
+    elif free and senders & (col.SUSPECT | col.MEMO) and may_be_service:
         fate = col.SUSPECTED
     elif limits.needs_order and not exact:
         fate = col.UNKNOWN_INPUTS
@@ -179,7 +179,7 @@ def weigh_outputs(outputs: Integers, owners: Integers) -> tuple[int, int]:
 
 def is_sweep_into_service(traced: int, strangers: int, senders: int, receivers: int) -> bool:
     """Whether the inputs are the service's deposits, rather than the thief's payment to it."""
-    if receivers & col.COLLECTOR or (receivers & col.SERVICE and senders & col.SUSPECT):
+    if receivers & col.COLLECTOR or (receivers & col.HOT and senders & col.SUSPECT):
         return True
     enough = strangers >= col.STRANGERS_INTO_A_SERVICE and 2 * strangers >= traced
     return enough and receivers & col.HOT > 0

@@ -1,7 +1,7 @@
 """What an index knows about a wallet beyond the trace: its cluster, its payers and its payees."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -28,13 +28,19 @@ SAMPLE = 500
 class History:
     """Counts only what is not explained by the loot, so a thief's own wallets stay small."""
 
-    def __init__(self, index: Index, follow_loot: Callable[[], WalkResult]) -> None:
-        self._index, self._follow_loot = index, follow_loot
+    def __init__(self, index: Index, follow_loot: Callable[[Iterable[int]], WalkResult]) -> None:
+        self._index, self._follow_loot = index, lru_cache(2)(self._loot_through)
+        self._walk = follow_loot
+        self.own: frozenset[int] = frozenset()
+        """The pools that are taken for the thief's own, so that loot lies beyond them too."""
 
-    @cached_property
+    @property
     def _loot(self) -> tuple[pl.Series, Integers]:
+        return self._follow_loot(self.own)
+
+    def _loot_through(self, pools: frozenset[int]) -> tuple[pl.Series, Integers]:
         """Its transactions, and the cluster of each address that held some, in order."""
-        rows = self._follow_loot().rows
+        rows = self._walk(pools).rows
         holders = distinct(rows[rows[:, col.UPPER] > 0, col.OWNER])
         transactions = pl.Series(distinct(rows[:, col.TRANSACTION])).implode()
         return transactions, np.sort(self._index.clusters.anchors(holders))

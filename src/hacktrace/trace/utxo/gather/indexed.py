@@ -78,7 +78,7 @@ def _explore(
     )
     survey = _Survey(engine, index, labels, history)
     # Most services that the trace will meet are next to the loot, so look there first.
-    loot = engine.follow_loot(_MOST_AT_FIRST)
+    loot = engine.follow_loot(budget=_MOST_AT_FIRST)
     budget = min(most, len(loot.fees) * 5 // 4 + 256, _MOST_AT_FIRST)
     near = loot.transactions(graph) if len(loot.fees) < budget else entered
     survey.look_at(distinct(near, entered))
@@ -92,20 +92,22 @@ def _explore(
         if amounts.fees.height == budget < most:
             budget *= _GROWTH
         elif not is_news:
-            beyond, is_news = _beyond(engine, survey, amounts)
+            beyond, is_news = _beyond(engine, survey, history, amounts)
             if not (is_news or settled(beyond)):
                 reached = distinct(reached, *(each.transactions for each in beyond))
                 reached = distinct(reached, survey.refunds_of(reached))
                 return reached, survey.bearing_on(reached), amounts
             engine.settled |= settled(beyond)
+            history.own = frozenset(engine.settled)
             past_pools = distinct(past_pools, *(b.transactions for b in beyond if b.settles))
         del amounts
 
 
-def _beyond(engine: EngineInputs, survey: _Survey, walked: Amounts) -> tuple[list[Beyond], bool]:
+def _beyond(engine: EngineInputs, survey: _Survey, history: History, walked: Amounts) -> tuple[list[Beyond], bool]:
     """Also returns whether the addresses that lie there held a surprise."""
     is_news = False
     while beyond := look_beyond(engine, walked):
+        history.own = frozenset(engine.settled | {each.pool for each in beyond})
         if not survey.look_at(distinct(*(each.transactions for each in beyond))):
             break
         is_news = True

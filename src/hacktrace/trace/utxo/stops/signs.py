@@ -17,10 +17,12 @@ from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.engine.run import distinct, spans
 from hacktrace.trace.utxo.wallets import LARGE_CLUSTER
 
+_strangers, _is_swept = pl.col("strangers"), pl.col("state") == col.SWEPT
 _cluster = pl.max_horizontal("cluster_strangers", "cluster_strangers_receiver")
 SIGNS = {
     # Its spend gathers strangers' coins, or leaves no change on the way into a collecting wallet.
-    "sweep": (pl.col("state") == col.SWEPT) | ((pl.col("inputs") > 2) & (pl.col("outputs") > 3)),
+    "sweep": ((_strangers >= col.STRANGERS_INTO_A_SERVICE) & (_is_swept | (pl.col("outputs") > 3)))
+    | (_is_swept & pl.col("hot_receiver") & (pl.col("share") == 1)),
     # That spend pays a wallet that takes in the coins of many strangers again and again.
     "receiver": pl.col("hot_receiver"),
     # The address itself is paid by many strangers and pays many, or takes in sweeps.
@@ -60,6 +62,7 @@ def grade_deposits(
         {"output": outputs[chosen].astype(np.int64), "owner": owners}
     ).with_columns(
         state=states[chosen],
+        strangers=walked.fates["strangers"].gather(chosen),
         spender=pl.when(pl.lit(states[chosen]) != col.UNSPENT).then(
             pl.lit(graph.spender[outputs[chosen]].astype(np.int64))
         ),
@@ -72,7 +75,7 @@ def grade_deposits(
     )
 
     signs = pl.sum_horizontal(sign.fill_null(False) for sign in SIGNS.values())
-    is_named = pl.col("named_receiver") & (pl.col("state") == col.SWEPT)
+    is_named = pl.col("named_receiver") & _is_swept
     grade = (
         pl.when(is_named, pl.col("share") >= _MOST)
         .then(pl.lit(CONFIRMED, GRADE))
@@ -87,7 +90,7 @@ def grade_deposits(
     for step in (grade, _graded(of_wallet), _graded(of_spend)):
         stops = stops.with_columns(grade=step)
     return stops.select(
-        "output", "owner", "spender", "receiver", "grade", swept=pl.col("state") == col.SWEPT
+        "output", "owner", "spender", "receiver", "grade", swept=_is_swept
     ).sort("output")
 
 
