@@ -47,7 +47,8 @@ def recompute(trace: ChainTrace) -> dict[str, pl.DataFrame | dict[str, Any]]:
 def unsupported(trace: ChainTrace) -> Iterator[Notice]:
     evidence, stops = trace.evidence, trace.tables.stopped
     unasked = evidence.unsettled.filter(~pl.col("asked"))["output"]
-    open_ended = trace.tables.text(trace.tables.rows_of(unasked)).filter(GOES_ON)
+    open_ended = trace.tables.text(trace.tables.rows_of(unasked))
+    open_ended = open_ended.filter(GOES_ON, pl.col("reason").ne_missing("refund"))
     label, service, reason = pl.col("label"), pl.col("service"), pl.col("reason")
     at_service = pl.col("fate") == "services"
     on_record = evidence.labels.select(

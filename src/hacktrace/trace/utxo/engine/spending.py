@@ -200,5 +200,5 @@ def is_sweep(
         repeated, last = repeated + (value == last), value
     if paid <= _FEW_OUTPUTS:
         return not receivers & col.PASSING or strangers >= col.STRANGERS_WHATEVER_THE_RECEIVER
-    # A mix of a kind that we do not know pays every party, and often the same amount.
-    return bool(paid <= traced + strangers and 4 * repeated < paid)
+    # A mix of a kind that we do not know often pays the same amount.
+    return bool(4 * repeated < paid)
