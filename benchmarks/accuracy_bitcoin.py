@@ -45,7 +45,9 @@ def guesses_with_reuse_hidden(transactions):
 
 def table(rows):
     named = [(*row[:3], owner_name(row[3], MAINNET)) for row in rows]
-    found = pl.DataFrame(named, ["transaction", "vout", "value", "address"], orient="row", infer_schema_length=None)
+    found = pl.DataFrame(
+        named, ["transaction", "vout", "value", "address"], orient="row", infer_schema_length=None
+    )
     return found.with_columns(cluster="address")
 
 

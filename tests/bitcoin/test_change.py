@@ -57,7 +57,9 @@ def test_a_trace_and_tx_name_the_same_change_on_real_blocks(data, tmp_path):
         (each.txid, output.vout): ", and ".join(output.change) or None
         for each in explain_txids(outputs["txid"].unique().to_list(), index)
         for output in each.outputs
+        if not output.pays_seller  # a trace knows whether the seller is the thief
     }
+    outputs = outputs.filter([place in explained for place in outputs["txid", "vout"].rows()])
     assert outputs["change"].count() > 100
     assert [explained[place] for place in outputs["txid", "vout"].rows()] == list(outputs["change"])
 

@@ -19,7 +19,7 @@ def theft():
     chain = Chain()
     (loot,) = chain.fund(("thief", 10 * BTC))
     deposit, premix, rest = chain.spend([loot], ("d", BTC), ("m", 5_010_000), ("rest", REST))
-    chain.spend([deposit, *chain.strangers(4)], ("hot", REST))
+    chain.spend([deposit, *chain.strangers(9)], ("hot", REST))
     chain.whirlpool(premix)
     last, _ = chain.spend([rest, *chain.strangers(1)], ("a", 3 * BTC), ("b", REST))
     return chain, loot, deposit, last
@@ -168,7 +168,7 @@ def test_another_rule_fails_no_case_but_is_pointed_out(case, monkeypatch):
     assert found.judged_otherwise[0].fields == {
         "subject": f"output {DEPOSIT}",
         "stored": "services, sweep, Kraken",
-        "today": "no stop",
+        "today": f"pooled, sweep, Possible service {address('hot')}",
     }
 
 

@@ -15,7 +15,7 @@ def theft(chain, tmp_path, monkeypatch, home):
     monkeypatch.chdir(tmp_path)
     (loot,) = chain.fund(("thief", 10 * BTC))
     deposit, rest = chain.spend([chain.move(loot)], ("deposit", 4 * BTC), ("rest", REST))
-    chain.spend([deposit, *chain.strangers(5)], ("hot", REST))
+    chain.spend([deposit, *chain.strangers(9)], ("hot", REST))
     chain.move(chain.move(rest, "shop"), "other")
     chain.index(tmp_path / "index")
     labels_file(tmp_path, ("hot", "Kraken", "exchange"), ("other", "Bitstamp", "exchange"))

@@ -61,8 +61,9 @@ def test_follow_goes_through_a_label_a_sweep_and_a_coinjoin(chain, trace, loot):
     chain.move(paid)
     sweep = chain.spend([swept, *chain.strangers(30)], ("own", REST))[0].txid
     mix = chain.whirlpool(mixed)[0].txid
-    assert trace(loot, labels=[KRAKEN]).balance.services == 2 * BTC
-    assert decided(trace, "follow", sweep).deposits["label"].to_list() == ["Kraken"]
+    balance = trace(loot, labels=[KRAKEN]).balance
+    assert (balance.services, balance.pooled) == (BTC, BTC)
+    assert decided(trace, "follow", sweep).balance.pooled == 0
     assert decided(trace, "follow", address("hot")).balance.services == 0
     traced = decided(trace, "follow", mix)
     assert (traced.balance.mixed, traced.transactions, len(traced.decisions)) == (0, 4, 3)

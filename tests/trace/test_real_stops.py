@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from hacktrace import build_index, load_labels, open_index, trace_theft
+from hacktrace import build_index, explain_txids, load_labels, open_index, trace_theft
 from tests.esplora_server import EsploraServer, read_blocks
 
 NO_LABELS = load_labels([], stored=False)
@@ -89,6 +89,8 @@ def test_a_sellers_proceeds_are_no_change(window, truth):
     marked = trace.outputs.filter(txid=trade.txid).drop_nulls("remark")
     assert marked["vout"].to_list() == sold
     assert marked["change"].is_null().all()
+    (explained,) = explain_txids([trade.txid], window, labels=NO_LABELS)
+    assert [each.vout for each in explained.outputs if each.pays_seller and not each.change] == sold
 
 
 def test_a_force_close_is_named(window, truth):

@@ -30,7 +30,7 @@ def test_a_labelled_address_ends_the_trace(chain, trace, loot, deposit):
     assert traced.transactions == 1
 
 
-@pytest.mark.parametrize("strangers", [3, 30])
+@pytest.mark.parametrize("strangers", [8, 30])
 def test_the_deposit_is_reported_rather_than_the_hot_wallet(chain, trace, loot, deposit, strangers):
     chain.move(sweep(chain, deposit, strangers=strangers))
     traced = trace(loot, labels=[KRAKEN])
@@ -44,8 +44,8 @@ def test_the_deposit_is_reported_rather_than_the_hot_wallet(chain, trace, loot, 
 
 def test_unlabelled_deposits_to_one_wallet_are_one_service(chain, trace, loot):
     *deposits, rest = chain.spend([loot], ("d1", BTC), ("d2", BTC), ("thief 2", REST))
-    for each in deposits:
-        sweep(chain, each, strangers=10)
+    for coins in ([], *zip(deposits, strict=True), []):
+        sweep(chain, *coins, strangers=10)
     again, _ = chain.spend([rest], ("d1", BTC), ("thief 3", REST))
     traced = trace(loot)
     assert outpoints(traced.deposits) == [*deposits, again]
@@ -60,7 +60,7 @@ def test_deposits_that_pay_withdrawals_are_found_but_an_unknown_mix_is_not(chain
     withdrawals = [(chain.fresh(), BTC + n) for n in range(6)]
     chain.spend([paid, *chain.strangers(11)], *withdrawals, ("change", REST))
     chain.spend([mixed, *chain.strangers(11)], *[(chain.fresh(), BTC - 99) for _ in range(12)])
-    assert outpoints(trace(loot).deposits) == [paid]
+    assert outpoints(trace(loot).possible_deposits) == [paid]
 
 
 @pytest.mark.parametrize("clean", [0, 12])
@@ -112,13 +112,13 @@ def test_a_deposit_forwarded_alone_shows_by_its_receivers_history(
         assert outpoints(trace_on_index(loot, labels=labels).deposits) == [deposit]
 
 
-def test_a_busy_address_and_a_large_cluster_are_services(chain, trace_on_index, loot):
+def test_a_busy_address_and_a_large_cluster_are_one_sign_each(chain, trace_on_index, loot):
     sweep(chain, chain.fund(("old deposit", BTC))[0], strangers=120)
     for coin in [chain.spend([c], ("casino", 10**6), (c, REST))[0] for c in chain.strangers(30)]:
         chain.move(coin)
     *paid, _ = chain.spend([loot], ("casino", 2 * BTC), ("old deposit", BTC), ("thief 2", REST))
     chain.move(paid[0])
-    deposits = trace_on_index(loot).deposits
+    deposits = trace_on_index(loot).possible_deposits
     assert outpoints(deposits) == paid
     assert "paid by 30 other addresses" in deposits["detail"][0]
     assert "together with 120 addresses" in deposits["detail"][1]
@@ -132,12 +132,9 @@ def test_only_a_cluster_defining_label_spreads(chain, trace, loot, deposit, defi
     assert deposits["address", "reason", "label_address"].rows() == expected
 
 
-def test_a_seed_is_never_a_service_and_its_label_does_not_spread(chain, trace, loot):
-    (second,) = chain.fund(("thief 1", BTC))
-    chain.spend([loot, chain.move(second, "thief 2")], ("thief 3", REST))
-    traced = trace(loot, second, labels=[("thief", "Bitfinex", "exchange", True)])
-    assert traced.balance.services == 0
-    assert any("seed is never" in text for text in traced.notices)
+def test_a_seed_can_be_a_deposit(chain, trace, loot):
+    chain.move(loot)
+    assert outpoints(trace(loot, labels=[("thief", "Kraken", "exchange")]).deposits) == [loot]
 
 
 def test_conflicts_are_shown_and_a_sanction_is_no_service(chain, trace, loot, deposit):

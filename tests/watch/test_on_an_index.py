@@ -33,7 +33,7 @@ def test_watching_two_cases_with_restarts_ends_as_fresh_traces(run, truth, tmp_p
     build_index(truth.blocks_folder, index, to_height=first)
     cases = [tmp_path / theft.name for theft in truth.thefts]
     deposits = {
-        (deposit["txid"], deposit["vout"])
+        (case.name, deposit["txid"], deposit["vout"])
         for theft, case in zip(truth.thefts, cases, strict=True)
         for deposit in trace(run, truth, theft, index, case)["deposits"]
     }
@@ -45,10 +45,10 @@ def test_watching_two_cases_with_restarts_ends_as_fresh_traces(run, truth, tmp_p
     standing = [a for a in alerts if a["kind"] == "deposit" and a["id"] not in retracted]
     assert standing
     assert len({alert["id"] for alert in alerts}) == len(alerts)
-    deposits |= {(alert["txid"], alert["vout"]) for alert in standing}
+    deposits |= {(alert["case"], alert["txid"], alert["vout"]) for alert in standing}
     for theft, case in zip(truth.thefts, cases, strict=True):
         fresh = trace(run, truth, theft, index, tmp_path / "fresh" / case.name)
-        deposits ^= {(deposit["txid"], deposit["vout"]) for deposit in fresh["deposits"]}
+        deposits ^= {(case.name, each["txid"], each["vout"]) for each in fresh["deposits"]}
         assert files_of(case) == files_of(tmp_path / "fresh" / case.name)
         assert run("verify", case).status == 0
     assert not deposits

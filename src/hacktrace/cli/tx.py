@@ -106,6 +106,7 @@ def _remarks(output: ExplainedOutput, vault: int | None) -> str:
     remarks = (
         output.label,
         output.vout == vault and "the vault, if the memo is true",
+        output.pays_seller and "the seller's proceeds",
         output.change and f"likely change: {', and '.join(output.change)}",
         output.message and f"says {output.message!r}",
         output.spent_by and f"spent by {output.spent_by}",

@@ -38,6 +38,8 @@ def for_spreadsheet(leads: pl.DataFrame, case: Case) -> pl.DataFrame:
     unit = case.profile.subnetwork.unit
     table = leads.with_columns(as_decimal(pl.col(pl.Int128), unit)).drop("row", strict=False)
     named = pl.repeat(unit.name or None, table.height, dtype=pl.String, eager=True).alias("unit")
+    # New columns go last, for programs that read by position.
+    table = table.select(pl.exclude("grade"), pl.selectors.by_name("grade", require_all=False))
     return table.insert_column(table.columns.index("amount"), named).rename(_HEADERS)
 
 

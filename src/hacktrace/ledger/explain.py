@@ -56,6 +56,8 @@ class ExplainedOutput:
     spent: bool | None
     """None without a ledger to ask."""
     spent_by: str | None
+    pays_seller: bool = False
+    """Whether it is a seller's proceeds in a marketplace trade."""
 
 
 @dataclass(frozen=True)
@@ -165,10 +167,10 @@ def _explain(
         names,
         index,
     )
-    for number, swap in enumerate(swaps):
-        # A guess from the amounts must not call the vault's output change as well.
-        if swap:
-            change.get(number, {}).pop(swap.vout, None)
+    for number, (transaction, swap) in enumerate(zip(transactions, swaps, strict=True)):
+        # What a vault or a seller is paid is no change.
+        for vout in [swap.vout] if swap else _sellers(transaction):
+            change.get(number, {}).pop(vout, None)
     return [
         Explanation(
             transaction.txid,
@@ -187,6 +189,12 @@ def _explain(
         )
         for number, (transaction, coinjoin) in enumerate(zip(transactions, kinds, strict=True))
     ]
+
+
+def _sellers(transaction: Transaction) -> list[int]:
+    """An input that signs alone signs for the output of its own number."""
+    alone = [at for at, spent in enumerate(transaction.inputs) if spent.signs_alone]
+    return alone if transaction.is_trade else []
 
 
 def _swap(transaction: Transaction, network: Network) -> Swap | None:
@@ -257,6 +265,7 @@ def _outputs(
     change: Mapping[int, tuple[str, ...]],
     spenders: Sequence[str | None] | None,
 ) -> Iterator[ExplainedOutput]:
+    sellers = set(_sellers(transaction))
     for vout, output in enumerate(transaction.outputs):
         address = names.address.get(output.script)
         yield ExplainedOutput(
@@ -269,6 +278,7 @@ def _outputs(
             None if address else message_in(output.script),
             spenders[vout] is not None if spenders else None,
             spenders[vout] if spenders else None,
+            vout in sellers,
         )
 
 

@@ -66,8 +66,10 @@ class EngineInputs:
         taken = self.chosen.filter("taken")
         self.seeds, self.theft = self._outputs(taken), int(taken["value"].cast(pl.Int128).sum())
         self.claims = self._outputs(named_outputs(evidence, plan.claims)[0])
+        # Only the real chain, with its proof of work, is bound by history.
+        is_real = evidence.transactions["block_hash"].str.starts_with("0" * 8).any()
         self.limits = _limits(plan, self.theft)._replace(
-            services_from=on.count_before(_FIRST_SERVICE)
+            services_from=on.count_before(_FIRST_SERVICE) if is_real else 0
         )
         self.decided_outputs: dict[int, str] = {}
         self.decided_spends: dict[int, str] = {}

@@ -64,7 +64,9 @@ def _is_refuted(engine: EngineInputs, pool: int, outputs: list[int], *, swept: b
     swaps = [engine.swaps[output] for output in outputs if output in engine.swaps]
     flags = (engine.owner_flags.get(owner, 0) for owner in engine.graph.owner[outputs].tolist())
     by_memo_alone = bool(swaps) and not (swept or any(flag & col.SUSPECT for flag in flags))
-    is_false = pool not in engine.memos.from_vaults and all(s.protocol in WRITE_MEMOS for s in swaps)
+    is_false = pool not in engine.memos.from_vaults and all(
+        s.protocol in WRITE_MEMOS for s in swaps
+    )
     return by_memo_alone and is_false
 
 

@@ -103,7 +103,9 @@ def _explore(
         del amounts
 
 
-def _beyond(engine: EngineInputs, survey: _Survey, history: History, walked: Amounts) -> tuple[list[Beyond], bool]:
+def _beyond(
+    engine: EngineInputs, survey: _Survey, history: History, walked: Amounts
+) -> tuple[list[Beyond], bool]:
     """Also returns whether the addresses that lie there held a surprise."""
     is_news = False
     while beyond := look_beyond(engine, walked):

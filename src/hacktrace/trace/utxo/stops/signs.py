@@ -89,9 +89,9 @@ def grade_deposits(
     of_spend = pl.when(pl.col("spender").is_null()).then(rank).otherwise(rank.max().over("spender"))
     for step in (grade, _graded(of_wallet), _graded(of_spend)):
         stops = stops.with_columns(grade=step)
-    return stops.select(
-        "output", "owner", "spender", "receiver", "grade", swept=_is_swept
-    ).sort("output")
+    return stops.select("output", "owner", "spender", "receiver", "grade", swept=_is_swept).sort(
+        "output"
+    )
 
 
 def _graded(rank: pl.Expr) -> pl.Expr:
