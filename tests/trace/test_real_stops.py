@@ -10,7 +10,10 @@ NO_LABELS = load_labels([], stored=False)
 SCAM = "d1f39712d81340922dea2066ed4d51087152eec5ca5c2a09fe9a26913b96dfec:0"
 SWAP = "6f88cb9f243c36d7e704bafe3cf90146fef7660f5d33dee4fe00f27d55d9b00a:1"
 TO_DERIBIT = "a2574e2e576e5e7607cccb97c04d4c0805c1028a67312e17396a7eb01330f89f:1"
-IN_2009 = "03a3aaeeccaab92d0d1172cd80d82ca110ddaae76be274f658530176816159ad:0"
+IN_2009 = [
+    "03a3aaeeccaab92d0d1172cd80d82ca110ddaae76be274f658530176816159ad:0",
+    "6a71cea2c4e66ea163932b1ea199c1056f6728f3e1287946ed2a0892b918bf0e:0",
+]
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +79,7 @@ def test_what_a_vault_writes_is_no_swap(window, truth):
 
 def test_there_were_no_services_in_2009(data, tmp_path):
     build_index(data / "blocks/0-4312", tmp_path)
-    trace = trace_theft([IN_2009], tmp_path, labels=NO_LABELS)
+    trace = trace_theft(IN_2009, tmp_path, labels=NO_LABELS)
     assert trace.transactions > 0
     assert trace.balance.unspent + trace.balance.fees == trace.stolen
 

@@ -141,7 +141,9 @@ class EngineInputs:
         return run_walk(self.graph, self.seeds, self.claims, flags, limits)
 
     def grade(self, walked: Amounts) -> pl.DataFrame:
-        return grade_deposits(self.graph, walked, self._wallets, self.on.clusters_of)
+        return grade_deposits(
+            self.graph, walked, self._wallets, self.on.clusters_of, self.limits.services_from
+        )
 
     def _outputs(self, outpoints: pl.DataFrame) -> Integers:
         rows = self.on.find_transactions(outpoints["txid"].to_list())

@@ -31,6 +31,10 @@ class Beyond(NamedTuple):
     settles: bool
     """Whether it shows that no service has the coins."""
 
+    @property
+    def can_settle(self) -> bool:
+        return self.walked.entries.height <= _FEW_OUTPUTS
+
 
 def look_beyond(engine: EngineInputs, walked: Amounts) -> list[Beyond]:
     graph, accounting = engine.graph, engine.plan.settings.accounting

@@ -40,6 +40,8 @@ from hacktrace.trace.utxo.seeds import name_outputs
 
 _POOLS_ON_A_SERVER, _BEYOND_ON_A_SERVER = 20, 30
 """So many pools are looked beyond, each for so many transactions."""
+_TO_SETTLE = 270
+"""Further transactions, which the pools that could be settled share by their part of the theft."""
 _WIDTH = 50
 """Outputs followed in one step. It is the same on every server, so a budget cuts all alike."""
 
@@ -137,11 +139,15 @@ class _Gathering:
         def by_outpoint(outputs: pl.DataFrame, column: str) -> dict[Outpoint | None, int]:
             return {Outpoint(*row[:2]): row[2] for row in outputs["txid", "vout", column].rows()}
 
+        def budget(pool: Beyond) -> int:
+            theft = int(walked.entries["haircut"].sum())
+            return _BEYOND_ON_A_SERVER + _TO_SETTLE * pool.can_settle * pool.stolen // theft
+
         own = reached(walked)
         near = [
             reached(each.walked, each.stolen / int(each.walked.entries["haircut"].sum()))
             for each in beyond[:_POOLS_ON_A_SERVER]
-            if not each.settles and each.walked.fees.height < _BEYOND_ON_A_SERVER
+            if not each.settles and each.walked.fees.height < budget(each)
         ]
         outputs = pl.concat([own, *near]).unique("output", keep="first", maintain_order=True)
         self._loot, self._stolen = by_outpoint(own, "stolen"), by_outpoint(outputs, "stolen")

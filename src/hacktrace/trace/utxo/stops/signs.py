@@ -49,6 +49,7 @@ def grade_deposits(
     walked: Amounts,
     wallets: pl.DataFrame,
     clusters_of: Callable[[Integers], Integers],
+    services_from: int,
 ) -> pl.DataFrame:
     """Each `output` that the engine took for a service's, with its `owner`, `spender`, `receiver`
     and `grade`. All outputs of one spend have one grade."""
@@ -56,7 +57,10 @@ def grade_deposits(
     chosen = np.flatnonzero(np.isin(states, (col.SWEPT, col.SUSPECTED, col.UNSPENT)))
     suspects = wallets.filter(pl.col("flags") & col.SUSPECT > 0)["owner"]
     is_held = states[chosen] == col.UNSPENT
-    chosen = chosen[~is_held | np.isin(graph.owner[outputs[chosen]], suspects)]
+    is_suspect = np.isin(graph.owner[outputs[chosen]], suspects)
+    chosen = chosen[
+        ~is_held | (is_suspect & (outputs[chosen] >= graph.first_output[services_from]))
+    ]
     owners = graph.owner[outputs[chosen]].astype(np.int64)
     stops = pl.DataFrame(
         {"output": outputs[chosen].astype(np.int64), "owner": owners}
