@@ -1,7 +1,9 @@
 """Indexing simulated mainnet-like block files, appending to an index, clustering and look-ups."""
 
 import hashlib
+import pickle
 import shutil
+import subprocess
 import threading
 from dataclasses import replace
 from importlib.util import find_spec
@@ -10,7 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.measure import Row, time_call, time_command, time_python
+from benchmarks.measure import Row, time_call, time_command, time_process, time_python
 from hacktrace import build_index, cluster_of, open_index, simulate_chain, verify_index
 from hacktrace.bitcoin.columns import ranges
 from hacktrace.bitcoin.networks import REGTEST
@@ -26,12 +28,20 @@ SIZES = (1_500_000, 15_000_000)
 SMALL_MEMORY = 160 * 10**6
 """It is to 15M transactions as 16 GB is to the whole chain."""
 LOOK_UPS = 100_000
+PEER = "uv run -q --no-project --python 3.11 --with bitcoin-explorer --with plyvel python -c"
+"""Neither has a build for a newer Python."""
 EXPLORER = """
 import sys
 from bitcoin_explorer import BitcoinDB
 node = BitcoinDB(sys.argv[1], tx_index=False)
 blocks = int(sys.argv[2])
 assert sum(1 for _ in node.get_block_iter_range(blocks, connected=True)) == blocks
+"""
+LEVEL_DB = """
+import pickle, sys, plyvel
+with plyvel.DB(sys.argv[1], create_if_missing=True, compression=None) as database:
+    for key, value in pickle.load(sys.stdin.buffer):
+        database.put(key, value)
 """
 
 
@@ -70,7 +80,7 @@ def rows(work):
         passes = command.seconds / hashing.seconds
         target = f"at most 4 passes ({passes:.1f})"
         yield Row("`index`", name, command, api, "one SHA-256 pass", hashing, target, passes <= 4)
-        if not read_before and find_spec("bitcoin_explorer") and find_spec("plyvel"):
+        if not read_before:
             yield against_explorer(chain, files, name, command)
         yield appending(chain, index, name, api, bool(read_before))
         stored = sum(f.stat().st_size for f in index.rglob("*")) / chain.transactions
@@ -146,7 +156,7 @@ def on_dask(chain, index, name, local):
 
 def against_explorer(chain, files, name, command):
     write_core_index(files, chain.blocks_folder / "index")
-    peer = time_python(EXPLORER, chain.blocks_folder.parent, chain.blocks, repeat=1)
+    peer = time_process(*PEER.split(), EXPLORER, chain.blocks_folder.parent, chain.blocks, repeat=1)
     ratio = peer.seconds / command.seconds
     target = f"at least 20 times as fast ({ratio:.0f})"
     return Row(
@@ -163,7 +173,6 @@ def against_explorer(chain, files, name, command):
 
 def write_core_index(files, folder):
     """The LevelDB list of blocks that bitcoin-explorer expects from a node."""
-    import plyvel
 
     def varint(number):
         packed = [number & 0x7F]
@@ -173,14 +182,15 @@ def write_core_index(files, folder):
         return bytes(reversed(packed))
 
     heights, valid_and_stored = {bytes(32): -1}, 5 | 8
-    with plyvel.DB(str(folder), create_if_missing=True, compression=None) as database:
-        for number, path in enumerate(files):
-            content = path.read_bytes()
-            for record in scan_file(DataFile(path), REGTEST.magic)[0]:
-                heights[record.hash] = height = heights[record.parent] + 1
-                fields = map(varint, (1, height, valid_and_stored, 1, number, record.offset))
-                header = content[record.offset : record.offset + 80]
-                database.put(b"b" + record.hash, b"".join([*fields, header]))
+    entries = []
+    for number, path in enumerate(files):
+        content = path.read_bytes()
+        for record in scan_file(DataFile(path), REGTEST.magic)[0]:
+            heights[record.hash] = height = heights[record.parent] + 1
+            fields = map(varint, (1, height, valid_and_stored, 1, number, record.offset))
+            header = content[record.offset : record.offset + 80]
+            entries.append((b"b" + record.hash, b"".join([*fields, header])))
+    subprocess.run([*PEER.split(), LEVEL_DB, folder], input=pickle.dumps(entries), check=True)
 
 
 def clustering(index, name):

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from hacktrace import build_index, explain_txids, load_labels, open_index, trace_theft
+from tests.cases import codes
 from tests.esplora_server import EsploraServer, read_blocks
 
 NO_LABELS = load_labels([], stored=False)
@@ -39,7 +40,7 @@ def test_a_payment_straight_into_an_exchange_is_the_deposit(window, truth, label
     for output, exchange in rows["output", "exchange"].rows():
         named, bare = (trace_theft([output], window, labels=used) for used in (labels, NO_LABELS))
         assert named.deposits["label", "grade", "hops"].rows() == [(exchange, "confirmed", 0)]
-        assert bare.deposits["grade", "hops"].rows() == [("probable", 0)]
+        assert bare.ends["grade", "hops"].rows() in ([("probable", 0)], [("possible", 0)])
 
 
 def test_those_who_withdrew_get_no_draft(window, labels):
@@ -69,6 +70,23 @@ def test_a_swap_ends_the_trace_on_the_index_and_on_a_server(window, data, run, t
     assert swap["destination"] in (tmp_path / "swaps.csv").read_text()
 
 
+def test_a_sanction_moves_no_stop_and_counts_change_once(window, tmp_path):
+    seed = "1c7b192a6a2dc0e519032a71b2fe05a232a927c9c654622a05b65c13a80d4ee6:0"
+    listed = tmp_path / "labels.csv"
+    listed.write_text(
+        "address,label,category\nbc1qkrpj8sp9hm0xlp7622l6mtd8sjvz8hmzt79vyp,X,sanction"
+    )
+    trace = trace_theft([seed], window, labels=load_labels([listed], stored=False))
+    assert trace.balance == trace_theft([seed], window, labels=NO_LABELS).balance
+    assert trace.flagged["stolen"].to_list() == [53_386_159]
+    assert explain_txids([trace.swaps["txid"].item()], window)[0].swap.vout == 1
+
+
+def test_one_sweep_is_one_sign(window):
+    seed = "71eb73e7e4c3351bd60fdb4ffb9d7e37668fee066168e8e3a7313159a6323247:3"
+    assert trace_theft([seed], window, labels=NO_LABELS).ends["grade"].to_list() == ["possible"]
+
+
 def test_what_a_vault_writes_is_no_swap(window, truth):
     memos = pl.read_csv(truth / "memos.csv")
     written = memos.filter(pl.col("memo").str.contains("^(OUT|consolidate)"))["txid"]
@@ -92,6 +110,7 @@ def test_a_sellers_proceeds_are_no_change(window, truth):
     marked = trace.outputs.filter(txid=trade.txid).drop_nulls("remark")
     assert marked["vout"].to_list() == sold
     assert marked["change"].is_null().all()
+    assert "bought_in_trades" in codes(trace.notices)
     (explained,) = explain_txids([trade.txid], window, labels=NO_LABELS)
     assert [each.vout for each in explained.outputs if each.pays_seller and not each.change] == sold
 

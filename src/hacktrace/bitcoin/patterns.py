@@ -76,9 +76,7 @@ def _describe_swap(swap: Swap) -> str:
         sentences.append(f"The memo is also valid on {protocol}, where it means {asset}.")
     if swap.refund_address:
         sentences.append(f"A refund would go to {swap.refund_address}.")
-    sentences.append(
-        f"Anyone can write such a memo, so it is true only if output {swap.vout} pays a real vault."
-    )
+    sentences.append("Anyone can write such a memo, so it is true only if it pays a real vault.")
     return " ".join(sentences)
 
 

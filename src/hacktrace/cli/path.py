@@ -47,7 +47,8 @@ def command(
     for path in found["paths"]:
         _explain(path, Unit(found["unit"], found["decimals"]))
     if (count := found["outputs"]) > most:
-        say(f"{count:,} payments reached the lead. --most {count} explains them all.")
+        what = "payments reached the lead" if lead else "outputs are leads"
+        say(f"{count:,} {what}. --most {count} explains them all.")
 
 
 def _explain(path: pl.DataFrame, unit: Unit) -> None:

@@ -81,4 +81,4 @@ def _summarise(profile: Profile, leads: Leads, top: int) -> None:
 
     list_leads("Services to contact", leads.services)
     list_leads(f"Wallets to watch (ρ ≤ {leads.rho:g})", leads.wallets)
-    list_leads("CoinJoins and seizures", leads.other)
+    list_leads("Other ends: CoinJoins, swaps, possible services and seizures", leads.other)

@@ -105,12 +105,12 @@ def _input_remarks(spent: ExplainedInput) -> str:
 def _remarks(output: ExplainedOutput, vault: int | None) -> str:
     remarks = (
         output.label,
-        output.vout == vault and "the vault, if the memo is true",
+        output.vout == vault and "likely the vault, if the memo is true",
         output.pays_seller and "the seller's proceeds",
         output.change and f"likely change: {', and '.join(output.change)}",
         output.message and f"says {output.message!r}",
         output.spent_by and f"spent by {output.spent_by}",
-        output.spent is False and "unspent",
+        output.spent is False and output.script_type != "op_return" and "unspent",
     )
     return "; ".join(remark for remark in remarks if isinstance(remark, str))
 

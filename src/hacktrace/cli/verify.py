@@ -16,8 +16,9 @@ def command(
     folder: Annotated[Path, typer.Argument(metavar="CASE|INDEX", help="A case or an index.")],
     as_json: Json = False,
 ) -> None:
-    """Redo a case's arithmetic from its evidence, or check an index for damage. Exits with 1 if
-    anything differs.
+    """Redo a case's arithmetic from its evidence, or check an index for damage.
+
+    It exits with 1 if anything differs.
 
     \b
     Example:
@@ -34,7 +35,9 @@ def _verify_index(index: Path, as_json: bool) -> None:
     if as_json:
         print_json(verification_document(result))
     elif result.verified:
-        say(f"The index {index} is verified: its {result.bytes:,} bytes are as they were written.")
+        say(
+            f"The index {index} is verified: every page of its {result.bytes:,} bytes matches its checksum."
+        )
     if not result.verified:
         notice(*(f"Error: {difference}" for difference in result.differences))
         raise typer.Exit(1)

@@ -100,7 +100,8 @@ def _print_standing(found: Round, failures: list[str], once: bool) -> None:
     for folder, trace in found.traces.items():
         unspent, height = BITCOIN.format(trace.balance.unspent), trace.source.tip.height
         short = " The trace is cut short." if trace.cut_short else ""
-        notice(f"{folder}: {unspent} unspent at block {height}.{short}")
+        pooled = f" and {BITCOIN.format(trace.balance.pooled)} pooled" * bool(trace.balance.pooled)
+        notice(f"{folder}: {unspent} unspent{pooled} at block {height}.{short}")
     if not once:
         notice("Watching. Stop with Ctrl-C.")
     elif not found.alerts and not failures:

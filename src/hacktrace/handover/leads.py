@@ -61,7 +61,7 @@ def holdings_of(trace: Trace) -> pl.DataFrame:
     )
     past = pl.format("it lies beyond {}, which may be a service's sweep", "pool")
     held = [
-        trace.unspent.with_columns(doubt=None),
+        trace.unspent.with_columns(doubt="remark"),
         in_doubt.with_columns(doubt="detail"),
         trace.beyond.filter(fate="unspent").with_columns(doubt=past),
     ]

@@ -163,7 +163,7 @@ def _explain(
     names, kinds = _Names(transactions, labels, network), coinjoin_kinds(transactions)
     swaps = [None if k else _swap(t, network) for t, k in zip(transactions, kinds, strict=True)]
     change = _change(
-        [None if k else t for t, k in zip(transactions, kinds, strict=True)],
+        [None if k or _is_force_close(t) else t for t, k in zip(transactions, kinds, strict=True)],
         names,
         index,
     )
@@ -189,6 +189,10 @@ def _explain(
         )
         for number, (transaction, coinjoin) in enumerate(zip(transactions, kinds, strict=True))
     ]
+
+
+def _is_force_close(transaction: Transaction) -> bool:
+    return bool(transaction.fingerprint and transaction.fingerprint.force_close)
 
 
 def _sellers(transaction: Transaction) -> list[int]:

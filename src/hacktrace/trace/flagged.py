@@ -24,7 +24,16 @@ def flagged_addresses(
     rows = [(f.subject, f.label, f.category, f.source, is_sanctioned(f)) for f in found]
     claims = pl.DataFrame(rows, _LABEL, orient="row")
     claims = claims.sort("sanctioned", descending=True, maintain_order=True)
-    paid = received_by(claims["address"]).group_by("address")
+    received = received_by(claims["address"])
+    sent = received.group_by("address", txid="spent_by").agg(sent=pl.sum("stolen"))
+    paid = (
+        received.group_by("address", "txid")
+        .agg(pl.sum("stolen"), pl.min("time"))
+        .join(sent, ["address", "txid"], "left")
+        # Its own change did not reach it anew.
+        .with_columns(pl.col("stolen") - pl.min_horizontal("stolen", pl.col("sent").fill_null(0)))
+        .group_by("address")
+    )
     return (
         claims.unique("address", keep="first")
         .join(paid.agg(pl.sum("stolen"), first_time=pl.min("time")), "address")

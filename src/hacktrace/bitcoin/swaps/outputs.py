@@ -36,7 +36,8 @@ def vault_output(
     usual: ScriptKind,
     excluded: Collection[int] = (),
 ) -> int | None:
-    """The first payment to someone else, preferring the kind of script that the vaults use."""
+    """The first payment to someone else, preferring the vaults' kind of script, and then a round
+    amount, which change seldom is."""
     payments = [
         vout
         for vout, output in enumerate(outputs)
@@ -45,6 +46,8 @@ def vault_output(
         and output.script not in senders
         and not is_unspendable(output.script)
     ]
-    return min(
-        payments, key=lambda vout: script_kind(outputs[vout].script) is not usual, default=None
-    )
+
+    def oddity(vout: int) -> tuple[bool, bool]:
+        return script_kind(outputs[vout].script) is not usual, outputs[vout].value % 100_000 > 0
+
+    return min(payments, key=oddity, default=None)

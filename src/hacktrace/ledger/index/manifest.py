@@ -150,8 +150,8 @@ class DamagedIndex(StoreError):
 
 def damaged(folder: Path, cause: str) -> DamagedIndex:
     return DamagedIndex(
-        f"The index {folder} is damaged: {cause}. Restore it from a copy, or delete it and run "
-        "`hacktrace index` again."
+        f"The index {folder} is damaged: {cause}. Restore the folder from a copy, or delete the "
+        "folder and run `hacktrace index` again."
     )
 
 

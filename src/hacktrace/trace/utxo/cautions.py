@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
 import polars as pl
 
 from hacktrace.labels import cautions
@@ -29,6 +30,7 @@ def notices_for(trace: ChainTrace, findings: Mapping[str, Finding]) -> tuple[str
         *(() if trace.labelled else [Notice("no_labels")]),
         *_few(cautions(found.verdict for found in findings.values() if found.verdict)),
         *_about_gaps(trace),
+        *_about_other_owners(trace),
         *_few(Notice("no_history", address=address) for address in unavailable),
         *_few(trace.idle_decisions()),
     )
@@ -67,6 +69,17 @@ def _about_seeds(trace: ChainTrace) -> Iterator[Notice]:
         yield Notice("seed_unconfirmed", txid=txid)
 
 
+def _about_other_owners(trace: ChainTrace) -> Iterator[Notice]:
+    evidence, tables = trace.evidence, trace.tables
+    alone = np.flatnonzero(evidence.signs_alone(np.arange(evidence.inputs.height)))
+    sold = alone[~np.isin(evidence.graph.spent_output[alone], tables.numbers)]
+    trades = np.intersect1d(evidence.inputs["transaction"].gather(sold), tables.fees["transaction"])
+    if len(trades):
+        yield Notice("bought_in_trades", count=len(trades), txid=evidence.txids[int(trades[0])])
+    if len(refunded := tables.stopped.filter(reason="refund")["txid"]):
+        yield Notice("swaps_refunded", count=len(refunded), txid=refunded[0])
+
+
 def _about_gaps(trace: ChainTrace) -> Iterator[Notice]:
     tables = trace.tables
     if estimated := tables.fees["estimated"].sum():
@@ -89,7 +102,10 @@ def _about_gaps(trace: ChainTrace) -> Iterator[Notice]:
     if pooled := trace.balance.pooled:
         yield Notice("some_pooled", amount=BITCOIN.format(pooled))
     is_crowded = pl.col("detail_codes").str.contains('"spent_with_others"', literal=True)
+    places = pl.format("{}:{}", "txid", "vout"), pl.col("address", "spent_by")
+    is_decided = pl.any_horizontal(place.is_in(list(trace.plan.standing)) for place in places)
     crowded = tables.stopped.filter(is_crowded, fate="moved")
+    crowded = crowded.filter(~is_decided) if trace.plan.standing else crowded
     if crowded.height:
         largest = crowded.sort("stolen", "txid")["spent_by"][-1]
         yield Notice("possible_sweeps", count=crowded["spender"].n_unique(), txid=largest)

@@ -33,11 +33,12 @@ _COLLECTS = (
     & (_sweeps >= pl.col("stolen_receipts") // 2)
     & (_payers >= 20)
 )
-_GATHERS = _COLLECTS | _BUSY | ((_sweeps >= 2) & (_payers >= 3 * _sweeps))
+_AGAIN = pl.col("gatherings") >= 2
+_GATHERS = _COLLECTS | _BUSY | (_AGAIN & (_sweeps >= 2) & (_payers >= 3 * _sweeps))
 # Its change comes back with the coins of many.
-_HOT = _GATHERS | ((_receipts >= FEWEST_SWEEPS) & (_payers >= 3 * _receipts))
+_HOT = _GATHERS | (_AGAIN & (_receipts >= FEWEST_SWEEPS) & (_payers >= 3 * _receipts))
 # Where a label says whose it is, less shows that it is no customer's deposit address.
-_GATHERED_TWICE = (pl.col("gatherings") >= 2) & (_payers >= 8)
+_GATHERED_TWICE = _AGAIN & (_payers >= 8)
 _VAULT = (pl.col("memo_dealings") >= FEWEST_MEMOS) & (pl.col("plain_spends") == 0)
 _MAY_PASS_ON = (pl.col("gatherings") > 0) & ~_GATHERS
 _GATHERED_ONCE = (pl.col("gatherings") == 1) & (pl.col("payees") < MANY_PAYEES)
@@ -91,9 +92,10 @@ def find_services(addresses: pl.DataFrame, labels: Labels) -> dict[str, Finding]
     inherited = {cluster: judge((), found) for cluster, found in spreading.items()}
     inherits, is_labelled = _among("cluster", inherited), pl.col("labelled")
     in_transit = (pl.col("payees") > 0) & (_GATHERED_ONCE | _LARGE | inherits)
-    passes_on = _MAY_PASS_ON & ~_HOT & ~is_labelled & (in_transit | pl.col("opened_by_loot"))
     services = [a for a, found in direct.items() if any(f.kind is Kind.SERVICE for f in found)]
-    hot = _HOT | (_among("address", services) & _GATHERED_TWICE)
+    is_service = _among("address", services)
+    passes_on = _MAY_PASS_ON & ~_HOT & ~is_service & (in_transit | pl.col("opened_by_loot"))
+    hot = _HOT | (is_service & _GATHERED_TWICE)
     signs = _COLLECTS, _BUSY, passes_on, hot, _VAULT
     noted = wallets.filter(pl.any_horizontal(_LARGE, is_labelled, inherits, *signs)).select(
         *("address", "number", "cluster"),
