@@ -35,9 +35,7 @@ def _verify_index(index: Path, as_json: bool) -> None:
     if as_json:
         print_json(verification_document(result))
     elif result.verified:
-        say(
-            f"The index {index} is verified: every page of its {result.bytes:,} bytes matches its checksum."
-        )
+        say(f"The index {index} is verified: its {result.bytes:,} bytes match their checksums.")
     if not result.verified:
         notice(*(f"Error: {difference}" for difference in result.differences))
         raise typer.Exit(1)

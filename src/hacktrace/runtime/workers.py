@@ -143,6 +143,11 @@ class DaskWorkers:
             probe.unlink()
 
 
+def task_scale(workers: Workers) -> int:
+    """How many times larger than a thread's its tasks should be. Sending one takes milliseconds."""
+    return 1 if isinstance(workers, Threads) else 6
+
+
 @contextmanager
 def connect(scheduler: str | None) -> Iterator[Workers]:
     """The cluster at this address, or local threads if there is none."""

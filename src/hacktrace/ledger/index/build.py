@@ -19,7 +19,7 @@ from hacktrace.ledger.index.writer import Writer
 from hacktrace.notices import Notice
 from hacktrace.runtime.atomic import writing
 from hacktrace.runtime.progress import Progress, silent
-from hacktrace.runtime.workers import Threads, Workers
+from hacktrace.runtime.workers import Threads, Workers, task_scale
 
 DEFAULT_MEMORY = 2 * 10**9
 
@@ -61,7 +61,7 @@ def build_index(
         from_height=from_height,
         to_height=to_height,
         network=network,
-        piece_bytes=min(_PIECE_BYTES, memory // (16 * workers.count) + 1),
+        piece_bytes=min(_PIECE_BYTES * task_scale(workers), memory // (16 * workers.count) + 1),
         workers=workers,
         progress=progress,
         cache=folder / CACHE,

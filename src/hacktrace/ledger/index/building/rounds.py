@@ -12,6 +12,7 @@ from hacktrace.ledger.index.building.shuffle import BUCKETS, Part, Scratch, Spil
 from hacktrace.ledger.index.folder import SCRATCH
 from hacktrace.ledger.index.store import Store
 from hacktrace.ledger.index.writer import Writer
+from hacktrace.runtime.workers import task_scale
 
 MOST_SLOTS = 1 << 31
 _SMALLEST_TASK = 4 << 20
@@ -108,8 +109,9 @@ class Round:
 
     def task_size(self, total: SupportsInt) -> int:
         """How many of a step's bytes one task should take."""
-        tasks = max(_TASKS_A_STEP, 4 * self.writer.workers.count)
-        return min(self.most_a_task, max(_SMALLEST_TASK, int(total) // tasks))
+        scale = task_scale(self.writer.workers)
+        tasks = max(_TASKS_A_STEP // scale, 4 * self.writer.workers.count)
+        return min(self.most_a_task, max(_SMALLEST_TASK * scale, int(total) // tasks))
 
     def job(self) -> Job:
         end, firsts = self.end, [(each.inputs[0], each.outputs[0]) for each in self.stretches]
