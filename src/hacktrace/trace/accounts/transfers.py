@@ -9,18 +9,10 @@ from hacktrace.notices import Notice
 from hacktrace.subnetwork.model import Role
 from hacktrace.tables.names import node_names
 from hacktrace.trace.accounts.roles import GOES_ON
+from hacktrace.trace.columns import CONFIRMED, OUTPUT_SCHEMA, PARTS, POSSIBLE, SEED_SCHEMA
 from hacktrace.trace.forest import depths, without_rings
 from hacktrace.trace.grounds import as_codes, in_words
-from hacktrace.trace.model import (
-    CONFIRMED,
-    OUTPUT_SCHEMA,
-    PARTS,
-    POSSIBLE,
-    SEED_SCHEMA,
-    Cut,
-    Trace,
-    lazy,
-)
+from hacktrace.trace.model import Cut, Trace, lazy
 
 _AMOUNTS = dict.fromkeys(("value", "stolen", *PARTS), pl.Int128())
 _SCHEMA = pl.Schema({**OUTPUT_SCHEMA, **_AMOUNTS})

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from hacktrace.ledger.graph import TransactionGraph
-from hacktrace.trace.model import PARTS, Part, WorkedExample
+from hacktrace.trace.columns import PARTS
+from hacktrace.trace.model import Part, WorkedExample
 from hacktrace.trace.settings import CONSERVING
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hacktrace.labels import STOPPING, Kind
 from hacktrace.ledger.graph import TransactionGraph
-from hacktrace.trace.model import POSSIBLE
+from hacktrace.trace.columns import POSSIBLE
 from hacktrace.trace.settings import TracePlan
 from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine import layout as col

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from hacktrace.subnetwork.files import DESCRIPTION, NODES, TRANSFERS, fixed_facts
+from hacktrace.trace.columns import CONFIRMED, OUTPUT_SCHEMA, SEED_SCHEMA, SINCE_FORMAT_2
 from hacktrace.trace.files import Files, json_bytes, read_parquet, reading
 from hacktrace.trace.grounds import as_codes
-from hacktrace.trace.model import CONFIRMED, OUTPUT_SCHEMA, SEED_SCHEMA, SINCE_FORMAT_2, lazy
+from hacktrace.trace.model import lazy
 from hacktrace.trace.utxo.arithmetic import result_file
 from hacktrace.trace.utxo.checks import replayed_tables
 from hacktrace.trace.utxo.evidence import (

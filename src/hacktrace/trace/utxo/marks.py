@@ -8,7 +8,7 @@ from hacktrace.bitcoin import signing
 from hacktrace.bitcoin.fingerprint import fingerprint_of
 from hacktrace.bitcoin.swaps import UNKNOWN
 from hacktrace.notices import Notice
-from hacktrace.trace.model import CONFIRMED
+from hacktrace.trace.columns import CONFIRMED
 from hacktrace.trace.utxo.engine.run import distinct
 from hacktrace.trace.utxo.evidence import TEXT, Evidence
 from hacktrace.trace.utxo.memos import swap_of

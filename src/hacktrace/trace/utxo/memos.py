@@ -10,7 +10,7 @@ from hacktrace.bitcoin.swaps import Swap, swap_in, vault_memo_in
 from hacktrace.bitcoin.transaction import Transaction
 from hacktrace.labels import Kind, is_swap_service
 from hacktrace.ledger.graph import TransactionGraph
-from hacktrace.trace.model import CONFIRMED, POSSIBLE, PROBABLE
+from hacktrace.trace.columns import CONFIRMED, POSSIBLE, PROBABLE
 from hacktrace.trace.utxo.engine.heap import Integers
 from hacktrace.trace.utxo.wallets import Finding
 

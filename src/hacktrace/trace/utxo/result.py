@@ -15,9 +15,9 @@ from hacktrace.labels import Labels
 from hacktrace.notices import Notice
 from hacktrace.subnetwork.files import from_files
 from hacktrace.subnetwork.model import Subnetwork
+from hacktrace.trace.columns import PARTS
 from hacktrace.trace.files import read_json, read_parquet, reading
 from hacktrace.trace.model import (
-    PARTS,
     Balance,
     Cut,
     Origin,

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from hacktrace.bitcoin.change import change_in_words, likely_change
+from hacktrace.trace.columns import OUTPUT_SCHEMA, SEED_SCHEMA
 from hacktrace.trace.files import Files, read_parquet
 from hacktrace.trace.grounds import in_words
-from hacktrace.trace.model import OUTPUT_SCHEMA, SEED_SCHEMA
 from hacktrace.trace.utxo import arithmetic
 from hacktrace.trace.utxo.arithmetic import result_file
 from hacktrace.trace.utxo.engine.heap import Integers

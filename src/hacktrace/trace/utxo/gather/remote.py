@@ -19,7 +19,7 @@ from hacktrace.errors import SourceError
 from hacktrace.labels import Labels
 from hacktrace.ledger.protocol import LATEST, Ledger, RemoteLedger, Spend, Spends
 from hacktrace.runtime.progress import Progress
-from hacktrace.trace.model import POSSIBLE
+from hacktrace.trace.columns import POSSIBLE
 from hacktrace.trace.settings import CONSERVING, TracePlan
 from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine import layout as col

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from hacktrace.trace.model import BEYOND_SCHEMA
+from hacktrace.trace.columns import BEYOND_SCHEMA
 from hacktrace.trace.utxo.arithmetic import Amounts, result_file
 from hacktrace.trace.utxo.engine_inputs import EngineInputs
 from hacktrace.trace.utxo.evidence import ROW, TEXT, Evidence

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from hacktrace.bitcoin.change import IS_BURNT
 from hacktrace.labels import Kind, Labels
 from hacktrace.notices import Notice
-from hacktrace.trace.model import CONFIRMED, POSSIBLE, PROBABLE, Cut
+from hacktrace.trace.columns import CONFIRMED, POSSIBLE, PROBABLE
+from hacktrace.trace.model import Cut
 from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers

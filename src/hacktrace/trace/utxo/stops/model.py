@@ -6,8 +6,9 @@ import polars as pl
 
 from hacktrace.labels import Verdict
 from hacktrace.notices import Notice
+from hacktrace.trace.columns import CONFIRMED
 from hacktrace.trace.grounds import as_codes
-from hacktrace.trace.model import CONFIRMED, Cut
+from hacktrace.trace.model import Cut
 from hacktrace.trace.settings import Decision
 
 UNLABELLED, UNSURE = "Unlabelled service", "Possible service"

@@ -6,7 +6,7 @@ import polars as pl
 
 from hacktrace.labels import Kind
 from hacktrace.notices import Notice
-from hacktrace.trace.model import POSSIBLE, PROBABLE
+from hacktrace.trace.columns import POSSIBLE, PROBABLE
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine_inputs import EngineInputs
 from hacktrace.trace.utxo.evidence import Evidence

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from hacktrace.ledger.graph import TransactionGraph
-from hacktrace.trace.model import CONFIRMED, GRADES, POSSIBLE, PROBABLE
+from hacktrace.trace.columns import CONFIRMED, GRADES, POSSIBLE, PROBABLE
 from hacktrace.trace.utxo.arithmetic import Amounts
 from hacktrace.trace.utxo.engine import layout as col
 from hacktrace.trace.utxo.engine.heap import Integers
