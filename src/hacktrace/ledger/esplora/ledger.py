@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
 from math import inf
@@ -30,11 +30,12 @@ from hacktrace.ledger.esplora.outspends import (
 from hacktrace.ledger.esplora.standing import RECHECKS, StandingAnswers, Subject
 from hacktrace.ledger.order import parents_first
 from hacktrace.ledger.protocol import LATEST, Spend, Spends, answered, checked_txid, or_failure
+from hacktrace.ledger.views import HoldsView
 from hacktrace.runtime.home import cache_folder
 from hacktrace.runtime.http import Server
 
 
-class EsploraLedger:
+class EsploraLedger(HoldsView):
     """An Esplora or mempool server, given by the URL of its API. Threads may share it.
 
     Each call of `tip` starts a fresh view: what could have changed since is asked again, in up to
@@ -62,7 +63,6 @@ class EsploraLedger:
         self._pool = ThreadPool(parallel)
         self._starting = threading.Lock()
         self._tip: BlockRef | None = None
-        self._is_view_held = False
         self._takes_batches = True
         self._transactions: dict[str, Transaction] = {}
         self._said: dict[str, list[Said]] = {}
@@ -113,15 +113,6 @@ class EsploraLedger:
         self._tip, self._transactions, self._said, self._spends = tip, {}, {}, {}
         self._takes_batches = True
         return tip
-
-    @contextmanager
-    def one_view(self) -> Iterator[BlockRef]:
-        tip, was_held = self.tip(), self._is_view_held
-        self._is_view_held = True
-        try:
-            yield tip
-        finally:
-            self._is_view_held = was_held
 
     def block_at(self, height: int) -> BlockRef | None:
         tip = self._view()

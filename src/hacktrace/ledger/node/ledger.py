@@ -1,7 +1,6 @@
 """The Ledger protocol, answered by a node's `-txindex` and `-txospenderindex`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from itertools import batched
 from pathlib import Path
 from typing import Self
@@ -25,6 +24,7 @@ from hacktrace.ledger.protocol import (
     checked_txid,
     or_failure,
 )
+from hacktrace.ledger.views import HoldsView
 from hacktrace.runtime.http import is_local
 
 _BATCH = 50
@@ -52,7 +52,7 @@ class _Coin(Struct):
     bestblock: Hash
 
 
-class NodeLedger:
+class NodeLedger(HoldsView):
     """Bitcoin Core 31 or later with `-txindex` and `-txospenderindex`, given by its RPC URL.
 
     It logs in with the `cookie` file, or else with the URL's user and password. Each call of `tip`
@@ -67,7 +67,6 @@ class NodeLedger:
         self._node = RpcClient(url, Path(cookie) if cookie else None, proxy=proxy)
         self.name = self._node.name
         self._seen: tuple[ChainInfo, BlockRef] | None = None
-        self._is_view_held = False
         self._failures: list[SourceError] = []
         self._blocks: dict[str, BlockRef | None] = {}
         self._transactions: dict[str, Transaction] = {}
@@ -117,15 +116,6 @@ class NodeLedger:
         }
         self._seen = chain, tip
         return tip
-
-    @contextmanager
-    def one_view(self) -> Iterator[BlockRef]:
-        tip, was_held = self.tip(), self._is_view_held
-        self._is_view_held = True
-        try:
-            yield tip
-        finally:
-            self._is_view_held = was_held
 
     def block_at(self, height: int) -> BlockRef | None:
         (found,) = self._node.try_batch("getblockhash", [(height,)], str)
